@@ -1,0 +1,67 @@
+"""Column statistics and scaling, each in one sweep over the rows."""
+
+from typing import Any
+
+import numpy as np
+
+from dimbal.kernels.jit import frozen, jit
+from dimbal.kernels.prefetch import fetch_ahead
+
+
+def column_moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Count, mean, summed squared deviation, minimum and maximum of each column in some rows, less NaN."""
+    return _moments(frozen(numbers), frozen(rows))
+
+
+def rescaled(
+    numbers: np.ndarray, fill: np.ndarray, centre: np.ndarray, scale: np.ndarray, rows: Any = None
+) -> np.ndarray:
+    """`(numbers[rows] - centre) * scale` with `fill` for NaN, worked in float64, kept in the input type."""
+    rows = np.arange(len(numbers)) if rows is None else rows
+    out = np.empty((len(rows), numbers.shape[1]), numbers.dtype)
+    _rescale(frozen(numbers), frozen(rows), frozen(fill), frozen(centre), frozen(scale), out)
+    return out
+
+
+@jit
+def _moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+    width = numbers.shape[1]
+    count, total, squares = np.zeros(width), np.zeros(width), np.zeros(width)
+    low, high = np.full(width, np.inf), np.full(width, -np.inf)
+    # Measured from one of its own values, a column loses no digits to a large offset.
+    origin = np.zeros(width)
+    for j in range(width):
+        for i in rows:
+            if numbers[i, j] == numbers[i, j]:
+                origin[j] = numbers[i, j]
+                break
+    for place in range(len(rows)):
+        fetch_ahead(numbers, rows, place)
+        i = np.uint64(rows[place])  # Unsigned, it needs no test for wrapping round, so the loop vectorises.
+        for j in range(width):
+            value = np.float64(numbers[i, j])
+            gap = value - origin[j] if value == value else 0.0
+            count[j] += 1.0 if value == value else 0.0
+            total[j] += gap
+            squares[j] += gap * gap
+            low[j] = value if value < low[j] else low[j]
+            high[j] = value if value > high[j] else high[j]
+    drift = total / np.maximum(count, 1.0)
+    return count, origin + drift, np.maximum(squares - total * drift, 0.0), low, high
+
+
+@jit
+def _rescale(
+    numbers: np.ndarray,
+    rows: np.ndarray,
+    fill: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for place in range(len(rows)):
+        fetch_ahead(numbers, rows, place)
+        i = np.uint64(rows[place])
+        for j in range(numbers.shape[1]):
+            value = np.float64(numbers[i, j])
+            out[place, j] = ((value if value == value else fill[j]) - centre[j]) * scale[j]

@@ -1,0 +1,138 @@
+"""A vector of float32 values that Numba keeps in registers, and the steps of a distance on it.
+
+Numba vectorises loops over memory, but cannot carry a tile of sums in registers from one column to the
+next. These are LLVM's portable vector operations, which it maps to AVX-512, AVX2 or NEON.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+# The widest vector of which four sums fit in the registers. No result or stored array depends on it.
+LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_FUSED = ("contract",)
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("lanes")
+
+
+@register_model(_Lanes)
+class _InRegisters(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _VECTOR)
+
+
+def _lanewise(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> tuple[Any, Any]:
+    """An intrinsic's signature and code. An argument that is one number counts for every lane."""
+
+    def generate(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return emit(code, *(value if value.type == _VECTOR else _repeated(code, value) for value in values))
+
+    return result(*(kind if kind == _lanes else types.float32 for kind in kinds)), generate
+
+
+def _repeated(code: Any, value: Any) -> Any:
+    first = code.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+    return code.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _address(context: Any, code: Any, signature: Any, values: Any) -> Any:
+    start = context.make_array(signature.args[0])(context, code, values[0]).data
+    return code.gep(code.bitcast(start, _VECTOR.as_pointer()), [values[1]])
+
+
+@intrinsic
+def load(typing: Any, matrix: Any, row: Any) -> Any:
+    """One row of a C-ordered float32 matrix with `LANES` columns."""
+
+    def generate(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return code.load(_address(context, code, signature, values), align=4)
+
+    return _lanes(matrix, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, matrix: Any, row: Any, lanes: Any) -> Any:
+    def generate(context: Any, code: Any, signature: Any, values: Any) -> None:
+        code.store(values[2], _address(context, code, signature, values), align=4)
+
+    return types.void(matrix, types.intp, lanes), generate
+
+
+@intrinsic
+def zeros(typing: Any) -> Any:
+    return _lanewise(_lanes, (), lambda code: _VECTOR(None))
+
+
+@intrinsic
+def plus_square(typing: Any, total: Any, ours: Any, theirs: Any) -> Any:
+    """`total + (ours - theirs) ** 2`"""
+
+    def emit(code: Any, total: Any, ours: Any, theirs: Any) -> Any:
+        gap = code.fsub(ours, theirs)
+        return code.fadd(total, code.fmul(gap, gap, flags=_FUSED), flags=_FUSED)
+
+    return _lanewise(_lanes, (total, ours, theirs), emit)
+
+
+@intrinsic
+def plus_mismatch(typing: Any, total: Any, ours: Any, theirs: Any, penalty: Any) -> Any:
+    """`total + penalty * (ours != theirs)`"""
+
+    def emit(code: Any, total: Any, ours: Any, theirs: Any, penalty: Any) -> Any:
+        return code.fadd(total, code.select(code.fcmp_unordered("!=", ours, theirs), penalty, _VECTOR(None)))
+
+    return _lanewise(_lanes, (total, ours, theirs, penalty), emit)
+
+
+@intrinsic
+def clipped(typing: Any, values: Any, low: Any, high: Any) -> Any:
+    def emit(code: Any, values: Any, low: Any, high: Any) -> Any:
+        raised = code.select(code.fcmp_ordered(">", values, low), values, low)
+        return code.select(code.fcmp_ordered("<", raised, high), raised, high)
+
+    return _lanewise(_lanes, (values, low, high), emit)
+
+
+def _compared(operator: str, kinds: tuple[Any, Any]) -> tuple[Any, Any]:
+    """A bit for each lane in which the comparison holds, or meets NaN."""
+
+    def emit(code: Any, left: Any, right: Any) -> Any:
+        bits = code.bitcast(code.fcmp_unordered(operator, left, right), ir.IntType(LANES))
+        return code.zext(bits, ir.IntType(64))
+
+    return _lanewise(types.int64, kinds, emit)
+
+
+@intrinsic
+def not_above(typing: Any, values: Any, limits: Any) -> Any:
+    return _compared("<=", (values, limits))
+
+
+@intrinsic
+def equal_to(typing: Any, values: Any, value: Any) -> Any:
+    return _compared("==", (values, value))
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, code, signature, values: code.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+
+    def generate(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return code.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate

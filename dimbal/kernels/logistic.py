@@ -1,0 +1,190 @@
+"""The logistic loss and its derivatives, for a block of rows.
+
+Coefficients have a row per output (one for two classes) and the intercept last. They apply to
+`(matrix[rows] - centre) * scale`, which is worked out in float64 and never stored. Only the loops that
+dominate a pass are compiled: a first run waits for the compiler.
+"""
+
+import math
+
+import numpy as np
+
+from dimbal.kernels.columns import rescaled
+from dimbal.kernels.jit import frozen, jit_reordered
+from dimbal.kernels.prefetch import fetch_ahead
+
+_HESSIAN_CELLS = 2**16
+_FARTHEST = 48.0  # a margin beyond this leaves a chance of 1e-21
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_ATANH_SERIES = tuple(2 / power for power in range(27, 0, -2))
+
+
+def derivatives(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    fill: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    coefficients: np.ndarray,
+    hessian_share: float,
+) -> tuple[float, np.ndarray, np.ndarray | float]:
+    """The summed loss, its exact gradient, and its Hessian from at most a share of the rows, if any."""
+    matrix, centre, weights = frozen(matrix), frozen(centre), frozen(weights, np.float64)
+    source = matrix, frozen(rows).view(np.uint64), centre, frozen(fill - centre)
+    units, stretch = np.append(scale, 1), frozen(scale**2)
+    errors, leverage = np.empty((len(coefficients), len(rows))), np.empty(len(rows))
+    for own, margins in zip(coefficients * units, errors, strict=True):
+        _margins_and_lengths(*source, own, stretch, margins, leverage)
+    if len(coefficients) == 1:
+        chances = np.empty_like(errors)
+        loss = _binary(errors[0], frozen(labels, np.int16), weights, chances[0], leverage)
+    else:
+        loss, chances = _softmax(errors, labels, weights, leverage)
+    gradient = np.zeros(coefficients.shape)
+    for own, total in zip(errors, gradient, strict=True):
+        _add_gradient(*source, own, total)
+    if not hessian_share:
+        return loss, gradient * units, 0.0
+    picked, odds = _pick(leverage, hessian_share)
+    hessian, step = np.zeros((coefficients.size,) * 2), _HESSIAN_CELLS // coefficients.size
+    for start in range(0, len(picked), step):
+        some = picked[start : start + step]
+        centred = np.ones((len(some), len(units)))
+        centred[:, :-1] = rescaled(
+            matrix.take(rows[some], axis=0).astype(float), fill, centre, np.ones_like(fill)
+        )
+        _add_curvature(hessian, centred, weights[some] / odds[start : start + step], chances[:, some].T)
+    all_units = np.tile(units, len(coefficients))
+    return loss, gradient * units, hessian * all_units * all_units[:, None]
+
+
+def _pick(leverage: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Rows drawn in proportion to what they add to the Hessian, and the chance that each one had."""
+    total = leverage.sum()
+    if share >= 1 or total < 1e-200:
+        return np.arange(len(leverage)), np.ones(len(leverage))
+    wanted = share * len(leverage)
+    places = np.empty(int(wanted) + 3, np.int64)
+    picked = places[: _draw(leverage, wanted / total, places)]
+    return picked, np.minimum(leverage[picked] * (wanted / total), 1.0)
+
+
+def _add_curvature(hessian: np.ndarray, rows: np.ndarray, weights: np.ndarray, chances: np.ndarray) -> None:
+    size = rows.shape[1]
+    if chances.shape[1] > 1:
+        crossed = ((np.sqrt(weights)[:, None] * chances)[:, :, None] * rows[:, None]).reshape(len(rows), -1)
+        hessian -= crossed.T @ crossed
+    for output, chance in enumerate(chances.T):
+        own = slice(output * size, (output + 1) * size)
+        spread = chance if chances.shape[1] > 1 else chance * (1 - chance)
+        rooted = rows * np.sqrt(weights * spread)[:, None]
+        hessian[own, own] += rooted.T @ rooted
+
+
+def _softmax(
+    margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, leverage: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The loss and each class's chances. Margins become its derivatives; `leverage` gains its curvature."""
+    own = labels, np.arange(len(labels))
+    margins -= margins.max(axis=0)
+    chances = np.exp(np.maximum(margins, -_FARTHEST))
+    total = chances.sum(axis=0)
+    loss = float(weights @ (np.log(total) - margins[own]))
+    chances /= total
+    np.multiply(chances, weights, out=margins)
+    leverage *= np.einsum("ki,ki->i", margins, 1 - chances)
+    margins[own] -= weights
+    return loss, chances
+
+
+@jit_reordered
+def _margins_and_lengths(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    centre: np.ndarray,
+    gap: np.ndarray,
+    coefficients: np.ndarray,
+    stretch: np.ndarray,
+    margins: np.ndarray,
+    squared_lengths: np.ndarray,
+) -> None:
+    """Rows are short, so it takes two at once. The last row stands in for one past the end."""
+    for a in range(0, len(rows), 2):
+        b = min(a + 1, len(rows) - 1)
+        fetch_ahead(matrix, rows, a)
+        fetch_ahead(matrix, rows, b)
+        row_a, row_b = rows[a], rows[b]
+        margin_a = margin_b = coefficients[-1]
+        length_a = length_b = 1.0
+        for j in range(len(centre)):
+            at_a, at_b, missing = matrix[row_a, j] - centre[j], matrix[row_b, j] - centre[j], gap[j]
+            at_a, at_b = at_a if at_a == at_a else missing, at_b if at_b == at_b else missing
+            margin_a += at_a * coefficients[j]
+            margin_b += at_b * coefficients[j]
+            length_a += at_a * at_a * stretch[j]
+            length_b += at_b * at_b * stretch[j]
+        margins[a], squared_lengths[a] = margin_a, length_a
+        margins[b], squared_lengths[b] = margin_b, length_b
+
+
+@jit_reordered
+def _add_gradient(
+    matrix: np.ndarray,
+    rows: np.ndarray,
+    centre: np.ndarray,
+    gap: np.ndarray,
+    errors: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """Two rows at once. The last row, with no error, stands in for one past the end."""
+    for a in range(0, len(rows), 2):
+        b = min(a + 1, len(rows) - 1)
+        fetch_ahead(matrix, rows, a)
+        fetch_ahead(matrix, rows, b)
+        row_a, row_b, of_a, of_b = rows[a], rows[b], errors[a], errors[b] * (b > a)
+        for j in range(len(centre)):
+            at_a, at_b, missing = matrix[row_a, j] - centre[j], matrix[row_b, j] - centre[j], gap[j]
+            at_a, at_b = at_a if at_a == at_a else missing, at_b if at_b == at_b else missing
+            gradient[j] += of_a * at_a + of_b * at_b
+        gradient[-1] += of_a + of_b
+
+
+@jit_reordered
+def _binary(
+    margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, chances: np.ndarray, leverage: np.ndarray
+) -> float:
+    """As `_softmax`, for one output. The chance is the lesser of the two, whose curvature is the same.
+
+    The C library's exp and log take one number at a time, and would be half of a pass. These series
+    vectorise, and are right to 13 digits.
+    """
+    for i in range(len(labels)):
+        distance = abs(margins[i])
+        small, tail = (distance if distance < _FARTHEST else _FARTHEST) / -128, 0.0
+        for term in _EXP_SERIES:
+            tail = tail * small + term
+        for _ in range(7):
+            tail *= tail
+        chances[i] = tail  # exp(-distance)
+    loss = 0.0
+    for i in range(len(labels)):
+        sign, tail = 1.0 - 2.0 * labels[i], chances[i]
+        wrong, lesser, ratio, series = sign * margins[i], tail / (1 + tail), tail / (2 + tail), 0.0
+        for term in _ATANH_SERIES:
+            series = series * (ratio * ratio) + term
+        loss += weights[i] * ((wrong if wrong > 0 else 0.0) + series * ratio)  # log(1 + exp(wrong))
+        margins[i] = sign * weights[i] * (1 - lesser if wrong > 0 else lesser)
+        chances[i] = lesser
+        leverage[i] *= weights[i] * lesser * (1 - lesser)
+    return loss
+
+
+@jit_reordered
+def _draw(leverage: np.ndarray, rate: float, places: np.ndarray) -> int:
+    due = 0.5
+    for i in range(len(leverage)):
+        places[int(due)] = i  # A place keeps the row whose chance takes `due` past it.
+        due += leverage[i] * rate if leverage[i] * rate < 1 else 1.0
+    return int(due)

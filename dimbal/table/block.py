@@ -1,0 +1,131 @@
+"""A run of rows, with everything that must stay lined up with them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimbal.table.picked import CopiedOnUse, Picked
+
+# The extras that stages agree on. Each is present only where it applies.
+WEIGHT = "weight"  # float64
+AMOUNT = "amount"  # float64, missing as 0
+TIME = "time"  # float64: microseconds since 1970 in UTC, or the column's own numbers
+DAY = "day"  # int32: days since 1970 on the column's own clock; only when it holds timestamps or dates
+GROUP = "group"  # int64: a hash of the card or customer
+PART = "part"  # int16: which side of a split, or which fold, the row is in
+RECORDS = "records"  # the user's own columns (DataFrame, Series or array), to be handed back
+ORDER = "order"  # int64, after NearMiss: the row's place, best first, among those kept of its class
+PARENT = "parent"  # int64, after oversampling: the input row that this one is, or grew from
+NEIGHBOR = "neighbor"  # int64, after oversampling: the other parent, or -1
+SYNTHETIC = "synthetic"  # bool, after oversampling: true for every added row
+
+
+@dataclass(frozen=True)
+class Block:
+    """Never changed in place: other tasks, and retries, read the same arrays."""
+
+    numbers: np.ndarray  # (n, numeric columns), float32 or float64, C order, missing as NaN
+    codes: np.ndarray  # (n, categorical columns), int32
+    labels: np.ndarray  # (n,), int16 position in the sorted classes
+    rows: np.ndarray  # (n,), int64 row numbers, unique in the table
+    extras: Mapping[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __sizeof__(self) -> int:
+        """Dask decides from this when to spill and where to run."""
+        from dask.sizeof import sizeof
+
+        others = self.codes, self.labels, self.rows, *self.extras.values()
+        return len(self) * self.picked.matrix[:1].nbytes + sum(map(sizeof, others))
+
+    @property
+    def picked(self) -> Picked:
+        """The numbers, for kernels that can read them where they lie."""
+        stored = vars(self)["numbers"]
+        return stored if isinstance(stored, Picked) else Picked(stored, np.arange(len(stored)))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.extras[WEIGHT] if WEIGHT in self.extras else np.ones(len(self))
+
+    def take(self, which: np.ndarray | slice) -> Block:
+        """The rows at some positions or under a mask, copied; or those in a slice, which is a view."""
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            if which.all():
+                return self
+            which = np.flatnonzero(which)
+        if not isinstance(stored := vars(self)["numbers"], Picked):
+            return self._rows(which, take_rows(stored, which))
+        narrowed = Picked(stored.matrix, stored.positions[which])
+        return self._rows(which, narrowed if isinstance(which, slice) else narrowed.copied())
+
+    def view(self, mask: np.ndarray) -> Block:
+        """As `take`, but many rows are not copied until they are read."""
+        matrix, positions = self.picked
+        which = np.flatnonzero(mask)
+        # A view keeps the whole matrix alive, which a few rows must not do.
+        if len(which) == len(self) or 4 * len(which) < len(matrix):
+            return self.take(mask)
+        return self._rows(which, Picked(matrix, positions[which]))
+
+    def with_extras(self, **extras: Any) -> Block:
+        return replace(self, numbers=vars(self)["numbers"], extras={**self.extras, **extras})
+
+    def only_extras(self, *names: str) -> Block:
+        kept = {name: self.extras[name] for name in names if name in self.extras}
+        return replace(self, numbers=vars(self)["numbers"], extras=kept)
+
+    def _rows(self, which: np.ndarray | slice, numbers: Any) -> Block:
+        codes, labels, rows = (take_rows(array, which) for array in (self.codes, self.labels, self.rows))
+        extras = {name: take_rows(extra, which) for name, extra in self.extras.items()}
+        return Block(numbers, codes, labels, rows, extras)
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """A mask of the rows whose numbers are in a sorted array. The block must be in row order."""
+        mask = np.zeros(len(self), bool)
+        if len(self):
+            near = rows[np.searchsorted(rows, self.rows[0]) : np.searchsorted(rows, self.rows[-1], "right")]
+            positions = np.searchsorted(self.rows, near)
+            mask[positions[self.rows[positions] == near]] = True
+        return mask
+
+    def class_counts(self, n_classes: int) -> np.ndarray:
+        return np.bincount(self.labels, minlength=n_classes)
+
+    @staticmethod
+    def concat(blocks: Sequence[Block]) -> Block:
+        blocks = [block for block in blocks if len(block)] or blocks[:1]
+        if len(blocks) == 1:
+            return blocks[0]
+        return Block(
+            np.concatenate([block.numbers for block in blocks]),
+            np.concatenate([block.codes for block in blocks]),
+            np.concatenate([block.labels for block in blocks]),
+            np.concatenate([block.rows for block in blocks]),
+            {name: concat_rows([block.extras[name] for block in blocks]) for name in blocks[0].extras},
+        )
+
+
+Block.numbers = CopiedOnUse("numbers")  # type: ignore[assignment]
+
+
+def take_rows(values: Any, which: np.ndarray | slice) -> Any:
+    """Rows of an array, Series or DataFrame, by position."""
+    if isinstance(which, slice):
+        return values[which] if isinstance(values, np.ndarray) else values.iloc[which]
+    if isinstance(values, np.ndarray) and not values.flags.c_contiguous:
+        return values[which]  # `take` would first copy the whole array into C order.
+    return values.take(which, axis=0)
+
+
+def concat_rows(parts: Sequence[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else pd.concat(parts)

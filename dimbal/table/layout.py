@@ -1,0 +1,105 @@
+"""Which of a user's columns are features, and how their values become a block's numbers and codes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dimbal.errors import DataError
+
+MISSING = 0  # the code of a missing category; level `i` has the code `i + 1`
+UNKNOWN = -1  # the code of a level that the layout does not list
+
+_STRIP_ROWS = 4000  # With a power of two, all the columns would compete for one set of the cache.
+
+
+@dataclass(frozen=True)
+class Layout:
+    numeric: Sequence[Hashable] = ()
+    levels: Mapping[Hashable, pd.Index] = field(default_factory=dict)  # sorted, by categorical column
+    dtype: Any = np.float64
+
+    @property
+    def categorical(self) -> list[Hashable]:
+        return list(self.levels)
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric) + len(self.levels)
+
+    def numbers(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:
+        if isinstance(records, np.ndarray) and self.is_all_of(records):
+            numbers = np.ascontiguousarray(records, self.dtype)
+        else:
+            numbers = self._numbers_by_column(pd.DataFrame(records, copy=False) if self.numeric else records)
+        if np.isinf(numbers).any():
+            names = [repr(self.numeric[i]) for i in np.flatnonzero(np.isinf(numbers).any(axis=0)).tolist()]
+            raise DataError(
+                f"Infinite values in column {', '.join(names)}. Replace them with numbers or missing "
+                "values, or leave the column out."
+            )
+        return numbers
+
+    def is_all_of(self, array: np.ndarray) -> bool:
+        """Whether an array's columns are just the numeric features, as numbers."""
+        return array.dtype.kind in "biuf" and array.shape[1:] == (len(self.numeric),)
+
+    def _numbers_by_column(self, frame: pd.DataFrame) -> np.ndarray:
+        columns = [_as_arrow(frame[name], self.dtype) for name in self.numeric]
+        matrix, start = np.empty((len(frame), len(columns)), self.dtype), 0
+        # Arrow's chunks are cut into strips without a copy, and a strip is turned while it is in the cache.
+        for strip in pa.table(columns, [*map(str, range(len(columns)))]).to_batches(_STRIP_ROWS):
+            if len(strip):
+                matrix[start : start + len(strip)] = strip.to_tensor(
+                    null_to_nan=True, row_major=False
+                ).to_numpy()
+                start += len(strip)
+        return matrix
+
+    def codes(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:
+        frame: Any = pd.DataFrame(records, copy=False) if self.levels else records
+        codes = np.empty((len(frame), len(self.levels)), np.int32)
+        for column, (name, known) in enumerate(self._level_names.items()):
+            local, seen = pd.factorize(frame[name])
+            found = known.get_indexer(as_text(seen))
+            codes[:, column] = np.append(np.where(found < 0, UNKNOWN, found + 1), MISSING)[local]
+        return codes
+
+    @cached_property
+    def _level_names(self) -> dict[Hashable, pd.Index]:
+        return {name: as_text(levels) for name, levels in self.levels.items()}
+
+
+def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
+    """A column of any numeric type as floats, with NaN for what is missing."""
+    try:
+        if isinstance(column.dtype, pd.ArrowDtype):
+            arrow = column.array.__arrow_array__()
+            return arrow.cast(np.dtype(dtype).name, safe=False).to_numpy()
+        if isinstance(column.dtype, np.dtype) and column.dtype != object:
+            return column.to_numpy(dtype)
+        return column.to_numpy(dtype, na_value=np.nan)
+    except (TypeError, ValueError, NotImplementedError) as error:
+        raise DataError(f"Column {column.name!r} must hold numbers, but does not: {error}") from None
+
+
+def _as_arrow(column: pd.Series, dtype: Any) -> Any:
+    is_ready = column.dtype == pd.ArrowDtype(pa.from_numpy_dtype(dtype))
+    return column.array.__arrow_array__() if is_ready else pa.array(as_numbers(column, dtype))
+
+
+def as_text(levels: pd.Index) -> pd.Index:
+    """Levels are matched by name, so that 3, 3.0 and "3" are one level however a file stored them."""
+    return pd.Index(
+        [
+            str(int(level) if isinstance(level, float) and level.is_integer() else level)
+            for level in levels.tolist()
+        ],
+        dtype=object,
+    )

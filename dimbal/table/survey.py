@@ -1,0 +1,111 @@
+"""The counting pass that comes before a table: its classes, and the levels of its categories."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimbal.errors import DataError
+from dimbal.table.block import Block
+from dimbal.table.layout import Layout, as_text
+from dimbal.table.lazy import Lazy, tree, visit
+from dimbal.table.rounds import compute
+
+MAX_CLASSES = 1_000
+MAX_LEVELS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Classes:
+    labels: list[Any]  # sorted
+    counts: np.ndarray  # (blocks, classes), without the rows that have no label
+
+
+async def survey_classes(targets: Sequence[Lazy[Any]]) -> Classes:
+    """Count the labels in each block's target, a Series or an array."""
+    per_block = await compute(
+        tree("read-labels", _joined, [visit("read-labels", _tally, t) for t in targets])
+    )
+    labels = _sorted({label for tally in per_block for label in tally})
+    counts = [[tally.get(label, 0) for label in labels] for tally in per_block]
+    return Classes(labels, np.array(counts, np.int64).reshape(len(per_block), len(labels)))
+
+
+async def survey_levels(
+    frames: Sequence[Lazy[pd.DataFrame]], columns: Sequence[Hashable]
+) -> dict[Hashable, pd.Index]:
+    """The sorted levels of each column."""
+    if not columns:
+        return {}
+    parts = [visit("read-levels", _distinct, frame, tuple(columns)) for frame in frames]
+    found = await compute(tree("read-levels", _united, parts))
+    levels = {
+        name: pd.Index(_sorted(values), dtype=object, tupleize_cols=False) for name, values in found.items()
+    }
+    return {name: values[~as_text(values).duplicated()] for name, values in levels.items()}
+
+
+def encode_labels(target: Any, classes: Sequence[Any]) -> np.ndarray:
+    """Each label's position in `classes`, or -1 where it is missing."""
+    local, seen = pd.factorize(target)
+    positions = {label: position for position, label in enumerate(classes)}
+    return np.array([*(positions.get(label, -1) for label in seen.tolist()), -1], np.int16)[local]
+
+
+def encode_block(
+    records: Any, target: Any, first_row: int, layout: Layout, classes: Sequence[Any], extras: dict[str, Any]
+) -> Block:
+    """A user's rows as a block. Rows without a label are left out, and the others keep their numbers."""
+    rows = np.arange(first_row, first_row + len(records))
+    labels = np.zeros(len(rows), np.int16) if target is None else encode_labels(target, classes)
+    return Block(layout.numbers(records), layout.codes(records), labels, rows, extras).take(labels >= 0)
+
+
+def _tally(target: Any) -> list[dict[Any, int]]:
+    local, seen = pd.factorize(target)
+    _refuse_many_classes(len(seen))
+    counts = np.bincount(local + 1, minlength=len(seen) + 1)[1:]
+    return [{label: int(n) for label, n in zip(seen.tolist(), counts, strict=True) if _is_present(label)}]
+
+
+def _joined(parts: list[list[dict[Any, int]]]) -> list[dict[Any, int]]:
+    tallies = [tally for part in parts for tally in part]
+    _refuse_many_classes(len(set().union(*tallies)))
+    return tallies
+
+
+def _refuse_many_classes(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise DataError(
+            f"The target has more than {MAX_CLASSES:,} different values, so it looks continuous rather than "
+            "like classes. Name the column that holds the labels, or bin this one."
+        )
+
+
+def _distinct(records: Any, columns: Sequence[Hashable]) -> dict[Hashable, set[Any]]:
+    frame = pd.DataFrame(records, copy=False)
+    return {name: set(filter(_is_present, pd.factorize(frame[name])[1].tolist())) for name in columns}
+
+
+def _united(parts: list[dict[Hashable, set[Any]]]) -> dict[Hashable, set[Any]]:
+    united = {name: set().union(*(part[name] for part in parts)) for name in parts[0]}
+    for name, levels in united.items():
+        if len(levels) > MAX_LEVELS:
+            raise DataError(
+                f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is too many for a category. "
+                "Leave it out of the features, or group its levels."
+            )
+    return united
+
+
+def _is_present(value: Any) -> bool:
+    """Arrow tells NaN from null, and pandas then counts NaN as a value."""
+    return value == value
+
+
+def _sorted(values: set[Any]) -> list[Any]:
+    return sorted(values, key=lambda value: (isinstance(value, str), value))
