@@ -1,0 +1,125 @@
+"""The k nearest, or farthest, references of every query."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from dimbal.kernels.judge import Best
+from dimbal.neighbors.frame import Frame, frame_for
+from dimbal.neighbors.steps import PACKET_ROWS, Index, Search, started
+from dimbal.neighbors.sweep import grouped, indexes_of, rows_that_fit, swept
+from dimbal.table.lazy import Lazy, call, task, tree
+from dimbal.table.rounds import capacity, keep_all
+from dimbal.table.space import Space
+from dimbal.table.table import Table, most_rows_per_block
+
+_FEWEST_PAIRS_PER_TASK = 2**22
+_TASKS_PER_THREAD = 4
+
+
+@dataclass(frozen=True)
+class Neighbors:
+    """For each query, best first."""
+
+    distances: np.ndarray  # (n, k), float64
+    rows: np.ndarray  # (n, k), int64
+    labels: np.ndarray  # (n, k), int16
+
+    def __sizeof__(self) -> int:
+        return self.distances.nbytes + self.rows.nbytes + self.labels.nbytes
+
+
+async def nearest(
+    name: str, queries: Table, references: Table, k: int, space: Space, *, farthest: bool = False
+) -> list[Lazy[Neighbors]]:
+    """The neighbours of each query block's rows, kept on the workers.
+
+    A reference with the query's own row number is left out, and ties go to the lower row number.
+    There must be k references besides that one.
+    """
+    frame = await frame_for(name, queries, references, space, farthest)
+    indexes = indexes_of(name, references, frame, k, queries.n_rows)
+    group_rows = most_rows_per_block(frame.width + 2 * k)
+    groups = grouped(name, queries, group_rows)
+    sizes = groups.counts.sum(axis=1)
+    cuts = _cuts(queries.counts.sum(axis=1), sizes)
+    batch_size = max(capacity().threads, rows_that_fit(frame, k) // group_rows)
+    if len(sizes) > batch_size and references.n_rows <= rows_that_fit(frame):
+        indexes = await keep_all(indexes)
+    found: list[Lazy[Neighbors]] = []
+    for first in range(0, len(sizes), batch_size):
+        batch = slice(first, first + batch_size)
+        searches = [task(f"{name}-start", started, block, frame, k) for block in groups.blocks[batch]]
+        results = await _shared_out(name, searches, sizes[batch], indexes, references.n_rows, frame)
+        found += await keep_all(
+            task(name, _cut_out, result, cut)
+            for result, own in zip(results, cuts[batch], strict=True)
+            for cut in own
+        )
+    return found
+
+
+async def _shared_out(
+    name: str,
+    searches: list[Lazy[Search]],
+    sizes: np.ndarray,
+    indexes: list[Lazy[Index]],
+    n_references: int,
+    frame: Frame,
+) -> list[Lazy[Best]]:
+    """Finish some searches, with work for every thread however few they are.
+
+    Few queries go to the references: a copy of them takes each of several routes. Many are cut into parts.
+    """
+    n_queries, threads = int(sizes.sum()), capacity().threads
+    n_routes = max(1, min(len(indexes), threads // len(searches), n_references // max(n_queries, 1)))
+    part_rows = max(
+        n_queries * n_routes / (_TASKS_PER_THREAD * threads), _FEWEST_PAIRS_PER_TASK / max(n_references, 1)
+    )
+    step = int(np.ceil(part_rows / PACKET_ROWS)) * PACKET_ROWS
+    parts = [
+        [call(Search.take, search, slice(start, start + step)) for start in range(0, max(size, 1), step)]
+        for search, size in zip(searches, sizes, strict=True)
+    ]
+    copies = [part for own in parts for part in own for _ in range(n_routes)]
+    routes = [indexes[i % n_routes :: n_routes] for i in range(len(copies))]
+    ends = iter(await swept(name, copies, routes, frame))
+    merged = [[tree(name, _merged, [next(ends) for _ in range(n_routes)]) for _ in own] for own in parts]
+    return [task(name, _in_block_order, own) for own in merged]
+
+
+def _cuts(block_sizes: np.ndarray, group_sizes: np.ndarray) -> list[list[slice]]:
+    """For each group, where the blocks that it was joined from lie in it."""
+    starts = np.cumsum(group_sizes) - group_sizes
+    cuts: list[list[slice]] = [[] for _ in starts]
+    for start, stop in pairwise([0, *np.cumsum(block_sizes)]):
+        group = np.searchsorted(starts, start, "right") - 1
+        cuts[group].append(slice(start - starts[group], stop - starts[group]))
+    return cuts
+
+
+def _merged(copies: list[Search]) -> Search:
+    if len(copies) == 1:
+        return copies[0]
+    pooled = Best(*map(np.hstack, zip(*(copy.best for copy in copies), strict=True)))
+    chosen = np.lexsort((pooled.rows, pooled.scores))[:, : copies[0].best.rows.shape[1]]
+    return copies[0]._replace(best=Best(*(np.take_along_axis(array, chosen, axis=1) for array in pooled)))
+
+
+def _in_block_order(parts: list[Search]) -> Best:
+    positions = np.concatenate([part.positions for part in parts])
+    order = np.empty_like(positions)
+    order[positions] = np.arange(len(positions))
+    return Best(
+        *(
+            np.concatenate(arrays).take(order, axis=0)
+            for arrays in zip(*(part.best for part in parts), strict=True)
+        )
+    )
+
+
+def _cut_out(best: Best, cut: slice) -> Neighbors:
+    return Neighbors(np.sqrt(np.abs(best.scores[cut])), best.rows[cut], best.labels[cut])

@@ -1,0 +1,13 @@
+import pytest
+
+from dimbal.neighbors import search, sweep
+from dimbal.table.backends import Capacity, Threads
+
+
+@pytest.fixture
+def cramped(monkeypatch):
+    """Make a few hundred rows take the paths of a few hundred million: many groups, rounds and batches."""
+    for module in (search, sweep):
+        monkeypatch.setattr(module, "most_rows_per_block", lambda width: 20)
+    monkeypatch.setattr(search, "_FEWEST_PAIRS_PER_TASK", 1)
+    monkeypatch.setattr(Threads, "capacity", lambda self: Capacity(1, 3, 200_000))
