@@ -1,0 +1,164 @@
+"""What a cell looks like, and a tally of a column's cells that merges across batches and files."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dimbal.read.options import CsvOptions
+
+MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
+MOST_SPELLINGS = 21
+
+_SIGN = "[-+\N{MINUS SIGN}]?"
+_GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+_LEAD = r"[1-9]\d{0,2}"
+_POWER = r"([eE][-+]?\d+)"
+_CLOCK = r"([ T,]+\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?(?i:[ap]m))?)?"
+_ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
+_YEAR = r"(\d\d|\d{4})"
+_MONTH = "(0?[1-9]|1[0-2])"
+_LATE_DAY = r"(1[3-9]|2\d|3[01])"
+_MONTH_NAME = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_FIGURE = rf"{_SIGN}\d[\d.,]*"
+_CURRENCY = "([$€£¥₹]|USD|EUR|GBP)"
+
+
+def _number(mark: str, thousands: str) -> str:
+    grouped = rf"{_LEAD}(({thousands}|{_GAP})\d{{3}})+|\d\d?({thousands}\d\d)+{thousands}\d{{3}}"
+    return rf"{_SIGN}((\d+|{grouped})({mark}\d*)?|{mark}\d+){_POWER}?"
+
+
+# A cell has the first shape that it matches.
+SHAPES = {
+    "whole": rf"'?{_SIGN}(0|[1-9]\d{{0,17}}|{_LEAD}({_GAP}\d{{3}}){{1,5}})'?",
+    "digits": r"\d+",  # with leading zeros, or too many for an integer
+    "point or thousands": rf"{_SIGN}{_LEAD}\.\d{{3}}",
+    "comma or thousands": rf"{_SIGN}{_LEAD},\d{{3}}",
+    "power": rf"{_SIGN}(\d+{_POWER}?|(?i:inf|infinity))",
+    "point": "'?" + _number(r"\.", ",") + "'?",
+    "comma": _number(",", r"\."),
+    "gap": r"(?i:nan?|nat|n/a|n\.a\.|null|none|#n/a)|--?|\.",  # missing among numbers, but text among text
+    "boolean": "(?i:true|false)",
+    "year first": rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_CLOCK}",
+    "zoned": rf"\d{{4}}-\d\d-\d\d{_CLOCK}{_ZONE}",
+    "day first": rf"{_LATE_DAY}[-/.]{_MONTH}[-/.]{_YEAR}{_CLOCK}",
+    "month first": rf"{_MONTH}[-/.]{_LATE_DAY}[-/.]{_YEAR}{_CLOCK}",
+    "either first": rf"{_MONTH}[-/.]{_MONTH}[-/.]{_YEAR}{_CLOCK}",
+    "named month": rf"(\d\d?[- ]{_MONTH_NAME}[- ]|{_MONTH_NAME} \d\d?,? ){_YEAR}{_CLOCK}",
+    "with unit": rf"{_SIGN}{_CURRENCY}\pZ?{_FIGURE}|{_FIGURE}(\pZ?(%|{_CURRENCY})|\pZ\pL\pL?|-)"
+    rf"|\({_CURRENCY}?{_FIGURE}\)",
+}
+NUMBERS = tuple(SHAPES)[:7]
+DATES = ("year first", "zoned", "day first", "month first", "either first", "named month", "date_format")
+_VALUE = re.compile("|".join(f"(?:{SHAPES[shape]})" for shape in (*NUMBERS, *DATES[:-1], "boolean")))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number, a date or a truth value, as a column's name seldom is."""
+    return bool(_VALUE.fullmatch(cell))
+
+
+def tidied(texts: pa.Array) -> pa.Array:
+    """Text that looks the same, spelt the same. macOS saves an accent apart from its letter."""
+    if not pc.string_is_ascii(texts).false_count:
+        return texts
+    return pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\N{NO-BREAK SPACE}", " ")
+
+
+class Cell(NamedTuple):
+    file: str
+    row: int  # among the file's data rows, from 1
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.text[:60]!r} in data row {self.row:,} of {self.file}"
+
+
+@dataclass
+class Tally:
+    counts: Counter[str] = field(default_factory=Counter)  # by shape, with "text" for the rest
+    firsts: dict[str, Cell] = field(default_factory=dict)
+    spellings: dict[str, set[str]] = field(default_factory=dict)  # a few of each shape
+    has_clock: bool = False
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        """The spellings of a missing value among text."""
+        return ("", *self.spellings.get("missing", ()))
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """The spellings of a missing value among numbers, dates and truth values."""
+        return (*self.missing, *self.spellings.get("gap", ()))
+
+    def count(self, shapes: Iterable[str]) -> int:
+        return sum(self.counts[shape] for shape in shapes)
+
+    def variety(self, shapes: Iterable[str]) -> int:
+        """How many different cells have these shapes, exact below MOST_SPELLINGS."""
+        return sum(len(self.spellings.get(shape, ())) for shape in shapes)
+
+    def first(self, shapes: Iterable[str]) -> Cell:
+        return min(self.firsts[shape] for shape in shapes if shape in self.firsts)
+
+    def add(self, other: Tally) -> None:
+        self.counts += other.counts
+        self.firsts = other.firsts | self.firsts
+        self.has_clock |= other.has_clock
+        for shape, spellings in other.spellings.items():
+            self.spellings[shape] = set(sorted(self.spellings.get(shape, set()) | spellings)[:MOST_SPELLINGS])
+
+
+def tally(cells: pa.Array, file: str, first_row: int, options: CsvOptions) -> Tally:
+    found = Tally()
+
+    def record(shape: str, spellings: pa.Array, count: int) -> None:
+        found.counts[shape] = count
+        row = first_row + pc.index(cells, spellings[0]).as_py()
+        found.firsts[shape] = Cell(file, row, spellings[0].as_py())
+        found.spellings[shape] = set(spellings[:MOST_SPELLINGS].to_pylist())
+        found.has_clock |= shape in DATES and pc.any(pc.match_substring(spellings, ":")).as_py()
+
+    missing = pc.is_in(cells, pa.array([*MISSING, *options.missing]))
+    if len(spelt := pc.unique(cells.filter(pc.and_(missing, pc.not_equal(cells, ""))))):
+        record("missing", spelt, 0)
+    present = cells.filter(pc.invert(missing)) if missing.true_count else cells
+    if len(fractions := _plain_fractions(present)):
+        record("point", fractions, len(present))
+        return found
+    spellings, counts = pc.value_counts(present).flatten()
+    has_digits = pc.match_substring_regex(spellings, r"\d").true_count
+    for shape in (*SHAPES, "date_format", "text") if has_digits else ("power", "gap", "boolean", "text"):
+        if len(spellings) and (matched := _matches(spellings, shape, options)).true_count:
+            record(shape, spellings.filter(matched), pc.sum(counts.filter(matched)).as_py())
+            spellings, counts = spellings.filter(pc.invert(matched)), counts.filter(pc.invert(matched))
+    return found
+
+
+def _plain_fractions(cells: pa.Array) -> pa.Array:
+    """Some cells that show a decimal point, if all are plain numbers. Far quicker than the patterns."""
+    head = pc.unique(cells[:256])
+    fractions = head.filter(pc.match_substring_regex(head, r"^-?\d*\.(\d\d?|\d{4,})$"))
+    with suppress(pa.ArrowInvalid):
+        if len(fractions) >= MOST_SPELLINGS:
+            cells.cast(pa.float64())
+            return fractions
+    return cells[:0]
+
+
+def _matches(spellings: pa.Array, shape: str, options: CsvOptions) -> pa.BooleanArray:
+    if shape in SHAPES:
+        return pc.match_substring_regex(spellings, f"^(?:{SHAPES[shape]})$")
+    if shape == "date_format" and options.date_format:
+        dates = pd.to_datetime(spellings.to_pandas(), format=options.date_format, errors="coerce", utc=True)
+        return pa.array(dates.notna())
+    return pa.repeat(shape == "text", len(spellings))

@@ -1,0 +1,200 @@
+"""What each CSV column holds, decided once from the cells of every file."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import pyarrow as pa
+
+from dimbal import events
+from dimbal.errors import DataError
+from dimbal.read.csv.cells import DATES, MOST_SPELLINGS, NUMBERS, Cell, Tally, tidied
+from dimbal.read.options import CsvOptions
+from dimbal.read.uses import Uses
+
+_MARKS = {".": "point", ",": "comma"}
+_PLAIN_VALUE = re.compile(r"True|False|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # as a model spells its levels
+
+
+@dataclass(frozen=True)
+class Kind:
+    type: pa.DataType
+    missing: tuple[str, ...] = ("",)
+    decimal: str = "."
+    day_first: bool = False
+    date_format: str | None = None
+    tidy: bool = True
+
+
+def decide(
+    tallies: Mapping[str, Tally], options: CsvOptions, uses: Uses, separators: set[str]
+) -> dict[str, Kind]:
+    mostly_numbers = [cells for cells in tallies.values() if 2 * cells.count(NUMBERS) > cells.counts.total()]
+    marks = {mark for mark, shape in _MARKS.items() if any(cells.counts[shape] for cells in mostly_numbers)}
+    if not marks and ";" in separators:
+        marks = set(_MARKS)  # Semicolons are how decimal-comma countries save.
+    kinds = {}
+    for name, cells in tallies.items():
+        try:
+            kinds[name] = _kind(name, cells, marks, options, uses)
+        except DataError as error:
+            if not uses.text_will_do(name):
+                raise
+            events.note(f"{str(error).partition('. ')[0]}. It is read as text.")
+            kinds[name] = Kind(pa.string(), cells.missing)
+    if commas := [name for name, kind in kinds.items() if kind.decimal == "," and kind.type == pa.float64()]:
+        events.note(f"Read numbers with a decimal comma, as in column {commas[0]!r}.")
+    return kinds
+
+
+def _kind(name: str, cells: Tally, marks: set[str], options: CsvOptions, uses: Uses) -> Kind:
+    if name in options.text:
+        return Kind(pa.string())
+    levels = uses.levels.get(name, ())
+    if not all(map(_PLAIN_VALUE.fullmatch, levels)):
+        return _as_levels(name, cells, levels)
+    if cells.counts["boolean"] and not _others(cells, ("boolean",)):
+        return Kind(pa.bool_(), cells.gaps)
+    if name in uses.numbers or len(levels):
+        _require_numbers(name, cells)
+    if name in uses.numbers or len(levels) or _holds_numbers(name, cells):
+        return _numbers(cells, _decimal_mark(name, cells, marks, options))
+    if _holds(name, cells, DATES, "dates", "its format in data.csv.date_format"):
+        return _dates(name, cells, options)
+    if not uses.text_will_do(name):
+        _announce_text(name, cells)
+    return Kind(pa.string() if cells.counts.total() else pa.float64(), cells.missing)
+
+
+def _as_levels(name: str, cells: Tally, levels: Collection[str]) -> Kind:
+    """A model's category is matched as it is written, whatever these rows alone would suggest."""
+    known, spelt = set(levels), pa.array(list(levels), pa.string())
+    tidy = tidied(spelt).equals(spelt)  # Levels from Parquet were never tidied.
+    seen = pa.array([cell for shape in +cells.counts for cell in cells.spellings[shape]], pa.string())
+    if unknown := sorted(set((tidied(seen) if tidy else seen).to_pylist()) - known):
+        events.note(f"In column {name!r}, values such as {unknown[0]!r} are scored as an unknown category.")
+    return Kind(pa.string(), tuple(cell for cell in cells.missing if cell not in known), tidy=tidy)
+
+
+def _require_numbers(name: str, cells: Tally) -> None:
+    if others := _others(cells, NUMBERS):
+        raise DataError(
+            f"The model needs numbers in column {name!r}, but it has {cells.first(others)}. Mend the cell "
+            "or, if it means a missing value, add it to data.csv.missing."
+        )
+
+
+def _announce_text(name: str, cells: Tally) -> None:
+    if cells.counts.total() and (spelt := sorted(cells.spellings.get("missing", ()))):
+        events.note(
+            f"In column {name!r}, {' or '.join(map(repr, spelt))} is read as missing. To keep it as text, "
+            "list the column in data.csv.text."
+        )
+    levels = sorted(cells.spellings.get("text", ()), key=lambda level: (level.casefold(), level))
+    if any(first.casefold() == second.casefold() for first, second in pairwise(levels)):
+        events.note(f"In column {name!r}, spellings that differ only in case count as different values.")
+
+
+def _others(cells: Tally, shapes: tuple[str, ...]) -> list[str]:
+    return [shape for shape in +cells.counts if shape not in (*shapes, "gap")]
+
+
+def _holds_numbers(name: str, cells: Tally) -> bool:
+    if cells.counts["digits"] and not cells.count(set(NUMBERS) - {"whole", "digits"}):
+        # Ids and postcodes keep every digit. They have one width, unlike counts with a stray 007.
+        widths = {len(cell) for shape in ("whole", "digits") for cell in cells.spellings.get(shape, ())}
+        stray = len(widths) > 1 and cells.counts["digits"] <= max(1, 0.02 * cells.counts["whole"])
+        if stray and not _others(cells, ("whole", "digits")):
+            _holds(name, cells, ("whole",), "numbers", None)
+        if cells.counts["digits"] > cells.count(_others(cells, ("whole", "digits"))):
+            # No example: notes reach the report, and such a cell is often a card or account number.
+            events.note(f"Column {name!r} is read as text, to keep leading zeros and every digit.")
+        return False
+    if cells.counts["with unit"] > cells.count(_others(cells, (*NUMBERS, "with unit"))):
+        raise DataError(
+            f"Column {name!r} holds amounts that are not plain numbers: {cells.first(['with unit'])}. Save "
+            "them without units or brackets, or list the column in data.csv.text."
+        )
+    return _holds(name, cells, NUMBERS, "numbers", None)
+
+
+def _holds(name: str, cells: Tally, shapes: tuple[str, ...], what: str, option: str | None) -> bool:
+    """Whether the cells have these shapes. A few that do not are mistakes; many make the column text."""
+    others = _others(cells, shapes)
+    good, bad = cells.count(shapes), cells.count(others)
+    if not bad:
+        return good > 0
+    if cells.variety(shapes) >= MOST_SPELLINGS:
+        mistakes = bad <= 0.1 * (good + bad) or cells.variety(others) <= 3
+    else:  # A handful of values, as in 0, 1, 2 and 3+, may well be levels.
+        mistakes = bad < good and bad <= max(2, 0.02 * (good + bad))
+    if mistakes:
+        raise DataError(
+            f"Column {name!r} holds {what}, except for {bad:,} of its {good + bad:,} cells, such as "
+            f"{cells.first(others)}. If that means a missing value, add it to data.csv.missing. "
+            + (f"If it is one of the {what}, give {option}. " if option else "")
+            + "If the column is text, list it in data.csv.text."
+        )
+    if good > bad:
+        events.note(f"Column {name!r} is read as text: {bad:,} of its {good + bad:,} cells are not {what}.")
+    return False
+
+
+def _decimal_mark(name: str, cells: Tally, marks_elsewhere: set[str], options: CsvOptions) -> str:
+    own = [mark for mark, shape in _MARKS.items() if cells.counts[shape]]
+    if own or options.decimal:
+        mark: str = options.decimal or ("," if cells.counts["comma"] > cells.counts["point"] else ".")
+        for other in set(own) - {mark}:
+            raise DataError(
+                f"Column {name!r} is read with a decimal {_MARKS[mark]}, but has "
+                f"{cells.first([_MARKS[other]])}. Write all its numbers one way, check data.csv.decimal, "
+                "or list it in data.csv.text."
+            )
+        return mark
+    if len(marks_elsewhere) == 1:
+        return next(iter(marks_elsewhere))
+    unclear = ["comma or thousands", *(["point or thousands"] if marks_elsewhere else [])]
+    if cells.count(unclear):
+        raise _ambiguous(name, cells.first(unclear), "a fraction or thousands", 'decimal to "." or ","')
+    return "."
+
+
+def _numbers(cells: Tally, mark: str) -> Kind:
+    thousands = "comma or thousands" if mark == "." else "point or thousands"
+    is_whole = not _others(cells, ("whole", thousands))
+    return Kind(pa.int64() if is_whole else pa.float64(), cells.gaps, mark)
+
+
+def _dates(name: str, cells: Tally, options: CsvOptions) -> Kind:
+    orders = [shape for shape in ("day first", "month first") if cells.counts[shape]]
+    given = options.date_format or ""
+    if "%d" in given and "%m" in given and cells.count(["either first", *orders]):
+        orders = list({*orders, "day first" if given.index("%d") < given.index("%m") else "month first"})
+    rivals = orders if len(orders) > 1 else []
+    if cells.counts["zoned"] and (unzoned := _others(cells, ("zoned",))):
+        rivals = ["zoned", unzoned[0]]
+    if rivals:
+        shown = [
+            str(cells.firsts.get(shape, f"data.csv.date_format is {given!r}")) for shape in sorted(rivals)
+        ]
+        raise DataError(
+            f"The dates in column {name!r} do not agree: {shown[0]}, but {shown[1]}. Write them all one way, "
+            "or list the column in data.csv.text."
+        )
+    if cells.counts["either first"] and not orders:
+        remedy = 'date_format to a format such as "%d/%m/%Y" or "%m/%d/%Y"'
+        raise _ambiguous(name, cells.first(["either first"]), "day first or month first", remedy)
+    zone = "UTC" if cells.counts["zoned"] or (cells.counts["date_format"] and "%z" in given) else None
+    has_clock = cells.has_clock or (cells.counts["date_format"] and re.search("%[HI]", given))
+    kind = pa.timestamp("us", zone) if has_clock or zone else pa.date32()
+    return Kind(kind, cells.gaps, day_first=orders == ["day first"], date_format=options.date_format)
+
+
+def _ambiguous(name: str, cell: Cell, readings: str, setting: str) -> DataError:
+    return DataError(
+        f"In column {name!r}, {cell} could be {readings}. Set data.csv.{setting}, or list the column in "
+        "data.csv.text."
+    )

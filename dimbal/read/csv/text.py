@@ -1,0 +1,169 @@
+"""Splitting one CSV file into cells with DuckDB, on a worker. The cells stay text for now."""
+
+from __future__ import annotations
+
+import csv
+import glob
+import io
+import os
+import re
+import tempfile
+import zipfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import islice
+from typing import Any, TextIO
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
+from dimbal.errors import DataError
+from dimbal.read.csv.cells import Tally, tally
+from dimbal.read.csv.layout import Layout, find_layout
+from dimbal.read.files import opened
+from dimbal.read.footers import require_distinct_names
+from dimbal.read.listing import DataFile
+from dimbal.read.options import CsvOptions
+from dimbal.read.recut import gathered
+from dimbal.storage import Location
+
+_HEAD_LINES = 200
+_CHUNK_CHARACTERS = 2**22
+_BATCH_CELLS = 2**19
+_SPACES_ONLY = re.compile(r"^[ \t]+$", re.MULTILINE)
+_PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
+_DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+
+
+@dataclass
+class Split:
+    file: DataFile
+    layout: Layout | None = None  # None if the file is blank
+    parts: list[Location] = field(default_factory=list)  # Arrow streams of cells
+    tallies: dict[str, Tally] = field(default_factory=dict)
+
+
+def split_files(files: Sequence[tuple[DataFile, Location]], options: CsvOptions) -> list[Split]:
+    with duckdb.connect(config=dict(_DUCKDB)) as database:
+        database.execute("set enable_progress_bar = false")
+        return [_split(database, file, folder, options) for file, folder in files]
+
+
+def read_part(part: Location) -> pa.Table:
+    return pa.ipc.open_stream(part.read_bytes()).read_all()
+
+
+def _split(database: Any, file: DataFile, folder: Location, options: CsvOptions) -> Split:
+    # The system's temporary folder is often memory, so prefer the scratch folder's disk.
+    disk = folder if folder.is_local else Location(tempfile.gettempdir())
+    with disk.reaching("write"):
+        os.makedirs(disk.url, exist_ok=True)
+        workspace = tempfile.TemporaryDirectory(dir=disk.url)
+    with workspace:
+        plain = os.path.join(workspace.name, "plain.csv")
+        try:
+            with disk.reaching("write", expected=csv.Error):
+                split = Split(file, _write_plain(file, plain, options))
+            if split.layout:
+                require_distinct_names(file, split.layout.names)
+                _save_cells(split, _batches(database, plain, split.layout, options), folder, options)
+        except (duckdb.InvalidInputException, duckdb.BinderException, csv.Error, OSError) as error:
+            cause = str(error).partition("Possible")[0].removeprefix("Invalid Input Error: ")
+            cause = " ".join(line[:200] for line in cause.replace(plain, str(file)).split("\n") if line)
+            raise DataError(
+                f"Cannot split {file} into columns. {cause.rstrip('. ')}. Mend that line, or set "
+                "data.csv.separator, data.csv.quote, data.csv.escape or data.csv.skip_rows."
+            ) from None
+    return split
+
+
+def _write_plain(file: DataFile, plain: str, options: CsvOptions) -> Layout | None:
+    """Copy the data lines as local UTF-8. The lines above them stay as blanks, to keep line numbers true."""
+    with closing(_decoded(file, options)) as text, open(plain, "w", encoding="utf-8", newline="") as copy:
+        head = io.StringIO(next(text)).readlines()
+        layout = find_layout(str(file), head, options)
+        skipped = layout.lines_before_data if layout else 0
+        copy.writelines(["\n" * skipped, *head[skipped:]])
+        copy.writelines(text)
+    return layout
+
+
+def _decoded(file: DataFile, options: CsvOptions) -> Generator[str, None, None]:
+    """The file's first lines, then the rest in chunks of whole lines."""
+    with opened(file, read_ahead=True) as handle:
+        try:
+            text = _as_text(handle, file.plain_name.lower(), options.encoding)
+            chunk = "".join("\n" for _ in islice(text, options.skip_rows or 0))
+            chunk += "".join(islice(text, _HEAD_LINES))
+            while True:
+                if "\0" in chunk:
+                    raise UnicodeError
+                yield _SPACES_ONLY.sub("", chunk) if " \n" in chunk or "\t\n" in chunk else chunk
+                if not (chunk := text.read(_CHUNK_CHARACTERS) + text.readline()):
+                    return
+        except UnicodeError:
+            raise DataError(
+                f"{file} is not {options.encoding} text. Set data.csv.encoding, such as cp1252 or utf-16."
+            ) from None
+        except Exception as error:  # Every codec has exceptions of its own.
+            if (
+                isinstance(error, DataError)
+                or getattr(error, "errno", None)
+                or not _PACKED.search(file.plain_name)
+            ):
+                raise
+            raise DataError(f"{file} is cut short or damaged ({error}). Write it again.") from None
+
+
+def _as_text(handle: Any, name: str, encoding: str) -> TextIO:
+    if name.endswith(".zst"):  # fsspec would need another package for this one.
+        handle = pa.CompressedInputStream(handle, "zstd")
+    elif name.endswith(".zip"):
+        archive = zipfile.ZipFile(handle)
+        members = [member for member in archive.namelist() if not re.search("^__MACOSX|/$", member)]
+        if len(members) != 1:
+            raise DataError(f"{name} holds {len(members)} files. Unpack it, and name those to read.")
+        handle = archive.open(members[0])
+    else:
+        handle = compr[infer_compression(name)](handle, mode="rb")
+    return io.TextIOWrapper(handle, "utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+def _batches(database: Any, plain: str, layout: Layout, options: CsvOptions) -> Iterator[pa.Table]:
+    """Cells without the spaces around them, and without blank rows."""
+    rows = database.read_csv(
+        glob.escape(plain),
+        columns={f"column{i}": "VARCHAR" for i in range(len(layout.names))},
+        sep=layout.separator,
+        quotechar=options.quote,
+        escapechar=layout.escape,
+        header=False,
+        auto_detect=False,
+        strict_mode=True,
+        hive_partitioning=False,
+        buffer_size=2**23,
+    )
+    for batch in rows.to_arrow_reader(max(2048, _BATCH_CELLS // len(layout.names))):
+        columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in batch.columns]
+        filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
+        table = pa.table(columns, names=layout.names)
+        yield table.filter(filled) if filled.false_count else table
+
+
+def _save_cells(split: Split, batches: Iterator[pa.Table], folder: Location, options: CsvOptions) -> None:
+    row = 1
+    for table in gathered(batches):
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+        split.parts.append(folder / f"{len(split.parts)}.arrows")
+        split.parts[-1].write_bytes(sink.getvalue(), durable=False)
+        for name, cells in zip(table.column_names, table.columns, strict=True):
+            found = tally(cells.combine_chunks(), str(split.file), row, options)
+            split.tallies.setdefault(name, Tally()).add(found)
+        row += len(table)

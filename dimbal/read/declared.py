@@ -1,0 +1,27 @@
+"""The columns that a job names. Apart from `roles`, so that reading a job file does not import pandas."""
+
+from collections.abc import Iterator
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Declared(BaseModel):
+    """The roles that a job gives its columns."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    target: str
+    features: list[str] | None = None
+    drop: list[str] = []
+    categorical: list[str] = []
+    id: list[str] = []
+    time: str | None = None
+    group: str | None = None
+    amount: str | None = None
+    weight: str | None = None
+
+    def mentions(self) -> Iterator[tuple[str, str]]:
+        """Each (key, column) that the job names."""
+        for key in Declared.model_fields:
+            value = getattr(self, key) or []
+            yield from ((key, name) for name in ([value] if isinstance(value, str) else value))

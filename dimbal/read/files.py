@@ -1,0 +1,98 @@
+"""Opening a listed file, and saying which file it was when that goes wrong."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dimbal.errors import DataError, DimbalError
+from dimbal.read.listing import DataFile
+from dimbal.storage import Stamp
+from dimbal.table.lazy import task
+from dimbal.table.rounds import capacity, compute_all
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SMALL_FILE_BYTES = 2**16
+_MOST_FILES_PER_TASK = 512
+
+
+async def in_batches(name: str, function: Callable[..., list[R]], items: Sequence[T], *args: Any) -> list[R]:
+    """The joined results of `function(batch, *args)`, in batches that keep every thread busy."""
+    size = max(1, min(_MOST_FILES_PER_TASK, len(items) // (4 * capacity().threads)))
+    batches = [task(name, function, items[i : i + size], *args) for i in range(0, len(items), size)]
+    return [result for results in await compute_all(batches) for result in results]
+
+
+@contextmanager
+def opened(file: DataFile, read_ahead: bool = False) -> Iterator[Any]:
+    """The file's bytes, as they were when it was listed."""
+    try:
+        if file.root.is_local:
+            path = f"{file.root.url}/{file.name}"
+            try:
+                with pa.OSFile(path) as handle:
+                    yield handle
+            finally:  # Afterwards, so that a change during the read is caught too.
+                _check(file, Stamp.of_stat(os.stat(path)))
+        else:
+            location = file.location
+            cache = "readahead" if read_ahead else "none"
+            with location.fs.open(location.path, cache_type=cache, block_size=2**24) as handle:
+                # An open link knows its size but not its ETag.
+                info = location.fs.info(location.path) if location.is_web else handle.details
+                _check(file, Stamp.of_info(info))
+                try:
+                    yield handle
+                except OSError:  # S3 refuses to read on in an object that was replaced.
+                    _check(file, Stamp.of_info(location.fs.info(location.path)))
+                    raise
+    except FileNotFoundError:
+        raise DataError(
+            f"{file} was listed, but is not there to read. Run again once nothing else changes the input, "
+            "and check that every worker sees this path."
+        ) from None
+    except (DimbalError, MemoryError):
+        raise
+    except Exception as error:
+        raise file.location.unavailable("read", error) from None
+
+
+@contextmanager
+def parquet_reader(
+    file: DataFile, footer: pq.FileMetaData | None = None, streaming: bool = False
+) -> Iterator[pq.ParquetReader]:
+    """`ParquetFile` indexes every column in Python on opening, which tells on thousands of small files."""
+    with opened(file) as handle:
+        try:
+            small = file.stamp and file.stamp.size <= _SMALL_FILE_BYTES
+            reader = pq.ParquetReader()
+            reader.open(
+                pa.BufferReader(handle.read()) if small else handle,
+                metadata=footer,
+                buffer_size=2**19 if streaming else 0,
+                pre_buffer=not (small or streaming or file.root.is_local),
+                coerce_int96_timestamp_unit="us",  # Nanoseconds would wrap round after the year 2262.
+                page_checksum_verification=True,
+            )
+            yield reader
+        except (pa.ArrowException, OSError) as error:
+            # Arrow reports damaged bytes as a bare OSError; the storage's own errors say more.
+            from_storage = isinstance(error, OSError) and (error.errno or type(error) is not OSError)
+            if from_storage or isinstance(error, MemoryError):
+                raise
+            raise DataError(
+                f"{file} is cut short, damaged or not Parquet ({str(error).strip().rstrip('.')}). Write it "
+                "again or move it out of the input. A CSV file's name must end in .csv, .tsv or .txt."
+            ) from None
+
+
+def _check(file: DataFile, now: Stamp) -> None:
+    if file.stamp not in (None, now):
+        raise DataError(f"{file} changed during the run. Run again once nothing else writes to the input.")

@@ -1,0 +1,104 @@
+"""`data.filters`: conditions that every row must meet. A missing value meets none."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from dimbal.errors import JobError, did_you_mean
+
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+MEMBERSHIPS = ("in", "not in")
+
+
+@dataclass(frozen=True)
+class Filter:
+    column: str
+    op: str
+    values: tuple[Any, ...]  # one, unless `op` is a membership
+
+    def __str__(self) -> str:
+        values = ", ".join(map(str, self.values))
+        return f"{self.column} {self.op} {f'[{values}]' if self.op in MEMBERSHIPS else values}"
+
+    def typed(self, kind: type) -> Filter:
+        """The same filter, with values that compare with a column of this Python type."""
+        try:
+            if kind is str and self.op[0] in "<>" and isinstance(self.values[0], int | float):
+                raise ValueError  # As text, 10 would come before 9.
+            return replace(self, values=tuple(map(_KINDS[kind][1], self.values)))
+        except (ValueError, TypeError, ArithmeticError):
+            raise JobError(
+                f"The filter {self} does not fit column {self.column!r}, which holds {_KINDS[kind][0]}. "
+                "Change its value in data.filters."
+            ) from None
+
+    def holds_for(self, value: Any) -> bool:
+        if value is None:
+            return False
+        if self.op in MEMBERSHIPS:
+            return (value in self.values) == (self.op == "in")
+        return COMPARISONS[self.op](value, self.values[0])
+
+    def may_hold_between(self, lowest: Any, highest: Any) -> bool:
+        if self.op in ("==", "in"):
+            return not all(value < lowest or value > highest for value in self.values)
+        return self.holds_for(lowest) or self.holds_for(highest) or (self.op == "not in" and lowest < highest)
+
+
+def parse_filters(triples: Iterable[Sequence[Any]]) -> list[Filter]:
+    return [_parse(triple) for triple in triples]
+
+
+def _parse(triple: Sequence[Any]) -> Filter:
+    if not isinstance(triple, list | tuple) or len(triple) != 3:
+        raise JobError(f'data.filters takes triples such as [["day", ">=", "2027-01-31"]], not {triple!r}.')
+    column, op, value = triple
+    op = "==" if op == "=" else str(op).lower()
+    if op not in (known := [*COMPARISONS, *MEMBERSHIPS]):
+        raise JobError(f"data.filters has no operator {op!r}. {did_you_mean(op, known)}")
+    if isinstance(value, list | tuple | set) != (op in MEMBERSHIPS):
+        wanted = "a list" if op in MEMBERSHIPS else "one value"
+        raise JobError(f"The filter {column} {op} in data.filters takes {wanted}, not {value!r}.")
+    return Filter(column, op, tuple(value) if op in MEMBERSHIPS else (value,))
+
+
+def _as_number(value: Any) -> int | float:
+    number = Decimal(str(int(value) if isinstance(value, bool) else value))
+    return int(number) if number == int(number) and abs(number) < 2**63 else float(number)
+
+
+def _as_boolean(value: Any) -> bool:
+    return bool(["false", "true", "0", "1"].index(str(value).lower()) % 2)
+
+
+def _as_time(value: Any) -> datetime:
+    return datetime.fromisoformat(str(value))
+
+
+def _as_date(value: Any) -> date:
+    if (moment := _as_time(value)).time() != time():
+        raise ValueError
+    return moment.date()
+
+
+_KINDS: dict[type, tuple[str, Callable[[Any], Any]]] = {
+    bool: ("true and false", _as_boolean),
+    int: ("numbers", _as_number),
+    float: ("numbers", lambda value: float(_as_number(value))),
+    Decimal: ("numbers", lambda value: Decimal(str(_as_number(value)))),
+    date: ("dates such as 2027-01-31", _as_date),
+    datetime: ("times such as 2027-01-31T08:00:00", _as_time),
+    str: ("text", str),
+}

@@ -1,0 +1,120 @@
+"""What a column is when the job does not say, judged by its name and by a sample of its values in order."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dimbal.table.layout import as_numbers
+
+ID, TIME, INDEX = "an id", "a time", "a saved index"
+FREE_TEXT, SPELT_NUMBERS = "free text or an id", "numbers saved as text"
+CODE = "a code"  # a feature whose few numbers name categories
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__|")
+_THINGS = (
+    "account|acct|application|card|case|cc|claim|client|cust|customer|device|employee|event|invoice|loan|member"
+    "|merchant|order|passenger|patient|person|policy|record|row|session|terminal|trans|transaction|tx|txn|user"
+)
+# Matched against a name's words, in lower case and joined by spaces.
+_ID_OF_A_THING = re.compile(rf"(.* )?(({_THINGS}) ?(id|uuid|key)|id ?({_THINGS}))|id|uuid|guid")
+_ID_NAME = re.compile(
+    rf"(.* )?(id|uid|uuid|guid|({_THINGS}) ?(number|num|no|nr))|id \D+|account|card|client|customer|user"
+)
+_COUNT_NAME = re.compile(r"\b(by|per|count|distinct|unique)\b|^(n|num) ")
+_SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|key|index|idx|ref|code|hash)|level 0")
+_TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|date|datetime|dt|epoch|unix|at)( .*)?")
+
+_DATE_TEXT = r"\d{4}-\d\d-\d\d.*|\d\d?[/.-]\d\d?[/.-]\d{4}.*"
+_FRACTION_TEXT = r"\s*[-+]?[\d,]*[.,]\d+([eE][-+]?\d+)?\s*"
+_NUMBER_TEXT = rf"{_FRACTION_TEXT}|\s*[-+]?\d+\s*"
+_FEW_LEVELS = 20
+_FEWEST_TO_JUDGE = 50
+# Dates written as 20270131, then seconds, milliseconds, microseconds and nanoseconds from 1990 to 2100.
+_CALENDARS = [(19000101, 21001231), *((6.3e8 * 1000**power, 4.1e9 * 1000**power) for power in range(4))]
+
+
+def has_telling_name(name: str) -> bool:
+    """Whether even a column of floats might be no feature. Ids become floats when one is missing."""
+    patterns = _UNNAMED, _ID_OF_A_THING, _ID_NAME, _SERIAL_NAME, _TIME_NAME
+    return any(pattern.fullmatch(text) for pattern in patterns for text in (name, _spelt(name)))
+
+
+def guess(name: str, sample: pd.Series) -> str | None:
+    """None for an ordinary feature."""
+    if _UNNAMED.fullmatch(name):
+        return INDEX
+    words, values = _spelt(name), sample.dropna()
+    if pd.api.types.is_bool_dtype(values):
+        return None
+    if pd.api.types.is_string_dtype(values):
+        return ID if _is_named_as_id(words, values.nunique(), len(values)) else _guess_text(values)
+    numbers = as_numbers(values)
+    numbers = numbers[np.isfinite(numbers)]
+    is_just_a_time = words in ("time", "timestamp", "date", "datetime") and values.nunique() > 31
+    if is_just_a_time or (_TIME_NAME.fullmatch(words) and _tells_the_time(numbers)):
+        return TIME
+    return None if (numbers % 1).any() else _guess_whole_numbers(words, numbers, values.nunique())
+
+
+def spells_numbers(texts: pd.Series) -> bool:
+    """Whether text holds measurements. Whole numbers alone may as well be codes."""
+    seen = pd.Series(texts.unique()[:1000])
+    if len(seen) <= _FEW_LEVELS:
+        return False
+    return bool(seen.str.fullmatch(_NUMBER_TEXT).mean() > 0.9 and seen.str.fullmatch(_FRACTION_TEXT).any())
+
+
+def _spelt(name: str) -> str:
+    return " ".join(_WORDS.findall(name)).lower()
+
+
+def _is_named_as_id(words: str, distinct: int, count: int) -> bool:
+    """`has_user_id` is a flag and `channel_id` a category, as their few values show."""
+    if _COUNT_NAME.search(words):
+        return False
+    if _ID_OF_A_THING.fullmatch(words):
+        return distinct > 2
+    return bool(_ID_NAME.fullmatch(words)) and (distinct > _FEW_LEVELS or 2 < distinct == count)
+
+
+def _guess_text(texts: pd.Series) -> str | None:
+    seen = pd.Series(texts.unique())
+    if len(seen) and seen[:1000].str.fullmatch(_DATE_TEXT).mean() > 0.9:
+        return TIME
+    if spells_numbers(texts):
+        return SPELT_NUMBERS
+    is_prose = len(seen) > 100 and pc.mean(pc.count_substring(pa.array(seen), " ")).as_py() >= 5
+    return FREE_TEXT if is_prose or len(seen) > max(len(texts) / 2, 10) else None
+
+
+def _guess_whole_numbers(words: str, numbers: np.ndarray, distinct: int) -> str | None:
+    if _is_named_as_id(words, distinct, len(numbers)):
+        return ID
+    if words.endswith(" id") and distinct > 2 and not _COUNT_NAME.search(words):
+        return CODE
+    if len(numbers) < _FEWEST_TO_JUDGE:
+        return None
+    steps = np.diff(numbers)
+    if words in ("index", "level 0") and (distinct == len(numbers) or (steps == 1).mean() > 0.5):
+        return INDEX
+    if distinct < len(numbers):
+        return None
+    # Had they been measured, some would be equal: about this many pairs, or more.
+    pairs = len(numbers) ** 2 / 2 / (np.ptp(numbers) + 1)
+    is_long = np.median(np.abs(numbers)) > 1e14
+    return ID if pairs > 15 or is_long or (steps > 0).all() or _SERIAL_NAME.fullmatch(words) else None
+
+
+def _tells_the_time(numbers: np.ndarray) -> bool:
+    """A clock runs with the rows, even if they are sorted by label first. `time_on_site` does not."""
+    if len(numbers) and any(low <= numbers.min() and numbers.max() <= high for low, high in _CALENDARS):
+        return True
+    steps = np.diff(numbers)
+    ups, downs = (steps > 0).sum(), (steps < 0).sum()
+    return len(numbers) >= _FEWEST_TO_JUDGE and ups > 2 and downs <= 0.02 * ups

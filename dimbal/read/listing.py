@@ -1,0 +1,174 @@
+"""Which files hold the rows, and in what order. Needs neither a cluster nor any heavy import."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any, NamedTuple
+
+from dimbal.errors import DataError, JobError, UnavailableError
+from dimbal.read.filters import Filter, parse_filters
+from dimbal.read.partitions import keys_in, typed_values
+from dimbal.storage import Location, Stamp
+
+_GLOB = re.compile(r"[*\[]|\?(?![^/]*=)")
+_HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
+_CSV = re.compile(r"\.(csv|tsv|tab|psv|txt|dat|data)(\.(gz|bz2|xz|zst|zip))?$|^[^.]+\.zip$", re.IGNORECASE)
+_PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"\.(crc|md|rst|json|ya?ml|toml|xml|html|pdf|png|log|lock|tmp|py|ipynb|sql|sh|names)$"
+    r"|(^|/)(readme|licen[cs]e|manifest)(\.txt)?$|\$folder\$$",
+    re.IGNORECASE,
+)
+_TABLE_LOGS = {"Delta": r"_delta_log/", "Hudi": r"\.hoodie/", "Iceberg": r"metadata/[^/]*metadata\.json"}
+
+
+class DataFile(NamedTuple):
+    root: Location
+    name: str  # below the root
+    stamp: Stamp | None = None  # None for dimbal's own copies, which a retry may write again
+    keys: tuple[Any, ...] = ()  # the values of the listing's hive keys
+
+    def __str__(self) -> str:
+        return str(self.location)
+
+    @property
+    def location(self) -> Location:
+        return self.root / self.name
+
+    @property
+    def plain_name(self) -> str:
+        """Without the query of a signed link, which is a credential."""
+        return self.name.partition("?")[0] if self.root.is_web else self.name
+
+    @property
+    def is_csv(self) -> bool:
+        return bool(_CSV.search(self.plain_name))
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[DataFile]  # in natural order, without the partitions that the filters prune
+    keys: dict[str, type]
+    left_out: list[str]  # visible files that are not data
+
+
+def fingerprint(locations: Sequence[Location], filters: Iterable[Sequence[Any]] = ()) -> str:
+    """A hash that changes when the files that a job reads do."""
+    files = list_files(locations, parse_filters(filters)).files
+    entries = [(file.name, *(file.stamp or ()), *map(str, file.keys)) for file in files]
+    return hashlib.blake2b(ascii(entries).encode(), digest_size=16).hexdigest()
+
+
+def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> Listing:
+    if not locations:
+        raise JobError("data.path is empty. Name a file, a folder, a glob or a URL.")
+    by_url: dict[str, DataFile] = {}
+    left_out: list[str] = []
+    for location in locations:
+        data, others = _find(location)
+        by_url.update((f"{file.root.url}/{file.name}", file) for file in data)
+        left_out += others
+    files = [by_url[url] for url in sorted(by_url, key=_natural)]
+    if odd := next((file for file in files if file.is_csv != files[0].is_csv), None):
+        raise DataError(
+            f"The input mixes CSV and Parquet: {files[0]} and {odd}. "
+            "Choose one kind with a glob in data.path, such as '**/*.parquet'."
+        )
+    files, keys = _with_keys(files)
+    for position, (name, kind) in enumerate(keys.items()):
+        for condition in (each.typed(kind) for each in filters if each.column == name):
+            values = [file.keys[position] for file in files if file.keys[position] is not None]
+            files = [file for file in files if condition.holds_for(file.keys[position])]
+            if not files:
+                span = f" Its partitions run from {min(values)} to {max(values)}." if values else ""
+                raise DataError(f"No row passes the filter {condition}.{span} Change data.filters.")
+    return Listing(files, keys, left_out)
+
+
+def _find(location: Location) -> tuple[list[DataFile], list[str]]:
+    """The data files at a location, and the names of its other visible files."""
+    root, stamps = location, {}
+    if location.is_local or not _GLOB.search(location.url):
+        stamps = location.stamps()
+    if list(stamps) == [""]:
+        return [DataFile(location.parent, location.name, stamps[""])], []
+    if not stamps and _GLOB.search(location.url):
+        root, stamps = _expand(location)
+    _refuse_table_formats(root, stamps)
+    visible = [name for name in stamps if not _HIDDEN.search(name)]
+    # Hive writes an empty part as an empty file, but an empty `.parquet` file has been cut short.
+    names = {n for n in visible if not _NOT_DATA.search(n) and (stamps[n].size or _PARQUET.search(n))}
+    names = {name for name in names if not name.lower().endswith(".txt")} or names
+    if not names:
+        raise DataError(f"There are no Parquet or CSV files at {location}. Check data.path.")
+    others = [name for name in visible if name not in names and stamps[name].size]
+    return [DataFile(root, name, stamps[name]) for name in names], sorted(others)
+
+
+def _expand(pattern: Location) -> tuple[Location, dict[str, Stamp]]:
+    """The folder above a glob's first wildcard, and the matching files below it."""
+    root = pattern
+    while _GLOB.search(root.url) and root.parent != root:
+        root = root.parent
+    stamps: dict[str, Stamp] = {}
+    with pattern.reaching("list"):
+        start = len(root.path.rstrip("/")) + 1
+        for path, info in pattern.fs.glob(pattern.path, detail=True).items():
+            name = path[start:]
+            if info["type"] == "file" and not root.is_local:
+                stamps[name] = Stamp.of_info(info)
+            else:
+                stamps |= {f"{name}/{n}".strip("/"): stamp for n, stamp in (root / name).stamps().items()}
+    return root, stamps
+
+
+def _refuse_table_formats(root: Location, names: Iterable[str]) -> None:
+    """Look for a table's log among the files, and above a glob or a partition that is inside a table."""
+    table = root
+    while ("=" in table.name or table.name == "data") and table.parent != table:
+        table = table.parent
+    nearby = [name for name in names if "_delta_log/" in name or ".hoodie/" in name or "metadata/" in name]
+    for log in ("_delta_log", ".hoodie", "metadata"):
+        with suppress(UnavailableError):  # A reader may be allowed into its own prefix only.
+            nearby += [f"{log}/{name}" for name in (table / log).stamps()]
+    for kind, pattern in _TABLE_LOGS.items():
+        if any(re.search(f"(^|/){pattern}", name) for name in nearby):
+            raise DataError(
+                f"{root} holds files of a table in {kind} format, which keeps deleted and replaced rows "
+                "beside the current ones. Export its current snapshot as plain Parquet, and read that."
+            )
+
+
+def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:
+    """Keys come from the folders below each root, and from those that every root itself ends in."""
+    above = {
+        url: keys_in([*takewhile(lambda folder: "=" in folder, url.split("/")[::-1])][::-1])
+        for url in {file.root.url for file in files}
+    }
+    texts = [above[file.root.url] | keys_in(file.name.split("/")[:-1]) for file in files]
+    names = [name for name in texts[0] if all(name in keys for keys in texts)]
+    for file, keys in zip(files, texts, strict=True):
+        for name in keys.keys() - names - above[file.root.url].keys():
+            lacking = next(other for other, its in zip(files, texts, strict=True) if name not in its)
+            raise DataError(
+                f"{lacking} is in no {name}= folder, but {file} is. Move it into its partition, or leave "
+                "it out with a glob in data.path."
+            )
+    typed = {name: typed_values({keys[name] for keys in texts}) for name in names}
+    keyed = [
+        DataFile(file.root, file.name, file.stamp, tuple(typed[name][1].get(keys[name]) for name in names))
+        for file, keys in zip(files, texts, strict=True)
+    ]
+    return keyed, {name: kind for name, (kind, _) in typed.items()}
+
+
+def _natural(url: str) -> tuple[list[Any], str]:
+    """Sorts `part-2` before `part-10`."""
+    parts: list[Any] = re.split("([0-9]+)", url)
+    parts[1::2] = map(int, parts[1::2])
+    return parts, url

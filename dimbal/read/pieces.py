@@ -1,0 +1,145 @@
+"""Reading runs of rows out of Parquet files, on a worker."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dimbal.errors import DataError
+from dimbal.read.conditions import may_pass, passing
+from dimbal.read.files import parquet_reader
+from dimbal.read.filters import Filter
+from dimbal.read.listing import DataFile
+
+_BATCH_ROWS = 2**16
+_BATCH_CELLS = 2**21
+_MANY_GROUPS = 16
+_FEW_ROWS = 2048
+
+
+class Piece(NamedTuple):
+    """Rows `start` to `stop` of those in one row group that pass the filters."""
+
+    file: DataFile
+    group: int
+    start: int
+    stop: int
+    group_rows: int  # before filtering
+    filtered: bool = False  # whether any row of the group fails the filters
+
+    @property
+    def n_rows(self) -> int:
+        return self.stop - self.start
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read from each piece."""
+
+    schema: pa.Schema  # of the result
+    keys: dict[str, int]  # for the columns that are hive keys, their places in `DataFile.keys`
+    conditions: Sequence[Filter] = ()
+    condition_schema: pa.Schema | None = None
+
+
+def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
+    stored = pa.schema([field for field in request.schema if field.name not in request.keys])
+    columns = {}
+    if len(stored):
+        parts = []
+        for file, own in groupby(pieces, lambda piece: piece.file):
+            runs = list(own)
+            footer = _long_footer(file) if runs[-1].group >= _MANY_GROUPS else None
+            # Unless it streams, Arrow holds a group's raw bytes beside its values.
+            streaming = file.root.is_local and runs[0].group_rows > _BATCH_ROWS
+            with parquet_reader(file, footer, streaming) as reader:
+                parts += [(file, part) for piece in runs for part in rows_of(reader, piece, stored, request)]
+        table = _joined(parts, stored)
+        columns = dict(zip(stored.names, table.columns, strict=True))
+    owners = np.repeat(np.arange(len(pieces), dtype=np.int32), [piece.n_rows for piece in pieces])
+    for name, place in request.keys.items():
+        values = pa.array([piece.file.keys[place] for piece in pieces], request.schema.field(name).type)
+        columns[name] = pa.chunked_array([values.take(owners)])
+    return pa.table({name: columns[name] for name in request.schema.names})
+
+
+def rows_of(reader: Any, piece: Piece, stored: pa.Schema, request: Request) -> Iterator[pa.Table]:
+    """A piece's rows a batch at a time, in the file's own types. Arrow cannot seek inside a row group."""
+    tested = request.condition_schema if piece.filtered else None
+    names = {*stored.names, *(tested.names if tested else ())}
+    leaves = None
+    if len(names) < reader.metadata.num_columns:
+        leaves = [i for i, path in enumerate(reader.column_paths) if path[0] in names]
+    batch_rows = min(_BATCH_ROWS, max(_FEW_ROWS, _BATCH_CELLS // len(names)))
+    if not tested and piece.n_rows == piece.group_rows <= batch_rows:
+        yield reader.read_row_groups([piece.group], leaves, use_threads=False)
+        return
+    seen = 0
+    with closing(reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=False)) as batches:
+        for batch in batches:
+            table = pa.Table.from_batches([batch])
+            if tested:
+                both = pa.schema({field.name: field.type for field in [*stored, *tested]})
+                table = passing(conformed(table, both, piece.file), request.conditions)
+            if seen + len(table) > piece.start:
+                yield table[max(0, piece.start - seen) : piece.stop - seen]
+            seen += len(table)
+            if seen >= piece.stop:
+                return
+
+
+def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
+    """How many rows of each whole row group pass the filters."""
+    counts = []
+    for file, own in groupby(groups, lambda piece: piece.file):
+        with parquet_reader(file, streaming=True) as reader:
+            for piece in own:
+                parts = rows_of(reader, piece._replace(filtered=True), pa.schema([]), request)
+                counts.append(
+                    sum(map(len, parts)) if may_pass(reader, piece.group, request.conditions) else 0
+                )
+    return counts
+
+
+def conformed(table: pa.Table, schema: pa.Schema, file: DataFile) -> pa.Table:
+    """The schema's columns, in its order and types."""
+    columns = []
+    for field in schema:
+        column = table[field.name]
+        if column.type != field.type:
+            try:
+                empty = column.null_count == len(column)
+                column = pa.nulls(len(column), field.type) if empty else column.cast(field.type)
+            except pa.ArrowException as error:
+                raise DataError(
+                    f"Column {field.name!r} of {file} does not fit {field.type}, the type that it shares "
+                    f"with the other files ({error}). Write it with one type in every file."
+                ) from None
+        columns.append(column)
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _joined(parts: list[tuple[DataFile, pa.Table]], schema: pa.Schema) -> pa.Table:
+    """Neighbours of one schema are converted together, since small files come by the thousand."""
+    runs: list[tuple[DataFile, pa.Schema, list[pa.Table]]] = []
+    for file, part in parts:
+        if not runs or not part.schema.equals(runs[-1][1]):
+            runs.append((file, part.schema, []))
+        runs[-1][2].append(part)
+    table = pa.concat_tables(conformed(pa.concat_tables(run), schema, file) for file, _, run in runs)
+    return table.combine_chunks() if len(parts) * _FEW_ROWS > len(table) else table
+
+
+@lru_cache(maxsize=2)
+def _long_footer(file: DataFile) -> pq.FileMetaData:
+    """Parsing it again for every block would take time quadratic in the file's size."""
+    with parquet_reader(file) as reader:
+        return reader.metadata

@@ -1,0 +1,131 @@
+"""Which columns a job uses as features, and why it leaves the others out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+import pandas as pd
+import pyarrow as pa
+
+from dimbal.errors import DataError, JobError, did_you_mean
+from dimbal.read import guesses
+from dimbal.read.declared import Declared
+
+MAX_FEATURES = 10_000
+ORIGIN_COLUMNS = ("_row", "_synthetic", "_neighbor")
+
+_FEATURE_KEYS = ("features", "categorical", "amount")
+_NUMERIC, _TEXT, _EMPTY, _NESTED = "numeric", "text", "empty", "nested or binary"
+
+
+@dataclass(frozen=True)
+class Roles:
+    numeric: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)  # column: why; those that the job chose come last
+    row_ids: list[str] = field(default_factory=list)  # not declared, but different in every row
+
+
+def check_columns(mentions: list[tuple[str, str]], schema: pa.Schema) -> None:
+    known = set(schema.names)
+    for key, name in mentions:
+        if name not in known:
+            raise JobError(
+                f"{key} names {name!r}, which is not in the data. {did_you_mean(name, schema.names)}"
+            )
+        kind = schema.field(name).type
+        if key in ("data.amount", "data.weight") and _kind(kind) != _NUMERIC:
+            raise DataError(f"{key} must hold numbers, but {name!r} holds {kind}. Name another column.")
+        if key == "data.target" and _kind(kind) not in (_NUMERIC, _TEXT, _EMPTY):
+            raise DataError(f"{key} must hold labels, but {name!r} holds {kind}. Name another column.")
+
+
+def worth_sampling(declared: Declared, schema: pa.Schema) -> list[str]:
+    """The columns whose type alone does not say whether they are features."""
+    if declared.features is not None:
+        return [name for name in dict.fromkeys(declared.features) if _kind(schema.field(name).type) == _TEXT]
+    named = {name for _, name in declared.mentions()}
+    return [
+        column.name
+        for column in schema
+        if column.name not in named
+        and (
+            pa.types.is_integer(column.type)
+            or _kind(column.type) == _TEXT
+            or (_kind(column.type) == _NUMERIC and guesses.has_telling_name(column.name))
+        )
+    ]
+
+
+def assign_roles(
+    declared: Declared,
+    schema: pa.Schema,
+    sample: pd.DataFrame,
+    categories: Collection[str],
+    others: Mapping[str, str],
+) -> Roles:
+    """`categories` were saved as such; `others` have a role that is declared elsewhere."""
+    asked = {name for key, name in declared.mentions() if key in _FEATURE_KEYS}
+    taken = {name: role for name, role in others.items() if name not in asked}
+    taken |= {name: f"data.{key}" for key, name in declared.mentions() if key not in _FEATURE_KEYS}
+    taken |= dict.fromkeys(ORIGIN_COLUMNS, "written by dimbal")
+    free = [name for name in schema.names if name not in taken]
+    roles = Roles()
+    for name in free if declared.features is None else dict.fromkeys(declared.features):
+        kind, values = _kind(schema.field(name).type), sample.get(name)
+        is_category = kind == _TEXT or name in declared.categorical or name in categories
+        if name in asked:
+            _check_usable(name, kind, declared, values)
+        elif kind not in (_NUMERIC, _TEXT):
+            roles.left_out[name] = kind
+            continue
+        elif values is not None:
+            if (guess := guesses.guess(name, values)) not in (None, guesses.CODE):
+                roles.left_out[name] = str(guess)
+                roles.row_ids.extend([name] if guess == guesses.ID and values.is_unique else [])
+                continue
+            is_category |= guess == guesses.CODE
+        (roles.categorical if is_category else roles.numeric).append(name)
+    settled = {*roles.numeric, *roles.categorical, *roles.left_out, declared.target}
+    rest = (name for name in schema.names if name not in settled)
+    roles.left_out.update({name: taken.get(name, "not in data.features") for name in rest})
+    _check_count(roles)
+    return roles
+
+
+def _check_usable(name: str, kind: str, declared: Declared, values: pd.Series | None) -> None:
+    if name == declared.target or name in declared.drop or name in ORIGIN_COLUMNS:
+        raise JobError(
+            f"{name!r} is in data.features, but it is the target, dropped or reserved. Remove it there."
+        )
+    is_category = name in declared.categorical
+    if kind == _NESTED or (kind == guesses.TIME and not is_category):
+        raise DataError(f"{name!r} cannot be a feature: it is {kind}. Derive numbers or categories from it.")
+    if values is not None and not is_category and guesses.spells_numbers(values.dropna()):
+        raise DataError(
+            f"{name!r} holds {guesses.SPELT_NUMBERS}, and each would be a category. Save the column as "
+            "numbers, or list it in data.categorical."
+        )
+
+
+def _check_count(roles: Roles) -> None:
+    count = len(roles.numeric) + len(roles.categorical)
+    if not count:
+        reasons = ", ".join(f"{name} ({why})" for name, why in list(roles.left_out.items())[:10])
+        raise DataError(
+            f"No column can serve as a feature. Left out: {reasons or 'none'}. List some in data.features."
+        )
+    if count > MAX_FEATURES:
+        raise DataError(
+            f"There are {count:,} features; the limit is {MAX_FEATURES:,}. Choose with data.features."
+        )
+
+
+def _kind(kind: pa.DataType) -> str:
+    is_a = pa.types
+    if is_a.is_integer(kind) or is_a.is_floating(kind) or is_a.is_decimal(kind) or is_a.is_boolean(kind):
+        return _NUMERIC
+    if is_a.is_string(kind) or is_a.is_large_string(kind):
+        return _TEXT
+    return guesses.TIME if is_a.is_temporal(kind) else _EMPTY if is_a.is_null(kind) else _NESTED

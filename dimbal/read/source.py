@@ -1,0 +1,147 @@
+"""Files as one run of rows with one schema, to be cut into blocks of any size."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from dimbal import events
+from dimbal.errors import DataError, did_you_mean
+from dimbal.read.conditions import bind
+from dimbal.read.cutting import frames_of, span
+from dimbal.read.files import in_batches
+from dimbal.read.filters import parse_filters
+from dimbal.read.footers import Columns, read_footers, unify
+from dimbal.read.listing import DataFile, list_files
+from dimbal.read.options import CsvOptions
+from dimbal.read.pieces import Piece, Request, count_passing
+from dimbal.read.recut import with_small_groups
+from dimbal.read.uses import Uses
+from dimbal.storage import Location
+from dimbal.table.lazy import Lazy
+from dimbal.table.rounds import capacity
+
+_SAMPLE_RUNS = 5
+_KEY_TYPES = {
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    date: pa.date32(),
+    datetime: pa.timestamp("us"),
+    str: pa.string(),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    dictionary_columns: list[str]  # saved as categories; the schema has the type of their values
+    index_columns: list[str]  # saved by pandas from a frame's index
+    n_rows: int  # that pass the filters
+    n_files: int
+    n_bytes: int
+    csv: CsvOptions
+    _pieces: Sequence[Piece]
+    _everything: Request
+    _shares_groups: bool  # whether blocks are cut from a row group that is decoded once
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._everything.schema
+
+    def frames(self, columns: Sequence[str], block_rows: int) -> list[Lazy[pd.DataFrame]]:
+        """Block `i` holds `block_rows` rows from row `i * block_rows`, indexed from 0."""
+        return frames_of(self._pieces, self._request(columns), block_rows, self._shares_groups)
+
+    def sample(self, columns: Sequence[str], n_rows: int) -> list[Lazy[pd.DataFrame]]:
+        """About `n_rows` rows in order, in runs spread from the first row to the last."""
+        if self.n_rows <= n_rows:
+            return self.frames(columns, n_rows)
+        request, size = self._request(columns), n_rows // _SAMPLE_RUNS
+        starts = [(self.n_rows - size) * run // (_SAMPLE_RUNS - 1) for run in range(_SAMPLE_RUNS)]
+        return [frames_of(span(self._pieces, start, size), request, size)[0] for start in starts]
+
+    def _request(self, columns: Sequence[str]) -> Request:
+        for name in sorted(set(columns) - set(self.schema.names)):
+            raise DataError(f"The data has no column {name!r}. {did_you_mean(name, self.schema.names)}")
+        keys = {name: place for name, place in self._everything.keys.items() if name in columns}
+        return replace(self._everything, schema=_select(self.schema, columns), keys=keys)
+
+
+async def open_source(
+    locations: Sequence[Location],
+    *,
+    filters: Iterable[Sequence[Any]] = (),
+    csv: CsvOptions | None = None,
+    uses: Uses | None = None,
+    scratch: Location,
+) -> Source:
+    """Check every file and count the rows. The source needs `scratch` for as long as it is read."""
+    wanted, csv = parse_filters(filters), csv or CsvOptions()
+    listing = list_files(locations, wanted)
+    if others := listing.left_out:
+        more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
+        events.note(f"Left out as neither Parquet nor CSV: {', '.join(others[:3])}{more}.")
+    scratch /= uuid.uuid4().hex
+    if listing.files[0].is_csv:
+        from dimbal.read.csv.convert import convert
+
+        uses = (uses or Uses()).also_typing([condition.column for condition in wanted])
+        columns, pieces = await convert(listing.files, csv, uses, scratch / "csv")
+    else:
+        columns, pieces = await _row_groups(listing.files)
+
+    # A key that the files also hold as a column is read from them.
+    keys = {name: place for place, name in enumerate(listing.keys) if name not in columns.schema.names}
+    schema = pa.schema([*columns.schema, *((name, _KEY_TYPES[listing.keys[name]]) for name in keys)])
+    conditions = [bind(condition, schema) for condition in wanted if condition.column not in keys]
+    stored = Request(columns.schema, {}, conditions, _select(schema, [each.column for each in conditions]))
+    if conditions:
+        pieces = await _filtered(pieces, stored)
+    shares = capacity().workers == 1  # Between workers, sending decoded rows costs more than decoding them.
+    return Source(
+        dictionary_columns=[name for name in schema.names if name in columns.dictionary],
+        index_columns=[name for name in schema.names if name in columns.index],
+        n_rows=sum(piece.n_rows for piece in pieces),
+        n_files=len(listing.files),
+        n_bytes=sum(file.stamp.size for file in listing.files if file.stamp),
+        csv=csv,
+        _pieces=await with_small_groups(pieces, stored, shares, scratch / "recut"),
+        _everything=replace(stored, schema=schema, keys=keys),
+        _shares_groups=shares,
+    )
+
+
+async def _row_groups(files: Sequence[DataFile]) -> tuple[Columns, list[Piece]]:
+    footers = await in_batches("read-footers", read_footers, files)
+    filled = {file: footer for file, footer in zip(files, footers, strict=True) if any(footer.group_rows)}
+    if not filled:
+        raise DataError(f"{files[0] if len(files) == 1 else files[0].root} has no rows. Check data.path.")
+    pieces = [
+        Piece(file, group, 0, rows, rows)
+        for file, footer in filled.items()
+        for group, rows in enumerate(footer.group_rows)
+        if rows
+    ]
+    return await unify(list(filled), list(filled.values())), pieces
+
+
+async def _filtered(groups: Sequence[Piece], request: Request) -> list[Piece]:
+    counts = await in_batches("read-filter", count_passing, groups, request)
+    if not any(counts):
+        described = " and ".join(map(str, request.conditions))
+        raise DataError(f"No row passes the filter {described}. Change data.filters.")
+    return [
+        group._replace(stop=count, filtered=count < group.group_rows)
+        for group, count in zip(groups, counts, strict=True)
+        if count
+    ]
+
+
+def _select(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    return pa.schema([schema.field(name) for name in dict.fromkeys(names)])

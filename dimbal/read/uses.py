@@ -1,0 +1,25 @@
+"""What a job or a model already knows of the columns, which settles what a CSV file leaves open."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Uses:
+    typed: Collection[Any] | None = None  # the columns whose type matters; None if any may
+    untyped: Collection[Any] = ()  # dropped columns, ids and categories, for which text will do
+    numbers: Collection[Any] = ()  # a model's numeric features
+    levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
+
+    def text_will_do(self, name: str) -> bool:
+        return name in self.untyped or (self.typed is not None and name not in self.typed)
+
+    def also_typing(self, names: Collection[str]) -> Uses:
+        return replace(
+            self,
+            typed=None if self.typed is None else {*self.typed, *names},
+            untyped={*self.untyped} - {*names},
+        )
