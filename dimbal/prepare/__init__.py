@@ -1,0 +1,1 @@
+"""Filling gaps, scaling numbers and numbering levels, all learnt from training rows only."""

@@ -1,0 +1,42 @@
+"""What to fill each numeric column's gaps with, and how to shift and scale it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimbal.prepare.options import Impute, Scale
+from dimbal.table.moments import moments
+from dimbal.table.ranked import quantiles
+from dimbal.table.rounds import compute
+from dimbal.table.table import Table
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A prepared value is `(value - centre) / spread`, with `fill` for a missing one."""
+
+    fill: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+
+
+async def fit_scaling(
+    table: Table, scale: Scale, impute: Impute, scaled: np.ndarray | bool = True
+) -> Scaling:
+    """Statistics skip missing values. A column with no spread is only shifted; an empty one is zeros."""
+    found = await compute(moments("prepare-numbers", table))
+    zeros = np.zeros_like(found.mean)
+    lower = median = upper = zeros
+    if scale == "robust" or impute == "median":
+        lower, median, upper = await quantiles("prepare-quantiles", table, found, [0.25, 0.5, 0.75])
+    low, high = (np.where(found.count > 0, end, 0.0) for end in (found.low, found.high))
+    centre, spread = {
+        "standard": (found.mean, found.std),
+        "minmax": (low, high - low),
+        "robust": (median, upper - lower),
+        "none": (zeros, zeros),
+    }[scale]
+    fill = {"mean": found.mean, "median": median, "zero": zeros}[impute]
+    return Scaling(fill, np.where(scaled, centre, 0.0), np.where(scaled & (spread > 0), spread, 1.0))

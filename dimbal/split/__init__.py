@@ -1,0 +1,1 @@
+"""Which rows train and which are held out. A split is a label on each row, never a copy."""

@@ -1,0 +1,71 @@
+"""Splits that hold out the last rows, or the rows that the user has marked."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimbal.errors import DataError
+from dimbal.split.base import Fold, Settle, Size, Splitter, as_is, equal_parts, fold_of, with_parts
+from dimbal.split.by_rank import Plain
+from dimbal.split.timeline import Point, Timeline, time_as_number
+from dimbal.table.block import PART, Block
+from dimbal.table.moments import Moments, moments
+from dimbal.table.rounds import compute, together
+from dimbal.table.table import Table
+
+
+@dataclass(frozen=True)
+class Ordered(Splitter):
+    """Runs of rows, by time (ties keep row order) or by row. Each fold trains on all that came before it."""
+
+    by_time: bool
+
+    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
+        if not n_folds:
+            return await super().folds(table, 0, settle)
+        labelled = await settle(await self.label(table, equal_parts(table.n_rows, n_folds + 1)))
+        return labelled, await together(_following(labelled, part) for part in range(1, n_folds + 1))
+
+    async def label(self, table: Table, sizes: np.ndarray) -> Table:
+        if not self.by_time:
+            return await Plain(None).label(table, sizes)
+        timeline = await Timeline.of(table)
+        return table.map(_label_by_time, await together(map(timeline.at, np.cumsum(sizes)[:-1])))
+
+
+@dataclass(frozen=True)
+class Marked(Splitter):
+    """The test rows already have `PART` 1. The others are folded by another splitter."""
+
+    inner: Splitter
+
+    async def hold_out(self, table: Table, size: Size) -> Fold:
+        fold = await fold_of(table, 1)
+        if not fold.train.n_rows or not fold.held_out.n_rows:
+            raise DataError(
+                f"split.column marks {'every' if fold.held_out.n_rows else 'no'} row as a test row. "
+                "Set split.test_values to the values that mark one."
+            )
+        return fold
+
+    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
+        return await self.inner.folds(table, n_folds, settle)
+
+
+async def time_span(table: Table) -> Moments:
+    return await compute(moments("split-times", table.map(time_as_number)))
+
+
+async def _following(labelled: Table, part: int) -> Fold:
+    spans = (0, part), (part, part + 1)
+    return Fold(*await together(labelled.where("split", _in_parts, *span) for span in spans))
+
+
+def _in_parts(block: Block, start: int, stop: int) -> np.ndarray:
+    return (block.extras[PART] >= start) & (block.extras[PART] < stop)
+
+
+def _label_by_time(block: Block, starts: list[Point]) -> Block:
+    return with_parts(block, sum((start.reached_by(block) for start in starts), np.zeros(len(block), int)))

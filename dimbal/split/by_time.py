@@ -1,0 +1,147 @@
+"""Train on a window, wait for the labels to arrive, test on the next window."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from dimbal.errors import DataError
+from dimbal.split.base import VALIDATION_SHARE, Fold, Settle, Size, Splitter, as_is, equal_parts, rows_of
+from dimbal.split.timeline import ALWAYS, Point, Timeline
+from dimbal.table.block import DAY, GROUP, TIME, Block
+from dimbal.table.clock import MICROSECONDS_A_DAY, Clock
+from dimbal.table.rounds import keep, together
+from dimbal.table.table import Table
+
+_DAWN = ALWAYS[0]
+_NUMBERS = Clock(calendar=False)
+
+
+@dataclass(frozen=True)
+class Timed(Splitter):
+    """Lengths and `end` are in the units of `TIME`. Every window includes its start and not its end."""
+
+    test: float | None = None
+    gap: float = 0.0
+    train: float | None = None
+    end: float | None = None
+    excluded_label: int | None = None  # groups already known to have this class are not evaluated
+    clock: Clock = _NUMBERS
+
+    async def hold_out(self, table: Table, size: Size) -> Fold:
+        past, end = await self._past(table, as_is)
+        return await self._final(past, await self._test_start(past, end, size), end)
+
+    async def split(self, table: Table, size: Size, n_folds: int, settle: Settle) -> tuple[Fold, list[Fold]]:
+        past, end = await self._past(table, settle)
+        start = await self._test_start(past, end, size)
+        final, last = await self._final(past, start, end), self._before(start, self.gap)
+        length = self.test or (self.train and end.time - start.time)
+        return final, await self._folds(await past.between(_DAWN, last), n_folds, last, length)
+
+    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
+        past, end = await self._past(table, settle)
+        return past.table, await self._folds(past, n_folds, end, self.test)
+
+    async def _past(self, table: Table, settle: Settle) -> tuple[Timeline, Point]:
+        """The rows before the end, and the end."""
+        whole = await Timeline.of(table)
+        last = whole.latest.max()
+        # Several steps, so that the last row's counterpart stays out after a length is subtracted.
+        nudge = 4 * np.spacing(max(abs(last), self.test or 0, self.gap, self.train or 0))
+        end = Point(last + nudge if self.end is None else self.end)
+        past = await whole.between(_DAWN, end)
+        if not past.table.n_rows:
+            raise DataError(f"No rows lie before split.end: they run {self._span(whole)}. Set a later end.")
+        return replace(past, table=await settle(past.table)), end
+
+    async def _test_start(self, past: Timeline, end: Point, size: Size) -> Point:
+        n_rows = past.table.n_rows
+        return self._before(end, self.test) if self.test else await past.at(n_rows - rows_of(size, n_rows))
+
+    async def _final(self, past: Timeline, start: Point, end: Point) -> Fold:
+        final = await self._fold(past, start, end)
+        if not final.train.n_rows or not final.held_out.n_rows:
+            side = "test" if not final.held_out.n_rows else "training"
+            raise DataError(
+                f"No rows lie in the {side} window. The rows run {self._span(past)}, and the test starts at "
+                f"{self.clock.spelt(start.time)}. Change split.end, test, gap or train."
+            )
+        return final
+
+    async def _folds(self, past: Timeline, n_folds: int, end: Point, length: float | None) -> list[Fold]:
+        """Oldest first. They roll back from `end` by `length` or, without one, expand over equal counts."""
+        wanted, n_rows = max(n_folds, 1), past.table.n_rows
+        # A validation window must start after this, to leave its fold something to train on.
+        soonest = past.earliest.min() + self.gap + self._least_training()
+        if length:
+            starts = [self._before(end, length * steps) for steps in range(wanted, 0, -1)]
+            _check_fit(sum(start.time > soonest for start in starts), wanted)
+        else:
+            too_soon = await past.between(_DAWN, Point(soonest, past.table.row_limit))
+            lowest = too_soon.table.n_rows if self.gap or self.train else 1
+            if n_folds:
+                _check_fit(sum(n_rows > max(k, (lowest - 1) * (k + 1)) for k in range(1, wanted + 1)), wanted)
+                ranks = equal_parts(n_rows, n_folds + 1).cumsum()[:-1].tolist()
+            else:
+                ranks = [n_rows - rows_of(VALIDATION_SHARE, n_rows)]
+                _check_fit(int(ranks[0] >= lowest), wanted)
+            starts = await together(map(past.at, ranks))
+        return await together(self._fold(past, *window) for window in pairwise([*starts, end]))
+
+    async def _fold(self, past: Timeline, start: Point, end: Point) -> Fold:
+        until = self._before(start, self.gap)
+        since = self._before(until, self.train) if self.train else _DAWN
+        train, held_out = await together([past.between(since, until), past.between(start, end)])
+        if self.excluded_label is None:
+            return Fold(train.table, held_out.table)
+        recent = (await past.between(since, end)).table
+        known = await keep(recent.reduce("split-known", _cases, _first_cases, self.excluded_label))
+        return Fold(train.table, await held_out.table.where("split-known", _is_unknown, known, self.gap))
+
+    def _least_training(self) -> float:
+        """The first row may come a little after its window opens: within a day, a unit or a hundredth."""
+        train, tick = self.train or 0, MICROSECONDS_A_DAY if self.clock.calendar else 1
+        return train - max(tick if train >= tick else 0, train / 100)
+
+    def _before(self, point: Point, length: float) -> Point:
+        return Point(self.clock.before(point.time, length)) if length else point
+
+    def _span(self, rows: Timeline) -> str:
+        return f"from {self.clock.spelt(rows.earliest.min())} to {self.clock.spelt(rows.latest.max())}"
+
+
+def _check_fit(fitting: int, wanted: int) -> None:
+    if fitting < wanted:
+        fewer = f"Set cv.folds = {fitting if fitting > 1 else 0}, shorten" if fitting else "Shorten"
+        raise DataError(
+            f"The data holds too little history for {wanted} time {'folds' if wanted > 1 else 'fold'}: "
+            f"{fitting} {'fits' if fitting == 1 else 'fit'}. {fewer} the windows or the gap, or read more."
+        )
+
+
+def _when(block: Block) -> np.ndarray:
+    """Labels arrive day by day, where there are days."""
+    return block.extras[DAY] * float(MICROSECONDS_A_DAY) if DAY in block.extras else block.extras[TIME]
+
+
+def _cases(block: Block, label: int) -> tuple[np.ndarray, np.ndarray]:
+    cases = block.labels == label
+    return block.extras[GROUP][cases], _when(block)[cases]
+
+
+def _first_cases(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    groups, times = (np.concatenate(column) for column in zip(*parts, strict=True))
+    order = np.argsort(times)
+    distinct, firsts = np.unique(groups[order], return_index=True)
+    return distinct, times[order][firsts]
+
+
+def _is_unknown(block: Block, known: tuple[np.ndarray, np.ndarray], gap: float) -> np.ndarray:
+    groups, first_times = known
+    if not len(groups):
+        return np.ones(len(block), bool)
+    at = np.searchsorted(groups, block.extras[GROUP]).clip(max=len(groups) - 1)
+    return (groups[at] != block.extras[GROUP]) | (first_times[at] + gap >= _when(block))
