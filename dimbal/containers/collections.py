@@ -1,0 +1,67 @@
+"""Lazy blocks as Dask arrays and frames, with known lengths."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dask.task_spec import Alias
+
+from dimbal.table.lazy import Graph, Lazy, task, to_graph
+
+
+def as_collections(
+    parts: Mapping[str, Sequence[Lazy[Any]]], empties: Mapping[str, Any], sizes: Sequence[int], renumber: bool
+) -> dict[str, Any]:
+    """One collection for each name, like its empty example. They share one graph, so computing them
+    together does the work once. With `renumber`, frames are indexed from 0."""
+    starts = np.cumsum([0, *sizes]).tolist()
+    values = [
+        task("partition", _finished, part, empties[name], start if renumber else None)
+        for name in parts
+        for part, start in zip(parts[name], starts, strict=False)
+    ]
+    graph, keys = to_graph(values)
+    divisions = (*starts[:-1], starts[-1] - 1) if renumber and all(sizes) else (None,) * len(starts)
+    collections = {}
+    for position, name in enumerate(parts):
+        own, empty = keys[position * len(sizes) : (position + 1) * len(sizes)], empties[name]
+        # Dask takes every loose end of a frame's graph for a result, when it is computed with an array.
+        others = set(keys) - set(own)
+        needed = Graph(item for item in graph.items() if item[0] not in others)
+        if isinstance(empty, np.ndarray):
+            collections[name] = _array(needed, own, empty, sizes)
+        else:
+            empty = empty.reset_index(drop=True) if renumber else empty
+            collections[name] = _frame(needed, own, empty, divisions)
+    return collections
+
+
+def _array(graph: dict[Any, Any], keys: Sequence[Any], empty: np.ndarray, sizes: Sequence[int]) -> Any:
+    import dask.array
+
+    name, rest = f"dimbal-{uuid.uuid4().hex}", (0,) * (empty.ndim - 1)
+    aliases = {(name, i, *rest): Alias((name, i, *rest), key) for i, key in enumerate(keys)}
+    chunks = (tuple(map(int, sizes)), *((width,) for width in empty.shape[1:]))
+    return dask.array.Array(graph | aliases, name, chunks, meta=empty)
+
+
+def _frame(graph: dict[Any, Any], keys: Sequence[Any], empty: Any, divisions: tuple[Any, ...]) -> Any:
+    import dask.dataframe
+
+    return dask.dataframe.from_graph(graph, empty, divisions, list(keys), "dimbal")
+
+
+def _finished(values: Any, empty: Any, start: int | None) -> Any:
+    if isinstance(empty, np.ndarray):
+        return values
+    # Joining partitions that know different levels turns a category into text.
+    if isinstance(empty, pd.DataFrame):
+        lost = [name for name, dtype in empty.dtypes.items() if dtype == "category" != values[name].dtype]
+        values = values.astype(dict.fromkeys(lost, "category")) if lost else values
+    elif empty.dtype == "category":
+        values = values.astype("category")
+    return values if start is None else values.set_axis(pd.RangeIndex(start, start + len(values)))

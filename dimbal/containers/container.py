@@ -1,0 +1,62 @@
+"""One thing that a user passed in, reduced to an array, Series or DataFrame (plain or Dask)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import scipy.sparse
+from dask.base import is_dask_collection
+
+from dimbal.errors import DataError
+
+
+class Container:
+    def __init__(self, given: Any) -> None:
+        self.given = given
+        self.values: Any
+        self.is_dask = is_dask_collection(given)
+        if scipy.sparse.issparse(given):
+            self.values = _densified(given)
+        elif self.is_dask or isinstance(given, pd.DataFrame | pd.Series):
+            self.values = given
+        else:
+            self.values = np.asarray(given)
+            if self.values.dtype.kind == "U" and isinstance(given, list):  # Keep a mixed list's numbers.
+                self.values = np.array(given, object)
+        if self.values.ndim == 0:
+            raise DataError(
+                f"Expected an array, DataFrame or Dask collection, but got {type(given).__name__}."
+            )
+
+    @property
+    def is_frame(self) -> bool:
+        """A DataFrame or Series, plain or Dask."""
+        return hasattr(self.values, "index")
+
+    @property
+    def empty(self) -> Any:
+        """No rows, with the right columns and types."""
+        if not self.is_dask:
+            return self.values.iloc[:0] if self.is_frame else self.values[:0]
+        if self.is_frame:
+            return self.values._meta
+        return np.empty((0, *self.values.shape[1:]), self.values.dtype)
+
+    def as_given(self, values: Any) -> Any:
+        """In-memory results go back as a list or a sparse matrix where that is what came."""
+        if isinstance(self.given, list):
+            return values.tolist()
+        return type(self.given)(values) if scipy.sparse.issparse(self.given) else values
+
+
+def _densified(matrix: Any) -> np.ndarray:
+    size = matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
+    if size > psutil.virtual_memory().total / 4:
+        raise DataError(
+            f"dimbal works on dense rows, and this sparse matrix would take {size / 1e9:.1f} GB as such. "
+            "Reduce its columns first, for instance with TruncatedSVD."
+        )
+    return matrix.toarray()

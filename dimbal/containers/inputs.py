@@ -1,0 +1,204 @@
+"""A call's X, y and companions as one table."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Hashable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dimbal.containers.aligned import Aligned, align, check_same_rows
+from dimbal.containers.columns import columns_named, kinds_of, number_type, widest_kinds
+from dimbal.containers.container import Container
+from dimbal.errors import DataError
+from dimbal.table.backends import Threads, ambient_backend
+from dimbal.table.block import GROUP, WEIGHT, Block, take_rows
+from dimbal.table.clock import Clock, group_hashes
+from dimbal.table.layout import Layout
+from dimbal.table.lazy import Lazy, call, task, tree
+from dimbal.table.rounds import Algorithm, compute, run
+from dimbal.table.settling import fits_in_memory, settled
+from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
+from dimbal.table.table import Table, rows_per_block
+
+T = TypeVar("T")
+
+_ROWS_WORTH_THREADS = 5_000
+
+
+class Inputs:
+    """For Dask input, each block carries its rows of every container as extras, under the container's name.
+    In memory it carries none: they are looked up by row number at the end."""
+
+    def __init__(self, X: Any, y: Any = None, **companions: Any) -> None:
+        given = {"X": X, "y": y, **companions}
+        self.containers = {name: Container(value) for name, value in given.items() if value is not None}
+        self.X, self.y = X, y
+        self.is_dask = any(container.is_dask for container in self.containers.values())
+        self.layout = Layout()
+        self._aligned: Aligned | None = None
+
+    def run(self, algorithm: Algorithm[T]) -> T:
+        """Dask input goes to the current client; data in memory stays in this process."""
+        if self.is_dask:
+            return run(algorithm, ambient_backend())
+        return run(algorithm, Threads(parallel=len(self.containers["X"].values) > _ROWS_WORTH_THREADS))
+
+    @property
+    def columns(self) -> list[Hashable]:
+        empty = self.containers["X"].empty
+        if empty.ndim != 2 or not empty.shape[1]:
+            raise DataError(
+                f"X must be a table with at least one column, but each row has shape {empty.shape[1:]}. "
+                "Reshape your data: a single feature is X.reshape(-1, 1) or X.to_frame()."
+            )
+        if isinstance(empty, pd.DataFrame) and empty.columns.has_duplicates:
+            repeated = empty.columns[empty.columns.duplicated()][0]
+            raise DataError(f"X has more than one column {repeated!r}; rename one.")
+        return list(getattr(empty, "columns", range(empty.shape[1])))
+
+    @property
+    def is_all_numbers(self) -> bool:
+        """Whether the blocks' numbers are X itself, bit for bit."""
+        kinds = {*self._dtypes.values()}
+        return len(self.layout.numeric) == self.n_columns and kinds == {np.dtype(self.layout.dtype)}
+
+    def named(self, selection: Any) -> list[Hashable]:
+        return columns_named(selection, self.columns)
+
+    def taken(self, rows: np.ndarray) -> dict[str, Any]:
+        """The rows at some positions of each in-memory container."""
+        return {name: one.as_given(take_rows(one.values, rows)) for name, one in self.containers.items()}
+
+    def describe_to(self, estimator: Any) -> None:
+        """Set what scikit-learn expects a fitted estimator to know of its input."""
+        columns = self.columns
+        estimator.n_features_in_ = len(columns)
+        vars(estimator).pop("feature_names_in_", None)
+        if all(isinstance(name, str) for name in columns):
+            estimator.feature_names_in_ = np.array(columns, object)
+
+    async def kinds(self) -> dict[Hashable, str]:
+        empty = self.containers["X"].empty
+        if all(dtype != np.dtype(object) for dtype in self._dtypes.values()):
+            return kinds_of(empty)
+        found = [task("read-types", kinds_of, records) for records in await self._records()]
+        return await compute(tree("read-types", widest_kinds, found))
+
+    def number_type(self, numeric: Sequence[Hashable]) -> Any:
+        dtypes = self._dtypes
+        return number_type(dtypes[name] for name in numeric)
+
+    async def use_features(
+        self, categorical: Sequence[Hashable] = (), passthrough: Sequence[Hashable] = ()
+    ) -> None:
+        """Fill `layout`: numbers and text are features; times, nested values and `passthrough` are not."""
+        kinds = await self.kinds()
+        kinds |= dict.fromkeys(categorical, "categorical") | dict.fromkeys(passthrough, "other")
+        numeric = [name for name, kind in kinds.items() if kind == "numeric"]
+        textual = [name for name, kind in kinds.items() if kind == "categorical"]
+        if not numeric and not textual:
+            raise DataError("X has no numeric or categorical column to use as a feature.")
+        levels = await survey_levels(await self._records(), textual) if textual else {}
+        self.layout = Layout(numeric, levels, self.number_type(numeric))
+
+    async def aligned(self) -> Aligned:
+        self._aligned = self._aligned or await align(self.containers)
+        return self._aligned
+
+    async def table(self, classified: bool = True) -> Table:
+        """With `classified` false, y is not looked at and all rows are of one class."""
+        aligned = await self.aligned()
+        width = self.layout.width or self.is_dask * self.n_columns
+        size = rows_per_block(aligned.n_rows, width) if width else aligned.n_rows
+        starts = range(0, aligned.n_rows, size)
+        cuts = {name: aligned.cut(name, size) for name in self.containers}
+        targets: Sequence[Lazy[Any] | None] = [None] * len(starts)
+        classes = Classes([0], np.diff(starts, append=aligned.n_rows)[:, None])
+        if classified:
+            targets, classes = await self._classes(cuts, aligned.n_rows)
+        indexed = tuple(name for name, one in self.containers.items() if self.is_dask and one.is_frame)
+        settings = (tuple(cuts), indexed, self.is_dask, self.layout, tuple(classes.labels))
+        blocks = [
+            task("read", _block, [cut[i] for cut in cuts.values()], targets[i], start, *settings)
+            for i, start in enumerate(starts)
+        ]
+        table = Table(blocks, classes.counts, classes.labels, size, aligned.n_rows)
+        return table if self.is_dask else await table.kept("read")
+
+    async def settled(self, table: Table) -> Table:
+        """Left on the workers if there is room, for work that takes many passes."""
+        n_bytes = table.n_rows * (self.n_columns + self.layout.width + len(self.containers)) * 8
+        return await settled("read", fits_in_memory(n_bytes), table) if self.is_dask else table
+
+    async def _records(self) -> list[Lazy[Any]]:
+        aligned = await self.aligned()
+        return aligned.cut("X", rows_per_block(aligned.n_rows, self.n_columns))
+
+    @property
+    def _dtypes(self) -> dict[Hashable, Any]:
+        X = self.containers["X"]
+        return dict(X.empty.dtypes) if X.is_frame else dict.fromkeys(self.columns, X.empty.dtype)
+
+    @property
+    def n_columns(self) -> int:
+        return math.prod(self.containers["X"].empty.shape[1:])
+
+    async def _classes(
+        self, cuts: dict[str, list[Lazy[Any]]], n_rows: int
+    ) -> tuple[list[Lazy[Any]], Classes]:
+        if "y" not in cuts:
+            raise DataError("This requires y to be passed, but the target y is None.")
+        targets = [call(one_column, part) for part in cuts["y"]]
+        classes = await survey_classes(targets)
+        if any(isinstance(label, float) and not label.is_integer() for label in classes.labels):
+            raise DataError("Unknown label type: continuous. y must hold classes, not measurements.")
+        if unlabelled := n_rows - int(classes.counts.sum()):
+            warnings.warn(f"{unlabelled:,} rows have no label and are left out.", UserWarning, stacklevel=2)
+        return targets, classes
+
+
+def clock_of(times: Any) -> Clock:
+    return Clock.of(pa.array(pd.Series(times)[:0]).type)
+
+
+def one_column(target: Any) -> Any:
+    if target.ndim == 1:
+        return target
+    if target.shape[1] == 1:
+        return target.iloc[:, 0] if isinstance(target, pd.DataFrame) else target[:, 0]
+    flags = np.asarray(target)
+    if not np.isin(flags, (0, 1)).all() or (flags.sum(axis=1) != 1).any():
+        raise DataError("Multilabel and multioutput targets are not supported: give each row one class.")
+    return flags.argmax(axis=1)
+
+
+def _block(
+    parts: list[Any],
+    target: Any,
+    start: int,
+    names: Sequence[str],
+    indexed: Sequence[str],
+    carry: bool,
+    layout: Layout,
+    classes: Sequence[Any],
+) -> Block:
+    own = dict(zip(names, parts, strict=True))
+    if indexed:
+        check_same_rows(*(own[name] for name in indexed))
+    extras = dict(own) if carry else {}
+    if "sample_weight" in own:
+        extras[WEIGHT] = np.asarray(own["sample_weight"], np.float64)
+        if not np.isfinite(extras[WEIGHT]).all():
+            raise DataError("sample_weight has missing or infinite values. Give every row a number.")
+    if "groups" in own:
+        extras[GROUP] = group_hashes(
+            pd.Series(own["groups"].squeeze(axis=1) if own["groups"].ndim > 1 else own["groups"]), start
+        )
+    if "times" in own:
+        extras |= clock_of(own["times"]).extras(pd.Series(own["times"]))
+    return encode_block(own["X"], target, start, layout, classes, extras)

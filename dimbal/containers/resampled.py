@@ -1,0 +1,79 @@
+"""A resampled table, back in the kinds of container that came in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimbal.containers.inputs import Inputs
+from dimbal.containers.outputs import Origins, input_rows, lazy_containers
+from dimbal.containers.records import new_records, with_features_written
+from dimbal.table.block import ORDER, PARENT, SYNTHETIC, Block, concat_rows, take_rows
+from dimbal.table.layout import Layout
+from dimbal.table.lazy import call, task
+from dimbal.table.rounds import compute_all
+from dimbal.table.table import Table
+
+
+@dataclass(frozen=True)
+class Resampled:
+    containers: tuple[Any, ...]
+    origins: Origins
+
+
+async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, keep_index: bool) -> Resampled:
+    """In memory the rows keep imbalanced-learn's order. In Dask every partition mixes the classes."""
+    layout, X = inputs.layout, inputs.containers["X"]
+    if inputs.is_dask:
+        mixed = table.map(_written, layout).mixed("resample-mix", seed=0).shared("resample-mix")
+        return Resampled(tuple(lazy_containers(inputs, mixed, renumber=True).values()), Origins(mixed))
+
+    built: dict[str, Any] = {}
+    if table.row_limit == len(X.values) or not layout.width:  # Every row is an input row, or a copy of one.
+        blocks = await compute_all(call(_without_features, block) for block in table.blocks)
+    elif inputs.is_all_numbers:
+        blocks, numbers = await _as_one_matrix(table, layout)
+        built["X"] = pd.DataFrame(numbers, columns=X.values.columns, copy=False) if X.is_frame else numbers
+    else:
+        blocks = await compute_all(table.blocks)
+        built["X"] = _with_new_rows(X.values, blocks, layout)
+    origins = Block.concat([_without_features(block) for block in blocks])
+    if by_class:
+        order = np.lexsort((origins.extras.get(ORDER, origins.rows), origins.labels))
+        origins, built = origins.take(order), {name: take_rows(rows, order) for name, rows in built.items()}
+    results = []
+    for name, one in inputs.containers.items():
+        rows = built[name] if name in built else take_rows(one.values, input_rows(origins))
+        results.append(one.as_given(rows.reset_index(drop=True) if one.is_frame and not keep_index else rows))
+    return Resampled(tuple(results), Origins(origins))
+
+
+async def _as_one_matrix(table: Table, layout: Layout) -> tuple[list[Block], np.ndarray]:
+    """Touching new memory is most of the cost of oversampling, so each thread fills its own part."""
+    numbers = np.empty((table.n_rows, len(layout.numeric)), layout.dtype)
+    parts = np.split(numbers, np.cumsum(table.counts.sum(axis=1))[:-1])
+    pours = [task("collect", _poured, *pair) for pair in zip(table.blocks, parts, strict=True)]
+    return await compute_all(pours), numbers
+
+
+def _poured(block: Block, into: np.ndarray) -> Block:
+    into[:] = block.numbers
+    return _without_features(block)
+
+
+def _with_new_rows(records: Any, blocks: list[Block], layout: Layout) -> Any:
+    real = np.concatenate([block.extras[PARENT][~block.extras[SYNTHETIC]] for block in blocks])
+    new = Block.concat([block.take(block.extras[SYNTHETIC]) for block in blocks])
+    return concat_rows([take_rows(records, real), new_records(records, new.extras[PARENT], new, layout)])
+
+
+def _written(block: Block, layout: Layout) -> Block:
+    return _without_features(block).with_extras(X=with_features_written(block.extras["X"], block, layout))
+
+
+def _without_features(block: Block) -> Block:
+    nothing = np.empty((len(block), 0), np.int32)
+    return replace(block, numbers=nothing, codes=nothing)

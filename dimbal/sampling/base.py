@@ -1,0 +1,106 @@
+"""What all samplers share. Each supplies `_resample`, from one table to another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dimbal.errors import DataError, JobError
+from dimbal.parameters import Configurable, seed_of
+from dimbal.sampling.context import Context
+from dimbal.sampling.strategy import Direction, Strategy, check_strategy, wanted_counts
+from dimbal.table.table import Table
+
+_LIBRARY_ONLY = {"passthrough": "data.id or data.drop", "categorical_features": "data.categorical"}
+
+
+class Step(Configurable):
+    """Anything that a job can list under `[[samplers]]`."""
+
+    def expected_counts(self, counts: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
+        """At most how many rows each class ends with. Raises if there are too few to work with."""
+        return counts
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        """At most how many pairs of rows are compared."""
+        return 0
+
+    async def resample(self, table: Table, context: Context) -> Table:
+        raise NotImplementedError
+
+
+class Sampler(Step):
+    sampling_strategy: Strategy = "auto"
+
+    _sampling_type: ClassVar[Direction]  # imbalanced-learn's name for it
+
+    @classmethod
+    def from_job(cls, parameters: dict[str, Any]) -> Self:
+        for name in parameters.keys() & _LIBRARY_ONLY.keys():
+            raise JobError(
+                f"In a job, columns get their roles under [data]: use {_LIBRARY_ONLY[name]}, not {name}."
+            )
+        return super().from_job(parameters)
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if not callable(self.sampling_strategy):
+            check_strategy(self.sampling_strategy, self._sampling_type)
+
+    def expected_counts(self, counts: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
+        expected = counts.copy()
+        for label, wanted in self._changes(counts, classes).items():
+            self._check_counts(counts, classes, label)
+            expected[label] = counts[label] if self._sampling_type == "clean-sampling" else wanted
+        return expected
+
+    async def resample(self, table: Table, context: Context) -> Table:
+        counts, classes = table.class_counts, table.classes
+        self.expected_counts(counts, classes)
+        changes = self._changes(counts, classes)
+        for label, wanted in self._wanted(counts, classes).items():
+            if label not in changes and wanted != counts[label]:
+                more = "already has more" if wanted < counts[label] else "already has fewer"
+                context.refuse(
+                    f"{type(self).__name__}: class {classes[label]!r} {more} rows than "
+                    f"sampling_strategy={self.sampling_strategy!r} asks for",
+                    f"It has {counts[label]:,} and {wanted:,} were asked for; change sampling_strategy.",
+                )
+            elif not changes and context.unattended:
+                context.warn(
+                    f"{type(self).__name__}: the classes already meet the ratio, so nothing is added."
+                )
+        if (random_state := getattr(self, "random_state", None)) is not None:
+            context = replace(context, seed=seed_of(random_state))
+        return await self._resample(table, changes, context) if changes else table
+
+    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+        """Bring each class in `wanted` to its count."""
+        raise NotImplementedError
+
+    def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
+        """Raise if the class cannot be resampled."""
+
+    def _require(self, have: int, need: int, of: str, parameter: str | None = None) -> None:
+        if have < need:
+            setting = f" with {parameter}={getattr(self, parameter)}" if parameter else ""
+            lower = f"Lower {parameter}, or bring" if parameter and have > 1 else "Bring"
+            raise DataError(
+                f"{type(self).__name__}{setting} needs {need} or more rows of {of}, "
+                f"but there {'is' if have == 1 else 'are'} {have}. {lower} more rows of it."
+            )
+
+    def _wanted(self, counts: np.ndarray, classes: Sequence[Any]) -> dict[int, int]:
+        return wanted_counts(self.sampling_strategy, self._sampling_type, counts, classes)
+
+    def _changes(self, counts: np.ndarray, classes: Sequence[Any]) -> dict[int, int]:
+        """The wanted counts that lie in this sampler's direction."""
+        wanted = self._wanted(counts, classes)
+        if self._sampling_type == "over-sampling":
+            return {label: count for label, count in wanted.items() if count > counts[label]}
+        if self._sampling_type == "under-sampling":
+            return {label: count for label, count in wanted.items() if count <= counts[label]}
+        return wanted

@@ -1,0 +1,64 @@
+"""What resampling has to beat, and the joining of samplers into one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dimbal.sampling.base import Step
+from dimbal.sampling.context import Context
+from dimbal.table.block import WEIGHT, Block
+from dimbal.table.rounds import compute
+from dimbal.table.table import Table
+
+
+class NoResampling(Step):
+    """The rows as they are."""
+
+    async def resample(self, table: Table, context: Context) -> Table:
+        return table
+
+
+class ClassWeight(Step):
+    """The rows as they are, weighted so that every class counts the same."""
+
+    async def resample(self, table: Table, context: Context) -> Table:
+        return await balanced(table)
+
+
+class Chain(Step):
+    """Each step resamples the last one's result."""
+
+    steps: Sequence[Step]
+
+    def expected_counts(self, counts: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
+        for step in self.steps:
+            counts = step.expected_counts(counts, classes)
+        return counts
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        needed = 0
+        for step in self.steps:
+            needed += step.distances_needed(counts, classes)
+            counts = step.expected_counts(counts, classes)
+        return needed
+
+    async def resample(self, table: Table, context: Context) -> Table:
+        for position, step in enumerate(self.steps):
+            table = await step.resample(table, context.branch("then", position) if position else context)
+        return table
+
+
+async def balanced(table: Table) -> Table:
+    totals = await compute(table.reduce("resample-weights", _class_weights, sum, len(table.classes)))
+    return table.map(_weighted, totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))
+
+
+def _class_weights(block: Block, n_classes: int) -> np.ndarray:
+    return np.bincount(block.labels, block.weights, n_classes)
+
+
+def _weighted(block: Block, class_weights: np.ndarray) -> Block:
+    return block.with_extras(**{WEIGHT: block.weights * class_weights[block.labels]})

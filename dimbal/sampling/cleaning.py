@@ -1,0 +1,91 @@
+"""Dropping the rows that sit among another class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from dimbal.neighbors import Neighbors, nearest, outvoted
+from dimbal.parameters import Count
+from dimbal.sampling.base import Sampler
+from dimbal.sampling.context import Context, features_only
+from dimbal.sampling.picking import rows_numbered, without_rows
+from dimbal.sampling.strategy import minority_of
+from dimbal.table.block import Block
+from dimbal.table.lazy import Held, task, tree
+from dimbal.table.rounds import compute_all, keep
+from dimbal.table.space import Space
+from dimbal.table.table import Table
+
+
+class Cleaner(Sampler):
+    n_jobs: int | None = None  # Accepted for imbalanced-learn's sake; Dask decides.
+
+    _sampling_type = "clean-sampling"
+
+
+class TomekLinks(Cleaner):
+    """Drop rows whose nearest neighbour is of another class and has them as its own nearest."""
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        return 2 * int(counts.sum() - counts.max()) * int(counts.sum())
+
+    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+        counts, everyone = table.class_counts, features_only(table)
+        space = await context.space_of(table, minority_of(counts))
+        # A link joins two classes, so one of its ends is outside the largest.
+        others = [label for label in range(len(counts)) if label != counts.argmax()]
+        outward = await _crossings(
+            await everyone.only(others).compacted("tomek").kept("tomek"), everyone, space
+        )
+        if not len(outward):
+            return table
+        back = await _crossings(
+            await rows_numbered("tomek", everyone, np.unique(outward["to"])), everyone, space
+        )
+        _, answered, reply = np.intersect1d(
+            _pairs(outward["from"], outward["to"]), _pairs(back["to"], back["from"]), return_indices=True
+        )
+        ends = np.concatenate([outward[answered], back[reply]])
+        dropped = np.unique(ends["from"][np.isin(ends["label"], list(wanted))])
+        return await without_rows("tomek-drop", table, Held(dropped))
+
+
+class EditedNearestNeighbours(Cleaner):
+    """Drop rows whose `n_neighbors` nearest are not all, or with `kind_sel="mode"` mostly, of their class."""
+
+    n_neighbors: Count = 3
+    kind_sel: Literal["all", "mode"] = "all"
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        return int(counts[list(self._changes(counts, classes))].sum()) * int(counts.sum())
+
+    def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
+        self._require(counts.sum(), self.n_neighbors + 1, "any class", "n_neighbors")
+
+    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+        everyone = features_only(table)
+        queries = everyone if len(wanted) == len(table.classes) else everyone.only(list(wanted))
+        space = await context.space_of(table, minority_of(table.class_counts))
+        dropped = await outvoted(
+            "enn", queries, everyone, self.n_neighbors, space, unanimous=self.kind_sel == "all"
+        )
+        return await without_rows("enn-drop", table, await keep(tree("enn", np.concatenate, dropped)))
+
+
+async def _crossings(queries: Table, everyone: Table, space: Space) -> np.ndarray:
+    """The queries whose nearest neighbour is of another class."""
+    found = zip(queries.blocks, await nearest("tomek", queries, everyone, 1, space), strict=True)
+    return np.concatenate(await compute_all(task("tomek", _crossing, block, near) for block, near in found))
+
+
+def _crossing(block: Block, neighbors: Neighbors) -> np.ndarray:
+    steps = np.rec.fromarrays([block.rows, neighbors.rows[:, 0], block.labels], names=["from", "to", "label"])  # type: ignore[call-overload]
+    return steps[neighbors.labels[:, 0] != block.labels]
+
+
+def _pairs(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Two row numbers as one sortable value; exact below 2**53."""
+    return first + 1j * second

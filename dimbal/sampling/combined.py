@@ -1,0 +1,70 @@
+"""SMOTE, then a cleaning of the result."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from dimbal.sampling.baselines import Chain
+from dimbal.sampling.cleaning import Cleaner, EditedNearestNeighbours, TomekLinks
+from dimbal.sampling.context import Context
+from dimbal.sampling.oversampling import OverSampler
+from dimbal.sampling.smote import SMOTE
+from dimbal.table.table import Table
+
+
+class _SmoteThenClean(OverSampler):
+    smote: SMOTE | None = None
+    n_jobs: int | None = None  # Accepted for imbalanced-learn's sake; Dask decides.
+
+    @classmethod
+    def from_job(cls, parameters: dict[str, Any]) -> Self:
+        """The two parts are tables of their own parameters, as in `smote.k_neighbors = 3`."""
+        built = dict(parameters)
+        shared = {"sampling_strategy": parameters.get("sampling_strategy", "auto")}
+        for name, part, defaults in (
+            ("smote", SMOTE, shared),
+            ("tomek", TomekLinks, {"sampling_strategy": "all"}),
+            ("enn", EditedNearestNeighbours, {"sampling_strategy": "all"}),
+        ):
+            if isinstance(built.get(name), dict):
+                built[name] = part.from_job(defaults | built[name])
+        return super().from_job(built)
+
+    def expected_counts(self, counts: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
+        return self._chain().expected_counts(counts, classes)
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        return self._chain().distances_needed(counts, classes)
+
+    async def resample(self, table: Table, context: Context) -> Table:
+        return await self._chain().resample(table, context)
+
+    def _cleaner(self) -> Cleaner:
+        raise NotImplementedError
+
+    def _smote(self) -> SMOTE:
+        return self.smote or SMOTE(sampling_strategy=self.sampling_strategy, random_state=self.random_state)
+
+    def _chain(self) -> Chain:
+        return Chain(steps=[self._smote(), self._cleaner()])
+
+
+class SMOTETomek(_SmoteThenClean):
+    """SMOTE, then drop both ends of every Tomek link."""
+
+    tomek: TomekLinks | None = None
+
+    def _cleaner(self) -> Cleaner:
+        return self.tomek or TomekLinks(sampling_strategy="all")
+
+
+class SMOTEENN(_SmoteThenClean):
+    """SMOTE, then edited nearest neighbours on every class."""
+
+    enn: EditedNearestNeighbours | None = None
+
+    def _cleaner(self) -> Cleaner:
+        return self.enn or EditedNearestNeighbours(sampling_strategy="all")

@@ -1,0 +1,64 @@
+"""What a sampler is told besides the rows."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dimbal import events
+from dimbal.errors import DataError
+from dimbal.kernels.draws import derive_seed
+from dimbal.table.block import Block
+from dimbal.table.moments import moments
+from dimbal.table.rounds import Once, compute
+from dimbal.table.space import Space
+from dimbal.table.table import Table, most_rows_per_block
+
+
+@dataclass(frozen=True)
+class Context:
+    space: Space
+    seed: int
+    n_categorical: int = 0
+    unattended: bool = False  # a job, which carries on where the library would raise or warn
+    once: Once = field(default_factory=Once)  # shared by all samplers of the same rows
+
+    @property
+    def width(self) -> int:
+        return len(self.space.scale) + self.n_categorical
+
+    def branch(self, *purpose: int | str) -> Context:
+        """The same, with an independent seed."""
+        return replace(self, seed=derive_seed(self.seed, *purpose))
+
+    def warn(self, message: str) -> None:
+        if self.unattended:
+            events.note(message)
+        else:
+            warnings.warn(message, UserWarning, stacklevel=2)
+
+    def refuse(self, problem: str, remedy: str) -> None:
+        """Raise, as imbalanced-learn does. A job leaves the class as it is, and says so."""
+        if not self.unattended:
+            raise DataError(f"{problem}. {remedy}")
+        events.note(f"{problem}, so it is left as it is.")
+
+    async def members(self, table: Table, label: int) -> Table:
+        """One class's rows, in full blocks on the workers."""
+        size = most_rows_per_block(self.width)
+        return await self.once(
+            ("members", table, label), lambda: table.of_class("resample-gather", label, size).kept("resample")
+        )
+
+    async def space_of(self, table: Table, label: int) -> Space:
+        """As in SMOTENC, a mismatched category costs the class's median standard deviation."""
+        if not self.n_categorical or not len(self.space.scale):
+            return self.space
+        spread = await compute(moments("resample-spread", await self.members(table, label)))
+        return replace(self.space, penalty=float(np.median(spread.std * self.space.scale)) ** 2)
+
+
+def features_only(table: Table) -> Table:
+    return table.map(Block.only_extras)

@@ -1,0 +1,99 @@
+"""Keeping the rows that lie closest to the smallest class."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from dimbal.neighbors import Neighbors, nearest, smallest_mean_distance
+from dimbal.parameters import Count
+from dimbal.sampling.base import Sampler
+from dimbal.sampling.context import Context, features_only
+from dimbal.sampling.picking import rows_numbered
+from dimbal.sampling.strategy import minority_of
+from dimbal.table.block import ORDER, Block
+from dimbal.table.lazy import Held, task
+from dimbal.table.rounds import compute_all, together
+from dimbal.table.space import Space
+from dimbal.table.table import Table
+
+
+class NearMiss(Sampler):
+    """Keep rows by their mean distance to `n_neighbors` rows of the smallest class.
+
+    Version 1 keeps the smallest means to the nearest, and version 2 to the farthest. Version 3 shortlists
+    each minority row's `n_neighbors_ver3` nearest, and of those keeps the largest means to the nearest.
+    """
+
+    version: Literal[1, 2, 3] = 1
+    n_neighbors: Count = 3
+    n_neighbors_ver3: Count = 3
+    n_jobs: int | None = None  # Accepted for imbalanced-learn's sake; Dask decides.
+
+    _sampling_type = "under-sampling"
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        return int(counts[minority_of(counts)]) * int(counts[list(self._changes(counts, classes))].sum())
+
+    def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
+        smallest = int(counts.argmin())
+        self._require(counts[smallest], self.n_neighbors, f"class {classes[smallest]!r}", "n_neighbors")
+        if self.version == 3:
+            self._require(
+                counts[label], self.n_neighbors_ver3, f"class {classes[label]!r}", "n_neighbors_ver3"
+            )
+
+    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+        smallest = minority_of(table.class_counts)
+        space = await context.space_of(table, smallest)
+        # Under other numbers, the smallest class can be thinned too: a row then counts as its own neighbour.
+        minority = (await context.members(table, smallest)).map(_renumbered, table.row_limit)
+        picks = await together(
+            self._best_first(features_only(table).only([label]), minority, count, space)
+            for label, count in wanted.items()
+        )
+        for (label, count), rows in zip(wanted.items(), picks, strict=True):
+            if len(rows) < count:
+                context.warn(
+                    f"NearMiss-3 was asked for {count:,} rows of class {table.classes[label]!r} but delivers "
+                    f"{len(rows):,}, which is its whole shortlist. Raise n_neighbors_ver3 for a longer one."
+                )
+        best_first = np.concatenate(picks)
+        places = np.argsort(best_first)
+        kept, thinned = Held(best_first[places]), np.isin(np.arange(len(table.classes)), list(wanted))
+        return (await table.where("nearmiss-keep", _is_kept, kept, thinned)).map(_ordered, kept, Held(places))
+
+    async def _best_first(self, candidates: Table, minority: Table, count: int, space: Space) -> np.ndarray:
+        if not count:
+            return np.empty(0, np.int64)
+        if self.version != 3:
+            return await smallest_mean_distance(
+                "nearmiss", candidates, minority, self.n_neighbors, count, space, farthest=self.version == 2
+            )
+        closest = await nearest("nearmiss", minority, candidates, self.n_neighbors_ver3, space)
+        rows = np.unique(np.concatenate([found.rows for found in await compute_all(closest)]))
+        shortlist = await rows_numbered("nearmiss-shortlist", candidates, rows)
+        nearby = await nearest("nearmiss", shortlist, minority, self.n_neighbors, space)
+        totals = np.concatenate(await compute_all(task("nearmiss", _total, found) for found in nearby))
+        return rows[np.argsort(-totals, kind="stable")[:count]]
+
+
+def _renumbered(block: Block, offset: int) -> Block:
+    return replace(block.only_extras(), rows=block.rows + offset)
+
+
+def _total(neighbors: Neighbors) -> np.ndarray:
+    return neighbors.distances.sum(axis=1)
+
+
+def _is_kept(block: Block, rows: np.ndarray, thinned: np.ndarray) -> np.ndarray:
+    return ~thinned[block.labels] | block.among(rows)
+
+
+def _ordered(block: Block, rows: np.ndarray, places: np.ndarray) -> Block:
+    picked, order = block.among(rows), np.zeros(len(block), np.int64)
+    order[picked] = places[np.searchsorted(rows, block.rows[picked])]
+    return block.with_extras(**{ORDER: order})

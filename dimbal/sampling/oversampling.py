@@ -1,0 +1,78 @@
+"""Adding rows. New row `i` follows from the seed and `i`, so it is made whenever needed and never stored."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dimbal.kernels.draws import apportion, derive_seed
+from dimbal.parameters import RandomState
+from dimbal.sampling.base import Sampler
+from dimbal.sampling.context import Context
+from dimbal.table.block import NEIGHBOR, PARENT, SYNTHETIC, Block
+from dimbal.table.lazy import Lazy, call
+from dimbal.table.rounds import together
+from dimbal.table.table import Table, rows_per_block
+
+
+class OverSampler(Sampler):
+    random_state: RandomState = None
+
+    _sampling_type = "over-sampling"
+
+    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+        missing = {label: count - int(table.class_counts[label]) for label, count in wanted.items()}
+        first_rows = table.row_limit + np.cumsum([0, *missing.values()])
+        additions = await together(
+            self._new_rows(table, label, range(first, first + count), context.branch(label))
+            for (label, count), first in zip(missing.items(), first_rows.tolist(), strict=False)
+        )
+        return Table.concat([table.map(with_origins), *(added for added in additions if added)])
+
+    async def _new_rows(self, table: Table, label: int, rows: range, context: Context) -> Table | None:
+        """Rows of one class with these numbers, or None if the class offers nothing to grow from."""
+        raise NotImplementedError
+
+
+def grown(
+    table: Table,
+    label: int,
+    rows: range,
+    context: Context,
+    make: Callable[..., Block],
+    sources: Sequence[Lazy[Any]],
+    weights: np.ndarray,
+    *args: Any,
+) -> Table:
+    """Share the new rows among the sources. Each block is `make(source, row numbers, seed, *args)`."""
+    size = max(table.block_rows, rows_per_block(len(rows), context.width))
+    shares = apportion(derive_seed(context.seed, "shares"), len(rows), weights)
+    spans = [
+        (source, rows[end - share : end][start : start + size])
+        for source, share, end in zip(sources, shares, np.cumsum(shares), strict=True)
+        for start in range(0, share, size)
+    ]
+    counts = np.zeros((len(spans), len(table.classes)), np.int64)
+    counts[:, label] = [len(span) for _, span in spans]
+    blocks = [call(make, source, span, context.seed, *args) for source, span in spans]
+    return replace(table, blocks=blocks, counts=counts, row_limit=rows.stop)
+
+
+def with_origins(block: Block) -> Block:
+    if PARENT in block.extras:
+        return block
+    origins = {PARENT: block.rows, NEIGHBOR: np.full(len(block), -1), SYNTHETIC: np.zeros(len(block), bool)}
+    return block.with_extras(**origins)
+
+
+def offspring(parents: Block, rows: np.ndarray, neighbors: np.ndarray | None = None) -> Block:
+    """New rows that carry everything of their parents but their numbers in the table."""
+    origins = {
+        PARENT: parents.extras.get(PARENT, parents.rows),
+        NEIGHBOR: np.full(len(rows), -1) if neighbors is None else neighbors,
+        SYNTHETIC: np.ones(len(rows), bool),
+    }
+    return replace(parents.with_extras(**origins), rows=rows)

@@ -1,0 +1,20 @@
+"""Choosing rows by their numbers."""
+
+import numpy as np
+
+from dimbal.table.block import Block
+from dimbal.table.lazy import Held, Lazy
+from dimbal.table.table import Table
+
+
+async def rows_numbered(name: str, table: Table, rows: np.ndarray) -> Table:
+    """A few rows, given by sorted numbers, gathered into full blocks on the workers."""
+    return await (await table.where(name, Block.among, Held(rows))).compacted(name).kept(name)
+
+
+async def without_rows(name: str, table: Table, rows: Lazy[np.ndarray]) -> Table:
+    return await table.where(name, _is_not_among, rows)
+
+
+def _is_not_among(block: Block, rows: np.ndarray) -> np.ndarray:
+    return ~block.among(rows)

@@ -1,0 +1,85 @@
+"""A random choice of rows, made without a pass over the data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimbal.kernels.draws import apportion, derive_seed
+from dimbal.parameters import RandomState
+from dimbal.sampling.base import Sampler
+from dimbal.sampling.context import Context
+from dimbal.sampling.oversampling import with_origins
+from dimbal.table.block import Block
+from dimbal.table.table import Table
+
+_STRATUM_ROWS = 2**17
+
+
+class RandomUnderSampler(Sampler):
+    """Keep rows drawn at random, with or without `replacement`."""
+
+    random_state: RandomState = None
+    replacement: bool = False
+
+    _sampling_type = "under-sampling"
+
+    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+        draws: list[dict[int, _Draw]] = [{} for _ in table.blocks]
+        counts = table.counts.copy()
+        for label, count in wanted.items():
+            total, seed = int(table.class_counts[label]), derive_seed(context.seed, label)
+            if not total:
+                continue
+            sizes = np.diff(np.arange(0, total, _STRATUM_ROWS), append=total)
+            shares = apportion(seed, count, sizes)
+            for index, (first, size) in enumerate(
+                zip(table.first_ranks[:, label], table.counts[:, label], strict=True)
+            ):
+                strata = range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS))
+                lots = tuple((stratum, sizes[stratum], shares[stratum]) for stratum in strata)
+                draws[index][label] = _Draw(seed, self.replacement, first, size, lots)
+                counts[index, label] = len(draws[index][label].positions())
+        drawn = replace(table.map(_drawn, each=draws), counts=counts).without_empty_blocks()
+        if not self.replacement:
+            return drawn
+        # A later sampler tells rows apart by number, so repeats need their own.
+        numbered = drawn.map(_renumbered, each=drawn.first_ranks.sum(axis=1).tolist())
+        return replace(numbered, row_limit=max(table.row_limit, drawn.n_rows))
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """One block's part of a class's draw. Ranks are drawn in fixed strata, so the blocks do not matter."""
+
+    seed: int
+    replacement: bool
+    first_rank: int
+    size: int
+    lots: tuple[tuple[int, int, int], ...]  # stratum, its rows, how many of them to draw
+
+    def positions(self) -> np.ndarray:
+        """The chosen rows' positions among the block's rows of the class."""
+        drawn = [np.empty(0, np.int64)]
+        for stratum, rows, share in self.lots:
+            ranks = np.random.default_rng([self.seed, stratum]).choice(
+                rows, share, self.replacement, shuffle=False
+            )
+            drawn.append(ranks + (stratum * _STRATUM_ROWS - self.first_rank))
+        positions = np.concatenate(drawn)
+        return positions[(positions >= 0) & (positions < self.size)]
+
+
+def _drawn(block: Block, draws: dict[int, _Draw]) -> Block:
+    untouched = np.ones(len(block), bool)
+    chosen = []
+    for label, draw in draws.items():
+        own = block.labels == label
+        untouched &= ~own
+        chosen.append(np.flatnonzero(own)[draw.positions()])
+    return block.take(np.sort(np.concatenate([np.flatnonzero(untouched), *chosen])))
+
+
+def _renumbered(block: Block, first: int) -> Block:
+    return replace(with_origins(block), rows=np.arange(first, first + len(block)))

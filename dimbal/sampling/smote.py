@@ -1,0 +1,125 @@
+"""SMOTE, and its forms for categorical columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dimbal.errors import DataError
+from dimbal.neighbors import Neighbors, nearest
+from dimbal.parameters import Count
+from dimbal.sampling import families
+from dimbal.sampling.context import Context, features_only
+from dimbal.sampling.families import Family
+from dimbal.sampling.oversampling import OverSampler, grown
+from dimbal.table.block import Block
+from dimbal.table.lazy import Lazy
+from dimbal.table.rounds import capacity, compute_all, keep, keep_all
+from dimbal.table.space import Space
+from dimbal.table.table import Table
+
+
+class Interpolator(OverSampler):
+    """Makes rows between parents and their neighbours. Subclasses choose both."""
+
+    _parent_votes: ClassVar[bool] = False
+    _no_parents: ClassVar[str] = ""
+
+    async def _families(self, table: Table, label: int, context: Context) -> list[Lazy[Family]]:
+        raise NotImplementedError
+
+    async def _new_rows(self, table: Table, label: int, rows: range, context: Context) -> Table | None:
+        # Each family draws on every block of its class, so all at once would make a quadratic graph.
+        waiting, sources = iter(await self._families(table, label, context)), list[Lazy[Family]]()
+        while batch := await keep_all(islice(waiting, capacity().threads)):
+            sources += batch
+        weights = np.array(await compute_all(families.sizes(sources)))
+        if not weights.any():
+            context.warn(
+                f"{type(self).__name__} adds no rows of class {table.classes[label]!r}, because "
+                f"{self._no_parents}. SMOTE has no such condition."
+            )
+            return None
+        return grown(table, label, rows, context, families.children, sources, weights, self._parent_votes)
+
+
+async def neighbors_of_class(
+    table: Table, label: int, k: int, context: Context, among_all: bool = False
+) -> list[Lazy[Neighbors]]:
+    """The k nearest to each of `context.members`, within the class or among all rows."""
+
+    async def search() -> list[Lazy[Neighbors]]:
+        members = features_only(await context.members(table, label))
+        references = features_only(table) if among_all else members
+        return await nearest("smote-neighbors", members, references, k, await context.space_of(table, label))
+
+    return await context.once(("neighbors", table, label, k, among_all), search)
+
+
+class SMOTE(Interpolator):
+    """Add rows at uniform points between a row and one of its `k_neighbors` nearest in the same class.
+
+    Text and category columns take the commonest level among those neighbours.
+    """
+
+    k_neighbors: Count = 5
+
+    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
+        return sum(int(counts[label]) ** 2 for label in self._changes(counts, classes))
+
+    def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
+        self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
+
+    async def _families(self, table: Table, label: int, context: Context) -> list[Lazy[Family]]:
+        members = await context.members(table, label)
+        found = zip(members.blocks, await self._neighbors(table, label, context), strict=True)
+        return [families.family(block, near, self.k_neighbors, members, None) for block, near in found]
+
+    async def _neighbors(self, table: Table, label: int, context: Context) -> list[Lazy[Neighbors]]:
+        return await neighbors_of_class(table, label, self.k_neighbors, context)
+
+
+class SMOTEN(SMOTE):
+    """SMOTE for categories alone. Two levels are close when they go with the classes in the same shares."""
+
+    _parent_votes = True
+
+    async def _neighbors(self, table: Table, label: int, context: Context) -> list[Lazy[Neighbors]]:
+        if len(context.space.scale):
+            raise DataError("smoten takes categorical features only. Use smote, which takes both kinds.")
+        n_classes = len(table.classes)
+        tallies = await keep(table.reduce("smote-levels", _level_tallies, _summed_tallies, n_classes))
+        members = (await context.members(table, label)).map(_as_class_shares, tallies)
+        width = context.n_categorical * (1 if n_classes == 2 else n_classes)
+        space = Space(np.zeros(width), np.ones(width))
+        return await nearest("smote-neighbors", members, members, self.k_neighbors, space)
+
+
+def _level_tallies(block: Block, n_classes: int) -> list[np.ndarray]:
+    """For each column, a row count by level and class."""
+    return [
+        np.bincount(
+            codes * n_classes + block.labels, minlength=(codes.max(initial=0) + 1) * n_classes
+        ).reshape(-1, n_classes)
+        for codes in block.codes.T.astype(np.int64)
+    ]
+
+
+def _summed_tallies(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+    sums = []
+    for tallies in zip(*parts, strict=True):
+        sums.append(np.zeros_like(max(tallies, key=len)))
+        for tally in tallies:
+            sums[-1][: len(tally)] += tally
+    return sums
+
+
+def _as_class_shares(block: Block, tallies: list[np.ndarray]) -> Block:
+    shares = [tally / np.maximum(tally.sum(axis=1, keepdims=True), 1) for tally in tallies]
+    shares = [share[:, :1] if share.shape[1] == 2 else share for share in shares]  # One tells the other.
+    numbers = np.hstack([share[codes] for share, codes in zip(shares, block.codes.T, strict=True)])
+    return replace(block.only_extras(), numbers=numbers, codes=block.codes[:, :0])
