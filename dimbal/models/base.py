@@ -1,0 +1,97 @@
+"""What every model is given, and what it hands back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import ClassVar, Self
+
+import numpy as np
+
+from dimbal.errors import JobError
+from dimbal.parameters import Configurable
+from dimbal.table.backends import Capacity
+from dimbal.table.block import Block
+from dimbal.table.design import Design
+from dimbal.table.table import Table
+
+Epoch = dict[str, float]  # "epoch", "train_loss" and, with a stopping slice, "validation_loss"
+
+_SLICE_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Unscaled:
+    """Rows before preparation, which gives `(value - centre) / spread`, with `fill` for a missing value."""
+
+    rows: Table
+    fill: np.ndarray
+    centre: np.ndarray
+    spread: np.ndarray
+
+
+@dataclass(frozen=True)
+class Training:
+    rows: Table  # prepared and resampled, in row order: call `mixed` where the order matters
+    design: Design
+    seed: int
+    stopping: Table | None = None  # prepared real rows that `rows` lacks; None if too few to spare
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None  # called on the driver as epochs finish
+    unscaled: Unscaled | None = None  # for a model that can scale as it reads, and so spare a copy
+
+
+class Fitted(ABC):
+    """A trained model. It travels between tasks, and is stored as files that hold no code."""
+
+    @abstractmethod
+    def log_odds(self, block: Block) -> np.ndarray:
+        """Finite float64 raw scores of a prepared block, which may be empty.
+
+        Two classes give one column, for class 1. More give a column for each class against the rest.
+        """
+
+    @abstractmethod
+    def to_files(self) -> dict[str, bytes]: ...
+
+    @classmethod
+    @abstractmethod
+    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self: ...
+
+
+class Model(Configurable):
+    """A way to train, with its settings."""
+
+    kind: ClassVar[str]  # its name in a job file
+
+    @property
+    def stops_early(self) -> bool:
+        """Whether `train` wants `Training.stopping`."""
+        return False
+
+    def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
+        """Bytes that one fit holds on a worker besides a few blocks. A job that lacks them is refused."""
+        return 0
+
+    async def train(self, training: Training) -> Fitted:
+        raise NotImplementedError
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> Fitted:
+        """The model that `Fitted.to_files` stored."""
+        raise NotImplementedError
+
+
+def slices(block: Block, width: int) -> list[Block]:
+    """The block in at least one piece, each small enough to expand to `width` numbers a row."""
+    step = max(1, _SLICE_CELLS // max(width, 1))
+    return [block.take(slice(start, start + step)) for start in range(0, max(len(block), 1), step)]
+
+
+def require_extra(kind: str, module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise JobError(
+            f'The {kind} model needs {module}. In a clone of dimbal, run `pip install ".[{extra}]"`, '
+            "here and on every worker."
+        )

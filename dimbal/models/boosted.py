@@ -1,0 +1,147 @@
+"""Gradient-boosted trees by XGBoost, fed from blocks."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from dask.utils import format_bytes
+from pydantic import Field
+
+from dimbal.errors import UnavailableError
+from dimbal.models.base import Fitted, Model, Training, require_extra, slices
+from dimbal.models.gathered import for_training, gather
+from dimbal.models.scores import against_the_rest, n_outputs
+from dimbal.models.turns import USABLE_SHARE, threads_to_use, turn
+from dimbal.parameters import Count, NotNegative, Positive
+from dimbal.table.backends import Capacity, Cluster
+from dimbal.table.block import WEIGHT, Block
+from dimbal.table.design import Design
+from dimbal.table.lazy import task
+from dimbal.table.rounds import backend, capacity, compute
+
+Part = Annotated[float, Field(gt=0, le=1)]
+
+_FILE = "booster.ubj"
+
+
+class Boosted(Model):
+    """Trained on one worker if the rows fit there, else across all of them."""
+
+    kind: ClassVar[str] = "boosted"
+
+    n_estimators: Count = 300
+    learning_rate: Positive = 0.03
+    max_depth: Count = 4
+    min_child_weight: NotNegative = 1.0
+    subsample: Part = 0.7
+    colsample_bytree: Part = 1.0
+    gamma: NotNegative = 0.0
+    reg_alpha: NotNegative = 0.0
+    reg_lambda: NotNegative = 1.0
+    max_delta_step: NotNegative = 0.0
+    max_bin: Annotated[int, Field(ge=2)] = 2048
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        require_extra(self.kind, "xgboost", "boost")
+
+    def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
+        size = _size(n_rows, design, n_classes)
+        return size if size <= USABLE_SHARE * capacity.worker_memory else size // capacity.workers
+
+    async def train(self, training: Training) -> Booster:
+        rows, design, room = for_training(training.rows), training.design, capacity()
+        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Boosted)}
+        settings |= {"seed": training.seed, "tree_method": "hist", "objective": "binary:logistic"}
+        if len(rows.classes) > 2:
+            settings |= {"objective": "multi:softprob", "num_class": len(rows.classes)}
+        size, usable = _size(rows.n_rows, design, len(rows.classes)), USABLE_SHARE * room.worker_memory
+        if size <= usable:
+            async with turn(size):
+                blocks, threads = gather("train-boosted", rows), await threads_to_use()
+                return Booster(
+                    await compute(task("train-boosted", _grow, blocks, settings, design, threads)), design
+                )
+        if size > usable * room.workers or not isinstance(cluster := backend(), Cluster):
+            raise UnavailableError(
+                f"Boosting {rows.n_rows:,} rows needs about {format_bytes(size)}. The workers have "
+                f"{format_bytes(room.memory)}, of which {USABLE_SHARE:.0%} can be used. "
+                "Add workers or memory, or undersample."
+            )
+        from dimbal.models.collective import on_every_worker
+
+        async with turn(size):
+            own = math.ceil(size / usable), _grow, rows.blocks, settings, design
+            return Booster(on_every_worker("train-boosted", cluster, *own), design)
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> Booster:
+        require_extra(cls.kind, "xgboost", "boost")
+        return Booster.from_files(files, design)
+
+
+@dataclass(frozen=True)
+class Booster(Fitted):
+    stored: bytes  # XGBoost's own format
+    design: Design
+
+    def log_odds(self, block: Block) -> np.ndarray:
+        booster = _opened(self.stored)
+        # A made-up row gives an empty block the right number of columns.
+        matrices = (self.design.matrix(part) for part in slices(block, self.design.width))
+        margins = [
+            booster.inplace_predict(
+                matrix if len(matrix) else np.zeros((1, self.design.width)), predict_type="margin"
+            )
+            for matrix in matrices
+        ]
+        return against_the_rest(np.concatenate(margins).reshape(max(len(block), 1), -1)[: len(block)])
+
+    def to_files(self) -> dict[str, bytes]:
+        return {_FILE: self.stored}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
+        _opened(files[_FILE])  # A damaged file is refused now, not on a worker.
+        return cls(files[_FILE], design)
+
+
+def _opened(stored: bytes) -> Any:
+    import xgboost
+
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(stored))
+
+
+def _size(n_rows: int, design: Design, n_classes: int) -> int:
+    """The blocks as float64, two copies of their bin numbers, and gradients and scores for each output."""
+    return n_rows * (
+        8 * design.n_numeric + 4 * len(design.levels) + 4 * design.width + 32 * n_outputs(n_classes) + 48
+    )
+
+
+def _grow(blocks: list[Block], settings: dict[str, Any], design: Design, threads: int) -> bytes:
+    import xgboost
+
+    parts = [part for block in blocks for part in slices(block, design.width) if len(part)]
+
+    class Batches(xgboost.DataIter):
+        """XGBoost bins each in turn, so the one-hot matrix never exists whole."""
+
+        def reset(self) -> None:
+            self.waiting = iter(parts)
+
+        def next(self, take: Any) -> bool:
+            if part := next(self.waiting, None):
+                take(data=design.matrix(part), label=part.labels, weight=part.extras.get(WEIGHT))
+            return part is not None
+
+    batches, settings = Batches(), {**settings, "nthread": threads}
+    batches.reset()
+    matrix = xgboost.QuantileDMatrix(batches, max_bin=settings["max_bin"], nthread=threads)
+    n_estimators = settings.pop("n_estimators")
+    return bytes(xgboost.train(settings, matrix, n_estimators).save_raw("ubj"))

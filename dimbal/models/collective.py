@@ -1,0 +1,133 @@
+"""Runs XGBoost on every worker at once, each with a share of the blocks.
+
+Dask cannot mend this by recomputing one task: the workers talk to each other. So a loss starts it over.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import xgboost
+from distributed import get_worker, wait
+
+from dimbal.errors import UnavailableError
+from dimbal.events import note
+from dimbal.table.backends import Cluster
+from dimbal.table.block import Block
+from dimbal.table.lazy import Lazy, as_task, to_graph
+
+_ATTEMPTS = 3
+_PATIENCE_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other
+_POLL_SECONDS = 0.5
+
+_trackers: dict[str, Any] = {}  # on the first worker, which the others are sure to be able to reach
+
+
+def on_every_worker(
+    name: str,
+    cluster: Cluster,
+    fewest: int,
+    grow: Callable[..., bytes],
+    blocks: Sequence[Lazy[Block]],
+    *args: Any,
+) -> bytes:
+    """The first worker's result of `grow(its blocks, *args, its threads)`. Blocks the driver meanwhile.
+
+    It takes `fewest` workers to hold the blocks.
+    """
+    for _ in range(_ATTEMPTS):
+        team = dict(sorted(_enough_workers(cluster, fewest).items())[: len(blocks)])
+        try:
+            return _attempt(name, cluster, team, grow, blocks, args)
+        except Exception:
+            time.sleep(2 * _POLL_SECONDS)  # The other workers can notice a loss before the scheduler does.
+            if team.keys() <= _workers(cluster).keys():
+                raise
+            note("A worker was lost while boosting, so that fit starts again.")
+    raise UnavailableError("Boosting kept losing workers. See their logs; they may need more memory.")
+
+
+def _enough_workers(cluster: Cluster, fewest: int) -> dict[str, int]:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while len(workers := _workers(cluster)) < fewest:
+        if time.monotonic() > deadline:
+            raise UnavailableError(
+                f"Boosting needs {fewest} workers to hold its rows, and {len(workers)} are left. "
+                "Add workers, and run the same command to resume."
+            )
+        cluster.watch(0, 1)
+        time.sleep(_POLL_SECONDS)
+    return workers
+
+
+def _attempt(
+    name: str,
+    cluster: Cluster,
+    team: dict[str, int],
+    grow: Callable[..., bytes],
+    blocks: Sequence[Lazy[Block]],
+    args: tuple[Any, ...],
+) -> bytes:
+    client, token, first = cluster.client, uuid.uuid4().hex, min(team)
+    shares, futures = [], []
+    try:
+        for rank, worker in enumerate(team):
+            graph = to_graph([as_task(f"{name}-load", block) for block in blocks[rank :: len(team)]])
+            shares.append(client.get(*graph, sync=False, workers=[worker], allow_other_workers=True))
+        # Loading and importing come first: a worker that waits for the others has no thread to spare.
+        ready = [client.submit(_import, key=(f"{name}-import-{token}", w), workers=[w]) for w in team]
+        _watch(cluster, team, ready + [future for share in shares for future in share])
+        meeting = client.run(_start_tracker, token, len(team), workers=[first])[first]
+        for rank, (worker, share) in enumerate(zip(team, shares, strict=True)):
+            own = {**meeting, "dmlc_task_id": f"{rank:06}", "dmlc_timeout": _PATIENCE_SECONDS}
+            place = {"key": (f"{name}-{token}", rank), "workers": [worker]}
+            futures.append(client.submit(_take_part, own, grow, share, *args, **place))
+        _watch(cluster, team, futures)
+        return futures[0].result()
+    finally:
+        client.cancel(futures)
+        if first in _workers(cluster):
+            client.run(_stop_tracker, token, workers=[first], on_error="ignore")
+
+
+def _watch(cluster: Cluster, team: dict[str, int], futures: list[Any]) -> None:
+    while not all(future.status == "finished" for future in futures):
+        cluster.watch(sum(future.done() for future in futures), len(futures))
+        with suppress(TimeoutError):
+            wait(futures, timeout=_POLL_SECONDS)
+        for future in futures:
+            if future.status in ("error", "cancelled"):
+                future.result()
+        if not team.keys() <= _workers(cluster).keys():
+            raise UnavailableError("A worker was lost.")
+
+
+def _workers(cluster: Cluster) -> dict[str, int]:
+    return cluster.client.nthreads()
+
+
+def _import() -> None:
+    """To run this, a worker must import this module, and XGBoost with it."""
+
+
+def _start_tracker(token: str, n_workers: int, dask_worker: Any) -> dict[str, Any]:
+    _trackers[token] = xgboost.RabitTracker(
+        n_workers, dask_worker.ip, sortby="task", timeout=_PATIENCE_SECONDS
+    )
+    _trackers[token].start()
+    return _trackers[token].worker_args()
+
+
+def _stop_tracker(token: str) -> None:
+    if tracker := _trackers.pop(token, None):
+        with suppress(xgboost.core.XGBoostError):  # It reports the failure that we are clearing up after.
+            tracker.free()
+
+
+def _take_part(meeting: dict[str, Any], grow: Callable[..., bytes], *args: Any) -> bytes:
+    with xgboost.collective.CommunicatorContext(**meeting):
+        return grow(*args, get_worker().state.nthreads)

@@ -1,0 +1,166 @@
+"""Any scikit-learn-compatible classifier, named by its import path."""
+
+from __future__ import annotations
+
+import dataclasses
+import pkgutil
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from dimbal.errors import JobError, did_you_mean
+from dimbal.models.base import Fitted, Model, Training, slices
+from dimbal.models.estimator_files import estimator_from_files, estimator_to_files
+from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
+from dimbal.models.incremental import fit_with, partial_fit
+from dimbal.models.scores import against_the_rest, from_probabilities, n_outputs
+from dimbal.parameters import Count
+from dimbal.table.backends import Capacity
+from dimbal.table.block import Block
+from dimbal.table.design import Design
+
+_EXAMPLE = 'estimator = "sklearn.ensemble.RandomForestClassifier"'
+
+
+class Sklearn(Model):
+    """Streamed if the classifier has `partial_fit`, else trained on one worker."""
+
+    kind: ClassVar[str] = "sklearn"
+
+    estimator: str = ""
+    parameters: dict[str, Any] = dataclasses.field(default_factory=dict)
+    epochs: Count | Literal["auto"] = "auto"
+
+    @classmethod
+    def from_job(cls, parameters: dict[str, Any]) -> Self:
+        """Keys other than `estimator` and `epochs` go to the classifier."""
+        theirs = dict(parameters)
+        own: dict[str, Any] = {name: theirs.pop(name) for name in ("estimator", "epochs") if name in theirs}
+        return super().from_job({**own, "parameters": {**theirs.pop("parameters", {}), **theirs}})
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        from sklearn.utils._param_validation import InvalidParameterError
+
+        # What must be saved shows only once it is fitted, so rehearse on a few made-up rows.
+        trial = self._build(seed=0)
+        if "n_estimators" in trial.get_params():
+            trial.set_params(n_estimators=2)
+        # Some settings suit only the real data. Saving checks again.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            try:
+                trial.fit(np.random.default_rng(0).random((60, 4)), np.arange(60) % 2)
+            except InvalidParameterError as error:
+                trial = error
+        if isinstance(trial, InvalidParameterError):
+            raise JobError(str(trial))
+        estimator_to_files(trial)
+
+    def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
+        return 0 if hasattr(self._build(seed=0), "partial_fit") else gathered_size(n_rows, design.width)
+
+    async def train(self, training: Training) -> FittedEstimator:
+        rows, design, seed = for_training(training.rows), training.design, training.seed
+        estimator, classes = self._build(seed), np.arange(len(rows.classes))
+        name, arrays = "train-sklearn", Encoded(design)
+        if hasattr(estimator, "partial_fit"):
+            epochs = None if self.epochs == "auto" else self.epochs
+            fitted = await partial_fit(
+                name,
+                estimator,
+                rows,
+                arrays,
+                n_columns=design.width,
+                seed=seed,
+                classes=classes,
+                epochs=epochs,
+            )
+            return FittedEstimator(fitted, classes.tolist(), len(classes), design)
+        size = gathered_size(rows.n_rows, design.width)
+        fitted, labels = await on_one_worker(name, _fit, rows, arrays, estimator, size=size)
+        return FittedEstimator(fitted, labels, len(classes), design)
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> FittedEstimator:
+        return FittedEstimator.from_files(files, design)
+
+    def _build(self, seed: int) -> Any:
+        try:
+            found = pkgutil.resolve_name(self.estimator)
+        except (ValueError, ImportError, AttributeError) as error:
+            raise JobError(
+                f"Cannot import {self.estimator!r}: {error}. Write, for example, {_EXAMPLE}."
+            ) from None
+        scores = any(hasattr(found, name) for name in ("predict_proba", "decision_function"))
+        if not (
+            isinstance(found, type) and scores and hasattr(found, "fit") and hasattr(found, "get_params")
+        ):
+            raise JobError(
+                f"{self.estimator} is not a classifier with predict_proba or decision_function. "
+                f"Write, for example, {_EXAMPLE}."
+            )
+        try:
+            known = found().get_params()
+        except TypeError as error:
+            raise JobError(f"{self.estimator} cannot be built from plain values: {error}.") from None
+        for name in self.parameters.keys() - known.keys():
+            raise JobError(f"{found.__name__} has no parameter {name!r}. {did_you_mean(name, known)}")
+        return found(**({"random_state": seed % 2**31} if "random_state" in known else {}) | self.parameters)
+
+
+@dataclass(frozen=True)
+class FittedEstimator(Fitted):
+    estimator: Any
+    labels: list[int]  # the classes that it was shown, in the order of its outputs
+    n_classes: int
+    design: Design
+
+    def log_odds(self, block: Block) -> np.ndarray:
+        if not len(block):
+            return np.zeros((0, n_outputs(self.n_classes)))
+        parts = [self._log_odds(self.design.matrix(part)) for part in slices(block, self.design.width)]
+        return np.concatenate(parts, dtype=np.float64)
+
+    def _log_odds(self, matrix: np.ndarray) -> np.ndarray:
+        from scipy.special import softmax
+
+        estimator, labels = self.estimator, np.array(self.labels)
+        if len(labels) == 1:
+            return from_probabilities(np.ones((len(matrix), 1)), labels, self.n_classes)
+        has_probabilities = hasattr(estimator, "predict_proba")
+        # Probabilities round to 1 and tie; margins keep the top of the ranking apart.
+        if hasattr(estimator, "decision_function") and (self.n_classes == 2 or not has_probabilities):
+            margins = estimator.decision_function(matrix).reshape(len(matrix), -1)
+            if len(labels) == self.n_classes:
+                return against_the_rest(margins)
+            probabilities = softmax(np.pad(margins, ((0, 0), (len(labels) - margins.shape[1], 0))), axis=1)
+            return from_probabilities(probabilities, labels, self.n_classes)
+        if self.n_classes == 2 and hasattr(estimator, "predict_joint_log_proba"):
+            return np.nan_to_num(
+                np.diff(estimator.predict_joint_log_proba(matrix)), posinf=1e30, neginf=-1e30
+            )
+        return from_probabilities(estimator.predict_proba(matrix), labels, self.n_classes)
+
+    def to_files(self) -> dict[str, bytes]:
+        return estimator_to_files(self.estimator, labels=self.labels, n_classes=self.n_classes)
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
+        estimator, about = estimator_from_files(files, design.width)
+        return cls(estimator, about["labels"], about["n_classes"], design)
+
+
+def _fit(
+    matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, estimator: Any
+) -> tuple[Any, Any]:
+    from sklearn.base import clone
+
+    present, dense = np.unique(labels, return_inverse=True)  # XGBoost allows no gaps among the labels.
+    fitted = clone(estimator)
+    if len(present) > 1:
+        fit_with(fitted.fit, matrix, dense, weights)
+    return fitted, present.tolist()

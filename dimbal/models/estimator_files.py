@@ -1,0 +1,98 @@
+"""Stores a scikit-learn estimator with skops, and loads nothing but types known to run no code."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from dimbal.errors import DataError, JobError
+from dimbal.models.tree import check_branches
+
+_ESTIMATOR, _ABOUT = "estimator.skops", "estimator.json"
+_TREE = "sklearn.tree._tree.Tree"
+_BINNED_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
+
+# Besides what skops itself trusts. Each holds only arrays and settings.
+_SAFE = (
+    _TREE,
+    _BINNED_TREE,
+    "imblearn.ensemble._easy_ensemble.EasyEnsembleClassifier",
+    "imblearn.ensemble._forest.BalancedRandomForestClassifier",
+    "imblearn.pipeline.Pipeline",
+    "imblearn.under_sampling._prototype_selection._random_under_sampler.RandomUnderSampler",
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "xgboost.core.Booster",
+    "xgboost.sklearn.XGBClassifier",
+)
+
+
+def estimator_to_files(estimator: Any, **about: Any) -> dict[str, bytes]:
+    """`about` is stored beside it, as JSON."""
+    from skops import io
+
+    stored = io.dumps(estimator)
+    if unsafe := _unsafe_types(stored):
+        raise JobError(
+            f"{type(estimator).__name__} cannot be saved safely: loading it would mean trusting {unsafe}. "
+            "Choose one of scikit-learn's own classifiers, or one of dimbal's models."
+        )
+    return {
+        _ESTIMATOR: stored,
+        _ABOUT: json.dumps({"scikit-learn": version("scikit-learn"), **about}).encode(),
+    }
+
+
+def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, dict[str, Any]]:
+    from skops import io
+
+    about = json.loads(files[_ABOUT])
+    if (saved := about["scikit-learn"]) != (installed := version("scikit-learn")):
+        raise JobError(
+            f"This model was saved with scikit-learn {saved}, and {installed} is installed. "
+            f"Run `pip install scikit-learn=={saved}`, or train it again."
+        )
+    if unsafe := _unsafe_types(files[_ESTIMATOR]):
+        raise DataError(f"The model's files ask for {unsafe}, which could run code. Train it again.")
+    estimator = io.loads(files[_ESTIMATOR], trusted=list(_SAFE))
+    for part in _parts(estimator, set()):  # scikit-learn follows a tree's branches without checking them.
+        name = f"{type(part).__module__}.{type(part).__name__}"
+        if name == _TREE:
+            left = part.children_left
+            check_branches(left, part.children_right, part.feature, left == -1, width)
+        elif name == _BINNED_TREE:
+            nodes = part.nodes
+            check_branches(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["is_leaf"] > 0, width)
+    return estimator, about
+
+
+def _unsafe_types(stored: bytes) -> str:
+    from skops import io
+
+    return ", ".join(name for name in io.get_untrusted_types(data=stored) if name not in _SAFE)
+
+
+def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+    """The value and every object inside it."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    yield value
+    if isinstance(value, np.ndarray):
+        inner: Any = value.flat if value.dtype == object else ()
+    elif isinstance(value, list | tuple):
+        inner = value
+    else:
+        inner = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()
+    for item in inner:
+        yield from _parts(item, seen)

@@ -1,0 +1,191 @@
+"""Logistic regression at scikit-learn's optimum: from a sample, to some blocks, to a pass or two over all.
+
+Each stage starts so near its optimum that a Newton step or two reaches it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from dimbal.events import note
+from dimbal.kernels.draws import uniform
+from dimbal.kernels.logistic import derivatives
+from dimbal.models.base import Model, Training, Unscaled, slices
+from dimbal.models.descent import Descent
+from dimbal.models.linear import Linear
+from dimbal.models.scores import n_outputs, prior_margins
+from dimbal.parameters import Count, Positive
+from dimbal.table.block import WEIGHT, Block
+from dimbal.table.design import Design
+from dimbal.table.lazy import task
+from dimbal.table.moments import Moments
+from dimbal.table.rounds import compute, sit_out_a_round
+from dimbal.table.table import Table
+
+_NEWTON_LIMIT = 256  # coefficients; beyond this, a Hessian costs more than the passes that it saves
+_SAMPLE_CELLS = 2**20
+_ONE_BLOCK_SAMPLES = 8  # a lone block is solved whole, unless one-hot columns make it larger than this
+_WARM_START_TOL = 1e-2
+_BLOCK_STRIDE = 8
+_FEWEST_ROWS_TO_THIN = 1_000_000
+_SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES = 3e-2, 6
+_COSTLY_ROWS = 2_000_000  # below this, passes are cheap and the tolerance tightens
+_HESSIAN_ROWS_PER_COEFFICIENT = 150, 2000  # fewest and most
+_PASSES_WITH_SAMPLED_HESSIAN = 12
+
+
+class Logistic(Model):
+    """L2-penalised logistic regression, multinomial for more than two classes."""
+
+    kind: ClassVar[str] = "logistic"
+
+    C: Positive = 1.0
+    tol: Positive = 1e-3
+    max_iter: Count = 1000
+
+    async def train(self, training: Training) -> Linear:
+        rows, design = training.rows, training.design
+        is_small = _quotas(rows, design).sum() == rows.n_rows
+        some = rows if is_small else _some_blocks(rows)
+        shares = _quotas(some, design) / np.maximum(some.class_counts, 1)
+        sample = some.reduce("train-sample", _sample, Block.concat, shares, each=list(some.first_ranks))
+        tol = self.tol * min(1.0, max(rows.n_rows, 1) / _COSTLY_ROWS) ** 1.5
+        own = self, design, len(rows.classes), tol if is_small else None
+        problem, descent = await compute(task("train-start", _start, sample, *own))
+        reader = problem
+        if training.unscaled and not design.levels:
+            reader, rows = problem.reading(training.unscaled), training.unscaled.rows
+        if some is not training.rows:
+            rough = descent.restarted(_SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES)
+            descent = await reader.descend(rough, _some_blocks(rows))
+            for _ in range(_SOME_BLOCKS_PASSES - descent.evaluations):
+                await sit_out_a_round()  # Fits that start their full passes together share more of them.
+        if not is_small:
+            descent = await reader.descend(descent.restarted(tol, self.max_iter), rows)
+        if not descent.converged:
+            note(f"logistic stopped short of its optimum after {self.max_iter} passes. Raise max_iter.")
+        return problem.fitted(descent.point)
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> Linear:
+        return Linear.from_files(files, design)
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The penalised loss on standardised columns. Its optimum is the same, and easier to reach."""
+
+    design: Design
+    centre: np.ndarray
+    scale: np.ndarray
+    penalty: np.ndarray  # for each coefficient, flat
+    fill: np.ndarray
+
+    def reading(self, unscaled: Unscaled) -> _Problem:
+        """The same problem, measured on rows that are not yet prepared."""
+        centre, scale = unscaled.centre + self.centre * unscaled.spread, self.scale / unscaled.spread
+        return replace(self, centre=centre, scale=scale, fill=unscaled.fill)
+
+    def hessian_share(self, descent: Descent, n_rows: int) -> float:
+        size = len(self.penalty)
+        if size > _NEWTON_LIMIT:
+            return 0.0
+        if descent.setbacks > 2 or descent.evaluations >= _PASSES_WITH_SAMPLED_HESSIAN:
+            return 1.0
+        fewest, most = _HESSIAN_ROWS_PER_COEFFICIENT
+        return min(1.0, size * float(np.clip(n_rows / size**2, fewest, most)) / max(n_rows, 1))
+
+    async def descend(self, descent: Descent, rows: Table) -> Descent:
+        while not descent.done:
+            share = self.hessian_share(descent, rows.n_rows)
+            parts = rows.reduce("train-logistic", _measure, _add, self, descent.point, share)
+            self.advance(descent, *await compute(parts))
+        return descent
+
+    def advance(self, descent: Descent, loss: float, gradient: np.ndarray, hessian: Any) -> None:
+        pull = self.penalty * descent.point
+        curvature = hessian + np.diag(self.penalty) if np.ndim(hessian) else None
+        descent.update(loss + pull @ descent.point / 2, gradient.ravel() + pull, curvature)
+
+    def fitted(self, point: np.ndarray) -> Linear:
+        coefficients = point.reshape(-1, len(self.scale) + 1)
+        coef = coefficients[:, :-1] * self.scale
+        return Linear(coef, coefficients[:, -1] - coef @ self.centre, self.design)
+
+
+def _some_blocks(rows: Table) -> Table:
+    """Every few blocks, weighted to stand for each class; all of them, if that leaves a class too thin.
+
+    The same blocks in every fold, so that the rest are not even read.
+    """
+    counts = rows.class_counts
+    is_spaced = np.arange(len(rows.blocks)) % _BLOCK_STRIDE == _BLOCK_STRIDE // 2
+    chosen = np.flatnonzero(is_spaced | (rows.counts * _BLOCK_STRIDE > counts).any(axis=1)).tolist()
+    some = replace(rows, blocks=[rows.blocks[i] for i in chosen], counts=rows.counts[chosen])
+    if rows.n_rows < _FEWEST_ROWS_TO_THIN or (some.class_counts * 3 * _BLOCK_STRIDE < counts).any():
+        return rows
+    return some.map(_reweighted, counts / np.maximum(some.class_counts, 1))
+
+
+def _reweighted(block: Block, by_class: np.ndarray) -> Block:
+    return block.with_extras(**{WEIGHT: block.weights * by_class[block.labels]})
+
+
+def _quotas(rows: Table, design: Design) -> np.ndarray:
+    """How many rows of each class the warm start gets: all of a small table, else equal numbers."""
+    counts, room = rows.class_counts, max(1024, _SAMPLE_CELLS // max(design.width, 16))
+    if rows.n_rows <= room * (_ONE_BLOCK_SAMPLES if len(rows.blocks) == 1 else 1):
+        return counts
+    smaller = np.cumsum(np.sort(counts)) - np.sort(counts)
+    return np.minimum(counts, ((room - smaller) // np.arange(len(counts), 0, -1)).max())
+
+
+def _sample(block: Block, first_ranks: np.ndarray, shares: np.ndarray) -> Block:
+    block = block.only_extras(WEIGHT)
+    if (shares[shares > 0] == 1).all():
+        return block
+    positions = np.arange(len(block)) + first_ranks.sum()
+    sample = block.take(uniform(0, positions) < shares[block.labels])
+    return _reweighted(sample, 1 / np.where(shares > 0, shares, 1))
+
+
+def _start(
+    sample: Block, model: Logistic, design: Design, n_classes: int, final_tol: float | None
+) -> tuple[_Problem, Descent]:
+    """Solve the sample: roughly, unless it is the whole table and so has a `final_tol`."""
+    sample = replace(sample, numbers=design.matrix(sample))
+    totals = np.bincount(sample.labels, sample.weights, n_classes)
+    curvature = max(float(totals @ (1 - totals / max(totals.sum(), 1e-200))) / len(totals), 1e-12)
+    moments = Moments.of(sample)
+    scale = (np.where(moments.std > 0, moments.std, 1) ** 2 + 1 / (model.C * curvature)) ** -0.5
+    outputs = n_outputs(len(totals))
+    penalty = np.tile(np.append(scale**2 / model.C, 0), outputs)
+    problem = _Problem(design, moments.mean, scale, penalty, moments.mean)
+    start = np.column_stack([np.zeros((outputs, design.width)), prior_margins(totals)]).ravel()
+    # A column that is nearly always zero moves its few rows by far more than its deviation.
+    jump = moments.std**2 / np.maximum(abs(sample.numbers - moments.mean).mean(axis=0), 1e-200)
+    reach = np.tile(np.append(np.maximum(jump * scale, 1), 1), outputs)
+    descent = Descent(start, reach, curvature, final_tol or _WARM_START_TOL, model.max_iter)
+    encoded = replace(problem, design=Design(design.width))
+    while not descent.done and (final_tol or len(start) <= _NEWTON_LIMIT):
+        share = problem.hessian_share(descent, len(sample))
+        problem.advance(descent, *_measure(sample, encoded, descent.point, share))
+    return problem, descent
+
+
+def _measure(block: Block, problem: _Problem, point: np.ndarray, hessian_share: float) -> tuple[Any, ...]:
+    design, coefficients = problem.design, point.reshape(-1, len(problem.scale) + 1)
+    at = problem.fill, problem.centre, problem.scale, coefficients, hessian_share
+    sums = []
+    for part in slices(block, len(point)):
+        matrix, rows = (replace(part, numbers=design.matrix(part)) if design.levels else part).picked
+        sums.append(derivatives(matrix, rows, part.labels, part.weights, *at))
+    return _add(sums)
+
+
+def _add(parts: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+    return tuple(map(sum, zip(*parts, strict=True)))

@@ -1,0 +1,108 @@
+"""The three PyTorch networks' settings. Their layers and loop import torch, so they live apart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from dimbal.models.base import Fitted, Training, require_extra
+from dimbal.models.streaming import Streamed
+from dimbal.parameters import Count, NotNegative, Positive
+from dimbal.table.design import Design
+
+Dropout = Annotated[float, Field(ge=0, lt=1)]
+Decay = NotNegative | Literal["auto"]
+Sizes = list[Count] | tuple[Count, ...]
+
+_BATCHES_PER_EPOCH = 128
+_BATCH_SIZES = 32, 1024
+
+
+class Network(Streamed):
+    """Trained by Adam on cross-entropy."""
+
+    epochs: Count = 30
+    batch_size: Count | Literal["auto"] = "auto"
+    learning_rate: Positive = 1e-3
+    weight_decay: Decay = 0.0
+    amsgrad: bool = False
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        require_extra(self.kind, "torch", "neural")
+
+    async def train(self, training: Training) -> Fitted:
+        from dimbal.models.network_loop import NetworkLearner
+
+        learner = NetworkLearner(self._suited_to(training), training.design, len(training.rows.classes))
+        return await self._stream(learner, self.epochs, training)
+
+    def _suited_to(self, training: Training) -> Self:
+        """With a number for each size that is left to "auto"."""
+        n_rows, width = training.rows.n_rows, training.design.width
+        minority, real_share = _real_minority(training)
+        # Few minority rows for each column call for a strong prior, but not one that outweighs them.
+        prior = min(12 * width / minority, minority / 25, 5.0)
+        chosen: dict[str, Any] = {
+            "batch_size": int(np.clip(n_rows // _BATCHES_PER_EPOCH, *_BATCH_SIZES)),
+            "weight_decay": prior / (n_rows * real_share),
+        }
+        return replace(self, **{name: chosen[name] for name in chosen if getattr(self, name) == "auto"})
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> Fitted:
+        require_extra(cls.kind, "torch", "neural")
+        from dimbal.models.network_loop import FittedNetwork
+
+        return FittedNetwork.from_files(files, design)
+
+
+def _real_minority(training: Training) -> tuple[float, float]:
+    """About how many rows outside the largest class were there before oversampling, and their share now."""
+    largest = int(training.rows.class_counts.max())
+    real = now = max(1, training.rows.n_rows - largest)
+    if stopping := training.stopping:
+        most = max(1, int(stopping.class_counts.max()))
+        # The slice is a tenth of the real rows, or less than that of a large table.
+        real = min(now, max(1, stopping.n_rows - most) * max(9, largest // most))
+    return real, real / now
+
+
+class MLP(Network):
+    """Dense ReLU layers."""
+
+    kind: ClassVar[str] = "mlp"
+
+    hidden_layer_sizes: Sizes = (64, 32)
+    dropout: Dropout = 0.0
+    weight_decay: Decay = "auto"
+    learning_rate: Positive = 3e-3
+
+
+class Embedding(Network):
+    """An embedding for each categorical column, beside batch-normalised numbers, then dense layers."""
+
+    kind: ClassVar[str] = "embedding"
+
+    hidden_layer_sizes: Sizes = (100, 70)
+    max_embedding_dim: Count = 50
+    embedding_dropout: Dropout = 0.6
+    dropout: Dropout = 0.3
+    batch_norm: bool = True
+    learning_rate: Positive = 3e-3
+    amsgrad: bool = True
+
+
+class LSTM(Network):
+    """Reads a row's features as a sequence, one value a step."""
+
+    kind: ClassVar[str] = "lstm"
+
+    hidden_size: Count = 200
+    num_layers: Count = 1
+    epochs: Count = 8

@@ -1,0 +1,96 @@
+"""A linear classifier trained by scikit-learn's averaged stochastic gradient descent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from dimbal.kernels.columns import rescaled
+from dimbal.models.base import Fitted, Training, slices
+from dimbal.models.linear import Linear
+from dimbal.models.scores import class_losses
+from dimbal.models.streaming import Learner, Streamed
+from dimbal.parameters import Count, NotNegative, Positive, Share
+from dimbal.table.block import WEIGHT, Block
+from dimbal.table.design import Design
+from dimbal.table.moments import Moments
+
+_ROWS_FOR_LOSS = 16384
+_FEWEST_STEPS = 4096
+
+
+class SGD(Streamed):
+    """Log loss by `partial_fit`, one class against the rest for more than two."""
+
+    kind: ClassVar[str] = "sgd"
+
+    penalty: Literal["l2", "l1", "elasticnet"] = "l2"
+    alpha: NotNegative = 1e-5
+    l1_ratio: Share = 0.15
+    learning_rate: Literal["constant", "invscaling"] = "invscaling"
+    eta0: Positive = 0.1
+    power_t: NotNegative = 0.25
+    average: bool = True
+    max_iter: Count = 10
+    n_iter_no_change: Count = 2
+
+    async def train(self, training: Training) -> Fitted:
+        learner = _Descending(self, training.design, len(training.rows.classes))
+        return await self._stream(learner, self.max_iter, training)
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> Linear:
+        return Linear.from_files(files, design)
+
+
+@dataclass
+class _Descending(Learner[Fitted]):
+    """One step size cannot suit columns of different sizes, so numbers are standardised here too."""
+
+    model: SGD
+    design: Design
+    n_classes: int
+    estimator: Any = None
+
+    def learn(self, block: Block, seed: int, threads: int) -> float:
+        if self.estimator is None:
+            self._begin(block)
+        for part in slices(_evened(block, seed), self.design.width):
+            if part.weights.any():
+                numbers = rescaled(part.numbers, self.centre, self.centre, self.scale)
+                # In float32 the running average drifts over millions of rows.
+                matrix = self.design.matrix(replace(part, numbers=numbers)).astype(np.float64, copy=False)
+                self.estimator.partial_fit(matrix, part.labels, range(self.n_classes), part.weights)
+        some = block.take(slice(_ROWS_FOR_LOSS))
+        loss, weight = class_losses(self.result().log_odds(some), some, self.n_classes).sum(axis=1)
+        return loss / (weight or 1) * block.weights.sum()
+
+    def result(self) -> Linear:
+        coef, n_numeric = self.estimator.coef_.copy(), self.design.n_numeric
+        coef[:, :n_numeric] *= self.scale
+        return Linear(coef, self.estimator.intercept_ - coef[:, :n_numeric] @ self.centre, self.design)
+
+    def _begin(self, block: Block) -> None:
+        from sklearn.linear_model import SGDClassifier
+
+        names = "penalty", "alpha", "l1_ratio", "learning_rate", "eta0", "power_t"
+        settings = {name: getattr(self.model, name) for name in names}
+        # The first steps are far from the optimum, and would hold the average back for epochs.
+        settings["average"] = self.model.average and max(len(block), _FEWEST_STEPS) // 2
+        self.estimator = SGDClassifier(loss="log_loss", shuffle=False, random_state=0, **settings)
+        moments = Moments.of(block)
+        self.centre, self.scale = moments.mean, 1 / np.where(moments.std > 0, moments.std, 1)
+
+
+def _evened(block: Block, seed: int) -> Block:
+    """Heavy rows as several light ones, since one long step undoes many short ones. Few rows are repeated."""
+    weights = block.weights / block.weights.mean()
+    copies = np.ceil(weights - 1e-9).astype(int)
+    block = block.with_extras(**{WEIGHT: weights / np.maximum(copies, 1)})
+    copies *= -(-_FEWEST_STEPS // len(block))
+    if (copies == 1).all():
+        return block
+    return block.take(np.random.default_rng(seed).permutation(np.repeat(np.arange(len(block)), copies)))

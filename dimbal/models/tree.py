@@ -1,0 +1,107 @@
+"""scikit-learn's decision tree, stored as plain arrays so that any version can score with it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from dimbal.errors import DataError
+from dimbal.models.base import Fitted, Model, Training, slices
+from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
+from dimbal.models.scores import from_probabilities
+from dimbal.parameters import Count, NotNegative
+from dimbal.table.backends import Capacity
+from dimbal.table.block import Block
+from dimbal.table.design import Design
+
+_FILE = "tree.json"
+
+
+class Tree(Model):
+    """A decision tree, grown on one worker."""
+
+    kind: ClassVar[str] = "tree"
+
+    criterion: Literal["gini", "entropy", "log_loss"] = "gini"
+    max_depth: Count = 6
+    min_samples_split: Count = 2
+    min_samples_leaf: Count = 1
+    ccp_alpha: NotNegative = 0.0
+
+    def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
+        return gathered_size(n_rows, design.width)
+
+    async def train(self, training: Training) -> Nodes:
+        rows, design = for_training(training.rows), training.design
+        own = self, training.seed, len(rows.classes)
+        size = gathered_size(rows.n_rows, design.width)
+        return Nodes(await on_one_worker("train-tree", _grow, rows, Encoded(design), *own, size=size), design)
+
+    @classmethod
+    def load(cls, files: Mapping[str, bytes], design: Design) -> Nodes:
+        return Nodes.from_files(files, design)
+
+
+@dataclass(frozen=True)
+class Nodes(Fitted):
+    arrays: dict[str, np.ndarray]  # by node: left, right (-1 at a leaf), feature, threshold, log_odds
+    design: Design
+
+    def log_odds(self, block: Block) -> np.ndarray:
+        leaves = [self._leaves(self.design.matrix(part)) for part in slices(block, self.design.width)]
+        return self.arrays["log_odds"][np.concatenate(leaves)]
+
+    def _leaves(self, matrix: np.ndarray) -> np.ndarray:
+        left, right, feature, threshold = (
+            self.arrays[name] for name in ("left", "right", "feature", "threshold")
+        )
+        nodes, moving = np.zeros(len(matrix), int), np.arange(len(matrix))
+        while len(moving := moving[left[nodes[moving]] >= 0]):
+            at = nodes[moving]
+            values = matrix[moving, feature[at]].astype(np.float32)  # as scikit-learn saw them
+            nodes[moving] = np.where(values <= threshold[at], left[at], right[at])
+        return nodes
+
+    def to_files(self) -> dict[str, bytes]:
+        return {_FILE: json.dumps({name: array.tolist() for name, array in self.arrays.items()}).encode()}
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
+        arrays = {name: np.array(values) for name, values in json.loads(files[_FILE]).items()}
+        check_branches(arrays["left"], arrays["right"], arrays["feature"], arrays["left"] == -1, design.width)
+        return cls(arrays, design)
+
+
+def check_branches(left: Any, right: Any, feature: Any, is_leaf: Any, width: int) -> None:
+    """Refuse a stored tree that would send a row round in circles, or outside its arrays."""
+    nodes = np.arange(len(left))
+    inside = (np.minimum(left, right) > nodes) & (np.maximum(left, right) < len(nodes))
+    if not len(nodes) or not (is_leaf | (inside & (feature >= 0) & (feature < width))).all():
+        raise DataError("The model's files are damaged: a tree's branches do not add up. Train it again.")
+
+
+def _grow(
+    matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, model: Tree, seed: int, n_classes: int
+) -> dict[str, np.ndarray]:
+    from sklearn.tree import DecisionTreeClassifier
+
+    grown = DecisionTreeClassifier(
+        criterion=model.criterion,
+        max_depth=model.max_depth,
+        min_samples_split=max(2, model.min_samples_split),
+        min_samples_leaf=model.min_samples_leaf,
+        ccp_alpha=model.ccp_alpha,
+        random_state=seed % 2**32,
+    ).fit(matrix, labels, weights)
+    tree = grown.tree_
+    return {
+        "left": tree.children_left.copy(),
+        "right": tree.children_right.copy(),
+        "feature": tree.feature.copy(),
+        "threshold": tree.threshold.copy(),
+        "log_odds": from_probabilities(tree.value[:, 0], grown.classes_, n_classes),
+    }
