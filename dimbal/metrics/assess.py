@@ -1,0 +1,52 @@
+"""All that a job learns from a candidate's scores, in as few passes as exactness allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from dimbal.metrics.calibration import Calibration, calibrate
+from dimbal.metrics.context import Context
+from dimbal.metrics.curves import Trace
+from dimbal.metrics.evaluate import Ranked
+from dimbal.metrics.outcomes import added, outcomes
+from dimbal.metrics.rule import ThresholdRule
+from dimbal.metrics.threshold import Cut, search_cut
+from dimbal.table.rounds import together
+from dimbal.table.table import Table
+
+
+@dataclass(frozen=True)
+class Validation:
+    calibration: Calibration
+    cut: Cut | None
+    folds: list[dict[str, Any]]  # each fold's metrics
+    curves: dict[str, Any]  # of all folds as one
+
+
+async def assess_folds(by_fold: Sequence[Table], context: Context, rule: ThresholdRule) -> Validation:
+    """Two passes rank the scores and find the calibration and the cut; a third counts what those do."""
+    pooled = Table.concat(by_fold)
+    work: list[Any] = [
+        calibrate(pooled, context),
+        search_cut(pooled, context, rule),
+        Trace.of(pooled, context),
+    ]
+    work += [Ranked.of(scored, context) for scored in by_fold]
+    calibration, cut_under, trace, *ranked = await together(work)
+    cut = cut_under(calibration)
+    sums = [own for [own] in await together(outcomes(scored, [(calibration, cut)]) for scored in by_fold)]
+    folds = list(map(Ranked.with_outcomes, ranked, sums))
+    return Validation(calibration, cut, folds, trace.curves(calibration, added(sums)))
+
+
+async def assess_test(
+    scored: Table, context: Context, calibration: Calibration, cut: Cut | None
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """From two passes: the metrics, the same for the raw model cut at 0.5, and the curves."""
+    textbook = Calibration.identity(len(scored.classes), context.positive), cut and Cut(0.0, 0.5)
+    views = [(calibration, cut), textbook]
+    work: list[Any] = [Ranked.of(scored, context), Trace.of(scored, context), outcomes(scored, views)]
+    ranked, trace, (ours, raw) = await together(work)
+    return ranked.with_outcomes(ours), ranked.with_outcomes(raw), trace.curves(calibration, ours)

@@ -1,0 +1,152 @@
+"""Turns raw log-odds into probabilities that match how often each class occurs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dimbal.kernels.scores import ramps
+from dimbal.metrics.context import Context
+from dimbal.metrics.tally import Tally, log_odds_of
+from dimbal.table.block import Block
+from dimbal.table.lazy import task
+from dimbal.table.rounds import compute
+from dimbal.table.table import Table
+
+_BINS_PER_UNIT = 1024  # of asinh(log-odds): fine near 0, and few more bins however wild the tails are
+_LEAN = 0.01  # added to every curve, so that it rises even where the fit is level
+_MOST_SEGMENTS = 16
+_RISE_PENALTY = 0.25  # a prior of about 2 log-odds for the rise of one segment
+_MOST_NEWTON_STEPS = 200
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Straight lines from raw to calibrated log-odds. Without knots it changes nothing."""
+
+    knots: tuple[float, ...] = ()
+    heights: tuple[float, ...] = ()
+
+    def __call__(self, raw: np.ndarray) -> np.ndarray:
+        return ramps(raw, np.array(self.knots), np.array(self.heights), _LEAN) if self.knots else raw
+
+
+@dataclass(frozen=True)
+class Calibration:
+    positive: int
+    curves: tuple[Curve, ...]  # one for each column of log-odds
+
+    @staticmethod
+    def identity(n_classes: int, positive: int) -> Calibration:
+        return Calibration(positive, (Curve(),) * len(Context(positive).scored_classes(n_classes)))
+
+    def probabilities(self, log_odds: np.ndarray) -> np.ndarray:
+        """(rows, classes), in class order."""
+        if len(self.curves) > 1:
+            shares = np.column_stack([self.against_rest(log_odds[:, i], i) for i in range(len(self.curves))])
+            return shares / shares.sum(axis=1, keepdims=True)
+        odds_against = _odds_against(self.curves[0](log_odds[:, 0]))
+        score = 1 / (1 + odds_against)
+        both = np.empty((len(score), 2))
+        both[:, self.positive] = score
+        both[:, 1 - self.positive] = score * odds_against  # `1 - score` would round small values to 0.
+        return both
+
+    def against_rest(self, raw: np.ndarray, label: int) -> np.ndarray:
+        """One scored class's probability from its own log-odds, before several classes are normalised."""
+        return _sigmoid(self.curves[label if len(self.curves) > 1 else 0](raw))
+
+    def to_json(self) -> dict[str, Any]:
+        curves = [{"knots": list(curve.knots), "heights": list(curve.heights)} for curve in self.curves]
+        return {"positive": self.positive, "curves": curves}
+
+    @staticmethod
+    def from_json(saved: dict[str, Any]) -> Calibration:
+        curves = tuple(Curve(tuple(curve["knots"]), tuple(curve["heights"])) for curve in saved["curves"])
+        return Calibration(saved["positive"], curves)
+
+
+async def calibrate(scored: Table, context: Context) -> Calibration:
+    """Fit each class against the rest, on a fine histogram from one pass."""
+    labels = context.scored_classes(len(scored.classes))
+    histograms = scored.reduce("calibrate", _histograms, _merged, labels)
+    counts = [(scored.n_rows - rows, rows) for rows in scored.class_counts[labels].tolist()]
+    return Calibration(context.positive, await compute(task("calibrate-fit", _fit_all, histograms, counts)))
+
+
+def _histograms(block: Block, labels: list[int]) -> list[Tally]:
+    columns = ((label, log_odds_of(block, label)) for label in labels)
+    return [Tally.of(block, label, _bins(raw), raw) for label, raw in columns]
+
+
+def _bins(raw: np.ndarray) -> np.ndarray:
+    return np.floor(np.arcsinh(raw) * _BINS_PER_UNIT).astype(np.int64)
+
+
+def _merged(parts: list[list[Tally]]) -> list[Tally]:
+    return [Tally.merge(own) for own in zip(*parts, strict=True)]
+
+
+def _fit_all(histograms: list[Tally], counts: list[tuple[int, int]]) -> tuple[Curve, ...]:
+    return tuple(map(_fit, histograms, counts))
+
+
+def _fit(histogram: Tally, counts: tuple[int, int]) -> Curve:
+    """The most likely rising curve. Its level is not penalised, so its mean is the observed rate."""
+    sides = histogram.sums[:2]
+    totals = sides.sum(axis=1)
+    if not totals.all():  # One side was never seen: count half a row for it.
+        negatives, positives = np.where(totals > 0, counts, 0) + 0.5
+        return Curve((0.0,), (float(np.log(positives / negatives)),))
+    raw = histogram.sums[2] / histogram.weights
+    # The rarer side's rows are the evidence, in whatever unit the weights come.
+    evidence = min(counts)
+    sides = sides * evidence / totals[np.argmin(counts)]
+    n_segments = int(np.clip(np.sqrt(evidence), 2, _MOST_SEGMENTS))
+    quantiles = np.cumsum((histogram.sums[:2] / totals[:, None]).mean(axis=0))
+    # The offset keeps a level from equalling a share of rows, where rounding would pick the knot.
+    inner = np.searchsorted(quantiles, np.arange(1, n_segments) / n_segments + 1e-9)
+    knots = np.unique(raw[[0, *inner, -1]])
+    design = np.column_stack([np.ones(len(raw)), np.clip((raw[:, None] - knots[:-1]) / np.diff(knots), 0, 1)])
+    lean = Curve((0.0,), (0.0,))(raw)
+    return Curve(tuple(knots.tolist()), tuple(np.cumsum(_level_and_rises(design, lean, *sides)).tolist()))
+
+
+def _level_and_rises(
+    design: np.ndarray, offset: np.ndarray, negatives: np.ndarray, positives: np.ndarray
+) -> np.ndarray:
+    """Logistic regression by projected Newton steps, with every coefficient but the first at least 0."""
+    penalty = np.append(0, np.full(design.shape[1] - 1, _RISE_PENALTY))
+    floor = np.where(penalty > 0, 0, -np.inf)
+    weights = negatives + positives
+
+    def loss(trial: np.ndarray) -> float:
+        fitted = design @ trial + offset
+        return weights @ np.logaddexp(0, fitted) - positives @ fitted + penalty @ trial**2 / 2
+
+    best = np.zeros(len(penalty))
+    best[0] = np.log(positives.sum() / negatives.sum())
+    lowest = loss(best)
+    for _ in range(_MOST_NEWTON_STEPS):
+        scores = _sigmoid(design @ best + offset)
+        gradient = design.T @ (weights * scores - positives) + penalty * best
+        hessian = (design.T * (weights * scores * (1 - scores))) @ design + np.diag(penalty)
+        step = gradient / np.diag(hessian)
+        free = (gradient <= 0) | (best - step > floor)  # The others head for 0 on their own.
+        step[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
+        if np.abs(np.maximum(best - step, floor) - best).max() < 1e-7:
+            break
+        while (reached := loss(trial := np.maximum(best - step, floor))) > lowest * (1 + 1e-12):
+            step /= 2
+        best, lowest = trial, reached
+    return best
+
+
+def _odds_against(log_odds: np.ndarray) -> np.ndarray:
+    return np.exp(-np.clip(log_odds, -700, 700))
+
+
+def _sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 1 / (1 + _odds_against(log_odds))

@@ -1,0 +1,105 @@
+"""Precision of each day's highest-scoring rows or cards: what a team with a fixed budget would see."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimbal.kernels.scores import slots_among
+from dimbal.metrics.passes import Measure
+from dimbal.metrics.tally import log_odds_of
+from dimbal.table.block import DAY, GROUP, Block
+
+_SCRAMBLER = 0x2545F4914F6CDD1D  # odd, so different row numbers stay different
+_PREVIEW_STRIDE = 8
+_FEWEST_TO_PREVIEW = 2048
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # day, card, score
+
+
+class Days(Measure):
+    """The days that have rows."""
+
+    def find(self, block: Block) -> np.ndarray:
+        days = block.extras[DAY]
+        return np.unique(days[np.diff(days, prepend=days[:1] - 1) != 0])  # Days mostly come in runs.
+
+    def join(self, found: Sequence[np.ndarray]) -> np.ndarray:
+        return np.unique(np.concatenate(found))
+
+
+@dataclass(frozen=True)
+class DailyPrecision(Measure):
+    """Without `by_group`, each row counts as a card of its own.
+
+    Only a card with a fraud can be caught and leave the later days' lists. So once those cards are known,
+    whatever ranks below `budget` other cards on its day can be forgotten.
+    """
+
+    label: int
+    budget: int
+    by_group: bool
+
+    def find(self, block: Block) -> np.ndarray:
+        """The card and day of each fraud."""
+        frauds = block.take(block.labels == self.label)
+        return np.array([self._cards(frauds), frauds.extras[DAY]], np.int64)
+
+    def join(self, found: Sequence[np.ndarray]) -> np.ndarray:
+        frauds = np.concatenate(found, axis=1)
+        return np.ascontiguousarray(frauds[:, np.argsort(frauds[0])])
+
+    def count(self, block: Block, found: np.ndarray) -> tuple[np.ndarray, ...]:
+        entries = block.extras[DAY], self._cards(block), log_odds_of(block, self.label)
+        return self._shortlist_block(entries, found[0])
+
+    def merge(self, counted: Sequence[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+        return self._shortlist(*map(np.concatenate, zip(*counted, strict=True)))
+
+    def finish(self, found: np.ndarray, counted: tuple[np.ndarray, ...]) -> float | None:
+        days, cards = counted[:2]
+        fraud_cards, fraud_days = found[:, np.argsort(found[1])]
+        caught: set[int] = set()
+        all_days, starts = np.unique(days, return_index=True)
+        for day, ranked in zip(all_days, np.split(cards, starts)[1:], strict=True):
+            checked = [card for card in ranked.tolist() if card not in caught][: self.budget]
+            first, last = np.searchsorted(fraud_days, [day, day + 1])
+            caught.update(set(checked).intersection(fraud_cards[first:last].tolist()))
+        return len(caught) / (self.budget * len(all_days)) if len(all_days) else None
+
+    def _cards(self, block: Block) -> np.ndarray:
+        # Ties go by this number. Plain row numbers would flatter a file that lists its frauds first.
+        return block.extras[GROUP] if self.by_group else block.rows * _SCRAMBLER
+
+    def _shortlist_block(self, entries: Entries, fraud_cards: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A preview of some rows sets a floor for each day, which spares sorting most of the others."""
+        days, cards, scores = entries
+        if len(days) >= _FEWEST_TO_PREVIEW:
+            some = slice(None, None, _PREVIEW_STRIDE)
+            seen, _, top, clean = self._shortlist_block((days[some], cards[some], scores[some]), fraud_cards)
+            last = clean & (_count_before(seen, clean) == self.budget - 1)
+            first_day = days.min()
+            floors = np.full(days.max() - first_day + 1, -np.inf)
+            floors[seen[last] - first_day] = top[last]
+            kept = np.flatnonzero(scores >= floors[days - first_day])
+            days, cards, scores = days[kept], cards[kept], scores[kept]
+        return self._shortlist(days, cards, scores, slots_among(fraud_cards, cards) % 2 == 0)
+
+    def _shortlist(self, *columns: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each card's best score of the day, by day and then rank, down to `budget` cards without fraud."""
+        days, cards, scores, clean = columns
+        order = np.lexsort((-scores, cards, days))
+        best = np.ones(len(order), bool)
+        best[1:] = (np.diff(cards[order]) != 0) | (np.diff(days[order]) != 0)
+        order = order[best]
+        order = order[np.lexsort((-scores[order], days[order]))]
+        order = order[_count_before(days[order], clean[order]) < self.budget]
+        return tuple(column[order] for column in columns)
+
+
+def _count_before(days: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """How many earlier entries of the same day are flagged. The days are sorted."""
+    before = np.cumsum(flags) - flags
+    return before - before[np.searchsorted(days, days)]

@@ -1,0 +1,147 @@
+"""Where to start alerting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dimbal.metrics.calibration import Calibration
+from dimbal.metrics.context import Context
+from dimbal.metrics.daily import Days
+from dimbal.metrics.passes import measure
+from dimbal.metrics.rule import ThresholdRule
+from dimbal.metrics.sweep import FAR, Steps, sweep
+from dimbal.metrics.tally import Tally, log_odds_of
+from dimbal.table.block import WEIGHT, Block
+from dimbal.table.table import Table
+
+__all__ = ["Cut", "ThresholdRule", "choose_cut", "predict", "search_cut"]
+
+_ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Alert where the raw score is at least `log_odds`."""
+
+    log_odds: float
+    probability: float  # the same point, calibrated
+    note: str | None = None
+
+
+def predict(log_odds: np.ndarray, calibration: Calibration, cut: Cut | None) -> np.ndarray:
+    """Each row's class, as a position: by the cut, or else the most probable."""
+    if cut is None:
+        return calibration.probabilities(log_odds).argmax(axis=1).astype(np.int16)
+    return ((log_odds[:, 0] >= cut.log_odds) == bool(calibration.positive)).astype(np.int16)
+
+
+async def choose_cut(
+    scored: Table, context: Context, rule: ThresholdRule, calibration: Calibration
+) -> Cut | None:
+    """The rule's best cut on these rows, and the highest of equals. More than two classes have none."""
+    return (await search_cut(scored, context, rule))(calibration)
+
+
+async def search_cut(
+    scored: Table, context: Context, rule: ThresholdRule
+) -> Callable[[Calibration], Cut | None]:
+    """The passes of `choose_cut`, which need not wait for the calibration."""
+    if len(scored.classes) > 2:
+        return lambda calibration: None
+    rule.check(context)
+    value = rule.value or context.alerts_per_day or 0
+    if rule.rule == "fixed":
+        return partial(_fixed, value)
+    if rule.rule == "alerts":
+        share = scored.n_rows / context.sampled_from if context.sampled_from else 1
+        [chosen] = await measure("threshold", scored, [_Budget(context.positive, value, share)])
+    else:
+        [ranges], _ = await sweep("threshold", scored, [context.positive], partial(_best, rule.rule, value))
+        chosen = max(ranges)[-1]
+    log_odds, note = chosen
+    return lambda calibration: Cut(log_odds, _calibrated(log_odds, calibration), note)
+
+
+def _calibrated(log_odds: float, calibration: Calibration) -> float:
+    return calibration.against_rest(np.array([log_odds]), calibration.positive).item()
+
+
+def _fixed(probability: float, calibration: Calibration) -> Cut:
+    low, high = -1e9, 1e9
+    if (highest := _calibrated(high, calibration)) < probability:
+        note = f"No calibrated score reaches {probability:g} (the highest is {highest:.3g}): nothing alerts."
+        return Cut(FAR, probability, note)
+    for _ in range(100):
+        middle = (low + high) / 2
+        low, high = (low, middle) if _calibrated(middle, calibration) >= probability else (middle, high)
+    return Cut(high, probability)
+
+
+def _best(rule: str, value: float, steps: Steps) -> tuple[bool, float, tuple[float, str | None]]:
+    """Whether the rule is met, the merit, and the cut with its note: the greatest over all ranges wins."""
+    at = np.flatnonzero(steps.gained[1])  # A cut that adds only negatives is never better.
+    if not len(at):
+        return False, -np.inf, (FAR, "No positive row was held out to set the threshold on: nothing alerts.")
+    true, alerts = steps.true_alerts[at], steps.alerts[at]
+    met = np.ones(len(at), bool)
+    if rule == "f1":
+        merit = true / (alerts + steps.positives)
+    elif rule == "cost":
+        merit = steps.caught_amount[at] - value * alerts
+        if merit.max() <= 0:
+            return False, 0, (FAR, f"At a fee of {value:g} no threshold saves what it costs: nothing alerts.")
+    elif rule == "recall":
+        met, merit = true >= value * steps.positives * (1 - _ROUNDING), steps.cuts[at]
+    else:
+        met, merit = true >= value * alerts * (1 - _ROUNDING), true
+    if met.any():
+        best = np.where(met, merit, -np.inf).argmax()
+        return True, merit[best], (float(steps.cuts[at[best]]), None)
+    precision = true / alerts
+    best = len(at) - 1 - precision[::-1].argmax()
+    note = f"No threshold reaches a {rule} of {value:g}; using the most precise one ({precision[best]:.3g})."
+    return (
+        False,
+        precision[best] + _ROUNDING * true[best] / steps.positives,
+        (float(steps.cuts[at[best]]), note),
+    )
+
+
+@dataclass(frozen=True)
+class _Budget(Days):
+    """The lowest cut that stays within so many alerts on the average day."""
+
+    label: int
+    per_day: float
+    share: float  # of each day's rows that the table holds
+
+    def count(self, block: Block, found: np.ndarray) -> tuple[Tally, float]:
+        budget = self.per_day * self.share * len(found) * (1 + _ROUNDING)
+        scores = log_odds_of(block, self.label)
+        if WEIGHT not in block.extras and len(block) > budget + 1:  # Sort only the rows that can matter.
+            block = block.take(scores >= np.partition(scores, -int(budget) - 1)[-int(budget) - 1])
+        return self.merge([(Tally.of(block, self.label, log_odds_of(block, self.label)), budget)])
+
+    def merge(self, counted: Sequence[tuple[Tally, float]]) -> tuple[Tally, float]:
+        """The highest scores, down to the first that breaks the budget."""
+        tally, budget = Tally.merge([part for part, _ in counted]), counted[0][1]
+        within = np.count_nonzero(np.cumsum(tally.weights[::-1]) <= budget)
+        return tally[np.arange(len(tally.keys))[-within - 1 :]], budget
+
+    def finish(self, found: np.ndarray, counted: tuple[Tally, float]) -> tuple[float, str | None]:
+        tally, budget = counted
+        if not len(tally.keys):
+            return FAR, "No row was held out to set the threshold on: nothing alerts."
+        if tally.weights.sum() <= budget:
+            return float(tally.keys[0]), None
+        if len(tally.keys) > 1:
+            return float(tally.keys[1]), None
+        fewest = tally.weights[0] / len(found) / self.share
+        note = (
+            f"The highest score alone raises {fewest:.3g} alerts a day, over the budget of {self.per_day:g}."
+        )
+        return float(tally.keys[0]), note

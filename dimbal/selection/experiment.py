@@ -1,0 +1,127 @@
+"""A comparison, laid out and checked before any heavy work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from dimbal import events
+from dimbal.errors import DataError, JobError
+from dimbal.metrics.context import Context
+from dimbal.metrics.rule import ThresholdRule
+from dimbal.prepare.options import PrepareOptions
+from dimbal.read.dataset import Dataset
+from dimbal.read.leaks import leaking_features
+from dimbal.selection.candidates import Candidate
+from dimbal.split.base import Fold, Size, Splitter
+from dimbal.table.design import Design
+from dimbal.table.rounds import capacity
+from dimbal.table.settling import WORKER_AT_REST, fits_in_memory, settled
+
+_BLOCKS_PER_THREAD = 6
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How candidates are compared."""
+
+    splitter: Splitter
+    test_size: Size
+    n_folds: int
+    prepare: PrepareOptions
+    context: Context
+    select_by: str
+    threshold: ThresholdRule
+    seed: int
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    dataset: Dataset
+    protocol: Protocol
+    candidates: Sequence[Candidate]
+    final: Fold
+    folds: Sequence[Fold] = field(default_factory=list)
+
+    def name_of(self, fold: Fold) -> str:
+        return "the training rows" if fold is self.final else f"fold {self.folds.index(fold) + 1}"
+
+    @property
+    def design(self) -> Design:
+        """At its widest: a fold may see fewer levels."""
+        options, layout = self.protocol.prepare, self.dataset.layout
+        levels = tuple(min(len(known), options.max_levels) for known in layout.levels.values())
+        return Design(len(layout.numeric), levels, options.drop_first)
+
+    def resampled_counts(self, candidate: Candidate, fold: Fold) -> np.ndarray:
+        try:
+            return candidate.sampler.built.expected_counts(fold.train.class_counts, fold.train.classes)
+        except DataError as error:
+            raise DataError(f"In {self.name_of(fold)}: {error}") from None
+
+    def distances_needed(self) -> int:
+        samplers = {candidate.sampler for candidate in self.candidates}
+        return sum(
+            sampler.built.distances_needed(fold.train.class_counts, fold.train.classes)
+            for sampler in samplers
+            for fold in (self.final, *self.folds)
+        )
+
+    def memory_needed(self, candidate: Candidate) -> int:
+        """Bytes on each worker."""
+        have, design, dataset = capacity(), self.design, self.dataset
+        n_rows = int(self.resampled_counts(candidate, self.final).sum())
+        rows = min(dataset.block_rows, dataset.source.n_rows)
+        block = rows * (_BLOCKS_PER_THREAD * dataset.bytes_per_row + 8 * (design.width - design.n_numeric))
+        model = candidate.model.built.memory_needed(n_rows, design, len(dataset.classes.labels), have)
+        return int(WORKER_AT_REST + -(-have.threads // have.workers) * block + model)
+
+
+async def lay_out(dataset: Dataset, protocol: Protocol, candidates: Sequence[Candidate]) -> Experiment:
+    keep = fits_in_memory(dataset.source.n_rows * dataset.bytes_per_row)
+    settle = partial(settled, "read", keep)
+    table = await settle(dataset.table())
+    final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, settle)
+    experiment = Experiment(dataset, protocol, candidates, final, folds)
+    for fold in (final, *folds):
+        for candidate in candidates:
+            experiment.resampled_counts(candidate, fold)
+        _check_classes(experiment, fold)
+    _check_memory(experiment)
+    if dataset.declared.features is None and (leaks := await leaking_features(final.train, dataset.layout)):
+        raise DataError(
+            f"Column {', '.join(map(repr, leaks))} alone gives the label away, so it is probably not known "
+            "when a row is scored. Add it to data.drop or, if it is known then, list it in data.features."
+        )
+    return experiment
+
+
+def _check_classes(experiment: Experiment, fold: Fold) -> None:
+    classes, is_test = fold.train.classes, fold is experiment.final
+    name = experiment.name_of(fold)
+    remedy = "Change the split" if is_test else "Lower cv.folds, change the split"
+    needed = [experiment.protocol.context.positive] if len(classes) > 2 else [0, 1]
+    for side, table in (("training", fold.train), ("test" if is_test else "validation", fold.held_out)):
+        where = f"The {side} rows" + ("" if is_test else f" of {name}")
+        for label in np.flatnonzero(table.class_counts == 0).tolist():
+            if label in needed:
+                total = experiment.dataset.classes.counts[:, label].sum()
+                raise DataError(
+                    f"{where} have 0 rows of class {classes[label]!r}, of {total:,} in the data. "
+                    f"{remedy}, or bring more rows of that class."
+                )
+            events.note(f"{where} have no row of class {classes[label]!r}.")
+
+
+def _check_memory(experiment: Experiment) -> None:
+    hungriest = max(experiment.candidates, key=experiment.memory_needed)
+    need, have = experiment.memory_needed(hungriest), capacity().worker_memory
+    if need > have:
+        raise JobError(
+            f"{hungriest.name} needs about {need / 1e9:.2f} GB on a worker, and the smallest has "
+            f"{have / 1e9:.2f} GB. Give workers more memory (--memory-limit) or fewer threads, undersample, "
+            "or use a model that streams."
+        )

@@ -1,0 +1,113 @@
+"""What the report shows of the rows themselves: summaries of a sample. No row leaves the workers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dimbal.prepare.preparation import Preparation
+from dimbal.selection.scorer import Scorer
+from dimbal.table.block import Block
+from dimbal.table.layout import Layout
+from dimbal.table.lazy import Held, Lazy, task
+from dimbal.table.rounds import compute, compute_all
+from dimbal.table.sample import evenly_spaced
+from dimbal.table.table import Table
+
+_CELLS = 32
+_PICTURE_ROWS, _MOST_CLASSES_DRAWN, _MOST_COLUMNS_DRAWN = 6_000, 6, 200
+_FEWEST_INFLUENCE_ROWS, _MOST_INFLUENCE_ROWS, _INFLUENCE_CELLS = 50, 1_000, 10**8
+_MOST_FEATURES_LISTED = 15
+_DRAWING, _SHUFFLING = "resample-picture", "publish-influence"
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """Counts rows in the cells of one plane, before and after resampling."""
+
+    plane: _Plane
+    before: dict[str, Any]
+
+    @staticmethod
+    async def of(rows: Table, preparation: Preparation) -> Picture:
+        rising = np.argsort(rows.class_counts, kind="stable").tolist()
+        drawn = sorted({*rising[: _MOST_CLASSES_DRAWN - 1], rising[-1]})
+        sample = _sample(_DRAWING, rows, _PICTURE_ROWS)
+        plane = task(_DRAWING, _Plane.through, sample, preparation, drawn)
+        found: list[Any] = await compute_all([plane, task(_DRAWING, _Plane.cells, plane, sample)])
+        return Picture(found[0], _with_counts(found[1], rows))
+
+    async def draw(self, resampled: Table) -> dict[str, Any]:
+        """`before` and `after` each hold the `rows` of every class, and the `cells` of a few."""
+        cells = await compute(task(_DRAWING, self.plane.cells, _sample(_DRAWING, resampled, _PICTURE_ROWS)))
+        return {"before": self.before, "after": _with_counts(cells, resampled)}
+
+
+@dataclass(frozen=True, eq=False)
+class _Plane:
+    """The two leading axes of the prepared training rows, with the classes weighing alike."""
+
+    preparation: Preparation
+    drawn: list[int]  # classes
+    axes: np.ndarray  # (columns, 2)
+    bounds: np.ndarray  # (2, 2): low and high on each axis
+
+    @staticmethod
+    def through(sample: Block, preparation: Preparation, drawn: list[int]) -> _Plane:
+        matrix = _matrix(sample, preparation)
+        weights = 1 / np.bincount(sample.labels)[sample.labels]
+        tamed = matrix.clip(*np.quantile(matrix, [0.02, 0.98], axis=0))  # Outliers should not choose an axis.
+        centred = tamed - np.average(tamed, axis=0, weights=weights)
+        axes = np.pad(np.linalg.eigh((centred.T * weights) @ centred)[1][:, ::-1], ((0, 0), (0, 2)))[:, :2]
+        low, high = np.quantile(matrix @ axes, [0.02, 0.98], axis=0)
+        margin = np.maximum((high - low) / 10, 1e-9 * (1 + np.abs(high)))
+        return _Plane(preparation, drawn, axes, np.column_stack([low - margin, high + margin]))
+
+    def cells(self, sample: Block) -> dict[int, list[list[int]]]:
+        """For each class, a grid of row counts: the first index runs along the leading axis."""
+        points = (_matrix(sample, self.preparation) @ self.axes).clip(*self.bounds.T)
+        grids = {}
+        for label in self.drawn:
+            x, y = points[sample.labels == label].T
+            grids[label] = np.histogram2d(x, y, _CELLS, self.bounds)[0].astype(int).tolist()
+        return grids
+
+
+async def influence(rows: Table, scorer: Scorer, layout: Layout) -> list[dict[str, Any]]:
+    """The features whose shuffling moves the raw scores most, on average."""
+    names = [*layout.numeric, *layout.levels]
+    # The sample is scored once for each feature, so the work grows with the square of their number.
+    size = min(max(_INFLUENCE_CELLS // len(names) ** 2, _FEWEST_INFLUENCE_ROWS), _MOST_INFLUENCE_ROWS)
+    shifts = await compute(task(_SHUFFLING, _shifts, _sample(_SHUFFLING, rows, size), Held(scorer)))
+    ranked = sorted(zip(names, shifts, strict=True), key=lambda pair: -pair[1])
+    return [{"feature": name, "influence": shift} for name, shift in ranked[:_MOST_FEATURES_LISTED]]
+
+
+def _sample(name: str, rows: Table, size: int) -> Lazy[Block]:
+    return evenly_spaced(name, rows, max(1, size // len(rows.classes)))
+
+
+def _with_counts(cells: dict[int, Any], rows: Table) -> dict[str, Any]:
+    labels = list(map(str, rows.classes))
+    return {
+        "rows": dict(zip(labels, rows.class_counts.tolist(), strict=True)),
+        "cells": {labels[label]: grid for label, grid in cells.items()},
+    }
+
+
+def _matrix(sample: Block, preparation: Preparation) -> np.ndarray:
+    return preparation.design.matrix(preparation.apply(sample))[:, :_MOST_COLUMNS_DRAWN].astype(np.float64)
+
+
+def _shifts(sample: Block, scorer: Scorer) -> list[float]:
+    before, order = scorer.scored(sample).numbers, np.random.default_rng(0).permutation(len(sample))
+    shifts = []
+    for part in ("numbers", "codes"):
+        for column in range(getattr(sample, part).shape[1]):
+            shuffled = getattr(sample, part).copy()
+            shuffled[:, column] = shuffled[order, column]
+            after = scorer.scored(replace(sample, **{part: shuffled})).numbers
+            shifts.append(float(np.abs(after - before).mean()))
+    return shifts

@@ -1,0 +1,71 @@
+"""Small scored tables with ties, weights, absent classes and any blocking."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimbal.metrics.context import Context
+from dimbal.table.backends import Threads
+from dimbal.table.lazy import Held
+from dimbal.table.table import Table
+from tests.tables import collect, table_of
+
+
+@dataclass
+class Case:
+    table: Table
+    context: Context
+    log_odds: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    days: np.ndarray
+    groups: np.ndarray
+    amounts: np.ndarray
+
+    @property
+    def hits(self):
+        return self.labels == self.context.positive
+
+    @property
+    def scores(self):
+        return self.log_odds[:, self.context.positive if self.log_odds.shape[1] > 1 else 0]
+
+
+def random_case(seed, n_classes=2, size=None):
+    rng = np.random.default_rng(seed)
+    size = size or int(rng.integers(20, 250))
+    labels = rng.choice(n_classes, size, p=rng.dirichlet(np.ones(n_classes)))
+    labels[:n_classes] = np.arange(n_classes)
+    context = Context(int(rng.integers(n_classes)), int(rng.integers(1, 8)), True, True, True)
+    signal = labels[:, None] == context.scored_classes(n_classes)
+    log_odds = (rng.normal(size=signal.shape) * 2 + signal * rng.choice([0, 2, 4])).round(
+        rng.choice([0, 1, 9])
+    )
+    extras = {
+        "day": rng.choice([-2, 0, 1, 5], size).astype(np.int32),
+        "group": rng.choice(rng.integers(-(2**63), 2**63, size // 4), size),
+        "amount": rng.lognormal(2, 1, size),
+    }
+    if seed % 2:
+        extras["weight"] = rng.uniform(0.1, 3, size) * (
+            (rng.random(size) > 0.1) | (np.arange(size) < n_classes)
+        )
+    table = table_of(log_odds, labels, size // int(rng.choice([1, 3, 19])), **extras)
+    empty = replace(table, blocks=[Held(collect(table).take(slice(0)))], counts=np.zeros((1, n_classes), int))
+    weights = extras.get("weight", np.ones(size))
+    table = Table.concat([empty, replace(table, blocks=table.blocks[::-1], counts=table.counts[::-1])])
+    return Case(table, context, log_odds, labels, weights, extras["day"], extras["group"], extras["amount"])
+
+
+class Counting(Threads):
+    def __init__(self):
+        super().__init__(parallel=False)
+        self.rounds = 0
+
+    def execute(self, values, fetch):
+        self.rounds += 1
+        return super().execute(values, fetch)
+
+
+def sigmoid(log_odds):
+    return 1 / (1 + np.exp(-log_odds))

@@ -1,0 +1,11 @@
+import pytest
+
+from dimbal.metrics import sweep
+
+
+@pytest.fixture(params=["gathered", "in ranges"])
+def either_route(request, monkeypatch):
+    """Runs a test again with a limit so low that its classes count as huge."""
+    if request.param == "in ranges":
+        monkeypatch.setattr(sweep, "ROWS_IN_ONE_PLACE", 12)
+        monkeypatch.setattr(sweep, "_SAMPLE_PER_RANGE", 3)

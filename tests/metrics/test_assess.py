@@ -1,0 +1,53 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dimbal.metrics.assess import assess_folds, assess_test
+from dimbal.metrics.calibration import Calibration, calibrate
+from dimbal.metrics.context import Context
+from dimbal.metrics.curves import curves
+from dimbal.metrics.evaluate import evaluate
+from dimbal.metrics.threshold import Cut, ThresholdRule, choose_cut
+from dimbal.table.rounds import run
+from dimbal.table.table import Table
+from tests.metrics.cases import Counting, random_case
+from tests.tables import finish, table_of
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "rule"),
+    [(2, {}), (2, {"rule": "alerts"}), (2, {"rule": "fixed", "value": 0.4}), (3, {})],
+)
+def test_three_passes_give_what_the_separate_steps_give(n_classes, rule):
+    case, rule, backend = random_case(5, n_classes, size=200), ThresholdRule(**rule), Counting()
+    context = case.context
+    by_fold = [finish(case.table.where("fold", lambda block, i: block.rows % 3 == i, i)) for i in range(3)]
+    found = run(assess_folds(by_fold, context, rule), backend)
+    assert backend.rounds == 3
+
+    pooled = Table.concat(by_fold)
+    calibration = finish(calibrate(pooled, context))
+    cut = finish(choose_cut(pooled, context, rule, calibration))
+    assert (found.calibration, found.cut) == (calibration, cut)
+    assert found.folds == [finish(evaluate(fold, context, [(calibration, cut)]))[0] for fold in by_fold]
+    assert found.curves == finish(curves(pooled, context, calibration))
+
+
+def test_the_test_rows_take_two_passes():
+    case, backend, cut = random_case(2), Counting(), Cut(1.0, 0.7)
+    table, context = case.table, case.context
+    calibration = finish(calibrate(table, context))
+    views = [(calibration, cut), (Calibration.identity(2, context.positive), Cut(0.0, 0.5))]
+    expected = *finish(evaluate(table, context, views)), finish(curves(table, context, calibration))
+    assert run(assess_test(table, context, calibration, cut), backend) == expected
+    assert backend.rounds == 2
+
+
+def test_a_budget_is_for_whole_days_when_the_rows_are_a_sample_of_them():
+    table = table_of(np.arange(1000.0)[:, None], np.arange(1000) % 2, day=np.arange(1000, dtype=np.int32) % 2)
+    whole, rule = Context(1, 40, has_days=True), ThresholdRule(rule="alerts")
+    cuts = [
+        finish(assess_folds([table], one, rule)).cut for one in (whole, replace(whole, sampled_from=4000))
+    ]
+    assert [1000 - cut.log_odds for cut in cuts] == [80, 20]

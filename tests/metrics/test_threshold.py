@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from pydantic import ValidationError
+
+from dimbal.errors import JobError
+from dimbal.metrics.calibration import Calibration, calibrate
+from dimbal.metrics.context import Context
+from dimbal.metrics.threshold import ThresholdRule, choose_cut, predict
+from tests.metrics.cases import random_case
+from tests.tables import finish, table_of
+
+
+def cut_of(case, **rule):
+    calibration = finish(calibrate(case.table, case.context))
+    cut = finish(choose_cut(case.table, case.context, ThresholdRule(**rule), calibration))
+    assert np.isfinite([cut.log_odds, cut.probability]).all()
+    alerts = predict(case.log_odds, calibration, cut) == case.context.positive
+    return cut, alerts, calibration.probabilities(case.log_odds)[:, case.context.positive]
+
+
+def brute_force(case, rule, value):
+    """The best alerts over every possible cut, and whether they satisfy the rule."""
+    cuts = np.unique(case.scores[case.weights > 0])[::-1]
+    alerts = case.scores >= cuts[:, None]
+    raised, true = alerts @ case.weights, alerts @ (case.weights * case.hits)
+    precision, recall = true / raised, true / case.weights[case.hits].sum()
+    if rule == "cost":
+        alerts = np.vstack([np.zeros(len(case.scores), bool), alerts])
+        best = (
+            value * (alerts @ case.weights) + ~alerts @ (case.weights * case.hits * case.amounts)
+        ).argmin()
+        return alerts[best], best > 0
+    allowed, merit, otherwise = {
+        "f1": (raised > 0, true / (raised + case.weights[case.hits].sum()), None),
+        "precision": (precision.round(12) >= (value or 0), recall, precision.round(12) + recall * 1e-13),
+        "recall": (recall.round(12) >= (value or 0), cuts, None),
+        "alerts": (raised <= (value or case.context.alerts_per_day) * len(set(case.days)), raised, cuts),
+    }[rule]
+    best = np.where(allowed, merit.round(12), -np.inf).argmax() if allowed.any() else otherwise.argmax()
+    return alerts[best], allowed.any()
+
+
+RULES = {
+    "f1": [None],
+    "precision": [0.5, 0.8, 1],
+    "recall": [0.5, 1],
+    "alerts": [None, 0.3, 1000],
+    "cost": [3, 200],
+}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rules_equal_a_brute_force_search(seed, either_route):
+    case = random_case(seed)
+    counted = case.weights > 0
+    for rule, values in RULES.items():
+        for value in values:
+            cut, alerts, probabilities = cut_of(case, rule=rule, value=value)
+            expected, satisfied = brute_force(case, rule, value)
+            np.testing.assert_array_equal(alerts[counted], expected[counted], f"{rule} {value}")
+            assert (cut.note is None) == satisfied
+            if alerts.any():
+                assert cut.probability == probabilities[alerts].min()
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("value", [1e-6, 0.5, 0.9999])
+def test_a_fixed_threshold_is_a_calibrated_probability(seed, value):
+    cut, alerts, probabilities = cut_of(random_case(seed), rule="fixed", value=value)
+    np.testing.assert_array_equal(alerts, probabilities >= value)
+    assert cut.probability == value
+    assert (cut.note is None) == alerts.any()
+
+
+def test_an_unreachable_floor_is_explained():
+    table = table_of(np.array([[3.0], [2], [1], [0]]), [0, 1, 0, 0])
+    rule = ThresholdRule(rule="precision", value=0.9)
+    cut = finish(choose_cut(table, Context(1), rule, Calibration.identity(2, 1)))
+    assert cut.log_odds == 2
+    assert "precision of 0.9" in cut.note and "(0.5)" in cut.note
+
+
+def test_several_classes_have_no_cut():
+    case = random_case(0, n_classes=3)
+    assert finish(choose_cut(case.table, case.context, ThresholdRule(), Calibration.identity(3, 0))) is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"value": 0.5}, "takes no value"),
+        ({"rule": "precision"}, "needs a value"),
+        ({"rule": "recall", "value": 80}, "at most 1"),
+        ({"rule": "cost", "value": -1}, "fee per alert"),
+        ({"rule": "cost", "value": float("nan")}, "finite"),
+        ({"rule": "fixed", "value": True}, "valid number"),
+        ({"rule": "best"}, "'f1', 'precision'"),
+        ({"floor": 0.5}, "not permitted"),
+    ],
+)
+def test_bad_rules_are_refused(keys, message):
+    with pytest.raises(ValidationError, match=message):
+        ThresholdRule(**keys)
+
+
+@pytest.mark.parametrize(
+    ("rule", "context", "remedy"),
+    [
+        (ThresholdRule(rule="cost", value=1), Context(1), "data.amount"),
+        (ThresholdRule(rule="alerts", value=1), Context(1), "data.time"),
+        (ThresholdRule(rule="alerts"), Context(1, has_days=True), "alerts_per_day"),
+    ],
+)
+def test_a_rule_names_the_setting_that_it_lacks(rule, context, remedy):
+    with pytest.raises(JobError, match=remedy):
+        finish(choose_cut(random_case(0).table, context, rule, Calibration.identity(2, 1)))
