@@ -1,0 +1,1 @@
+"""A job's stages under scikit-learn's names, for NumPy, pandas and Dask."""

@@ -1,0 +1,147 @@
+"""Each kind of model as a scikit-learn classifier, with the parameters that it has in a job."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from dimbal.containers.inputs import Inputs
+from dimbal.errors import DataError
+from dimbal.library.features import Columns, KnowsColumns
+from dimbal.library.scoring import default_score
+from dimbal.metrics.calibration import Calibration
+from dimbal.models.base import Epoch, Model, Training, Unscaled
+from dimbal.models.boosted import Boosted
+from dimbal.models.estimator import Sklearn
+from dimbal.models.gathered import for_training
+from dimbal.models.logistic import Logistic
+from dimbal.models.networks import LSTM, MLP, Embedding
+from dimbal.models.sgd import SGD
+from dimbal.models.tree import Tree
+from dimbal.parameters import Count, RandomState, seed_of
+from dimbal.prepare.options import PrepareOptions
+from dimbal.prepare.preparation import Preparation
+from dimbal.sampling.baselines import balanced
+from dimbal.split.stopping import stopping_slice
+from dimbal.table.survey import encode_block
+from dimbal.table.table import Table
+
+
+class Classifier(ClassifierMixin, KnowsColumns, Model):
+    """Text columns are encoded and gaps take the column's mean. Nothing is scaled or calibrated."""
+
+    class_weight: Literal["balanced"] | None = None
+    categorical_features: Columns = None
+    passthrough: Columns = None
+    max_levels: Count = 100
+    random_state: RandomState = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Early stopping watches `X_val` and `y_val` or, without them, a tenth of the rows."""
+        inputs = Inputs(X, y, sample_weight=sample_weight)
+        self._learn_columns(inputs)
+        inputs.run(self._fit(inputs, None if X_val is None else Inputs(X_val, y_val)))
+        return self
+
+    def decision_function(self, X: Any) -> Any:
+        """Log-odds of the second class or, with more than two, of each against the rest."""
+        return self._mapped(self._margins, X)
+
+    def predict_proba(self, X: Any) -> Any:
+        return self._mapped(self._probabilities, X)
+
+    def predict(self, X: Any) -> Any:
+        return self._mapped(self._labels, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        return default_score(self, X, y, sample_weight)
+
+    async def _fit(self, inputs: Inputs, watched: Inputs | None) -> None:
+        await inputs.use_features(inputs.named(self.categorical_features), inputs.named(self.passthrough))
+        rows, stopping = await inputs.settled(for_training(await inputs.table())), None
+        if len(rows.classes) < 2:
+            raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
+        seed = seed_of(self.random_state)
+        if watched:
+            stopping = await _like(watched, inputs, rows)
+        elif self.stops_early and (sliced := await stopping_slice(rows, seed)):
+            rows, stopping = sliced.train, sliced.held_out
+        options = PrepareOptions(scale="none", max_levels=self.max_levels)
+        self._layout, self._preparation = inputs.layout, await Preparation.fit(rows, inputs.layout, options)
+        prepare, epochs = self._preparation.apply, list[Epoch]()
+        rows = await balanced(rows) if self.class_weight else rows
+        stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").kept("prepare")
+        design, unscaled = self._preparation.design, Unscaled(rows, **vars(self._preparation.scaling))
+        self._fitted = await self.train(
+            Training(rows.map(prepare), design, seed, stopping, epochs.append, unscaled)
+        )
+        self.classes_, self.history_ = np.array(rows.classes), epochs
+
+    def _log_odds(self, X: Any) -> np.ndarray:
+        records = self._matched(X, [*self._layout.numeric, *self._layout.levels])
+        block = encode_block(records, None, 0, self._layout, (), {})
+        return self._fitted.log_odds(self._preparation.apply(block))
+
+    def _margins(self, X: Any) -> np.ndarray:
+        return self._log_odds(X)[:, 0] if len(self.classes_) == 2 else self._log_odds(X)
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        return Calibration.identity(len(self.classes_), 1).probabilities(self._log_odds(X))
+
+    def _labels(self, X: Any) -> np.ndarray:
+        margins = self._margins(X)
+        return self.classes_[(margins > 0).astype(int) if margins.ndim == 1 else margins.argmax(axis=1)]
+
+
+async def _like(watched: Inputs, inputs: Inputs, rows: Table) -> Table:
+    watched.layout = inputs.layout
+    table = for_training(await watched.table())
+    if list(table.classes) != list(rows.classes):
+        raise DataError(f"y_val must have the classes of y, {rows.classes}, but has {table.classes}.")
+    return table
+
+
+class _LinearClassifier(Classifier):
+    @property
+    def coef_(self) -> np.ndarray:
+        """For the numeric columns, then the one-hot ones."""
+        return self._fitted.coef  # type: ignore[attr-defined]
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return self._fitted.intercept  # type: ignore[attr-defined]
+
+
+class LogisticRegression(_LinearClassifier, Logistic):
+    """scikit-learn's optimum, reached by parallel passes."""
+
+
+class SGDClassifier(_LinearClassifier, SGD):
+    """A linear model trained over shuffled, class-mixed batches."""
+
+
+class MLPClassifier(Classifier, MLP):
+    """Dense ReLU layers."""
+
+
+class EmbeddingClassifier(Classifier, Embedding):
+    """A network with an embedding for each categorical column."""
+
+
+class LSTMClassifier(Classifier, LSTM):
+    """Reads a row's features as a sequence."""
+
+
+class TreeClassifier(Classifier, Tree):
+    """A decision tree, grown on one worker."""
+
+
+class BoostedClassifier(Classifier, Boosted):
+    """XGBoost, on one worker or across all."""
+
+
+class SklearnClassifier(Classifier, Sklearn):
+    """A scikit-learn classifier by import path, given dimbal's encoding of text and gaps."""

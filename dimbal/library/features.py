@@ -1,0 +1,55 @@
+"""What transformers and classifiers share: learning their columns, and finding them again."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from dimbal.containers.container import Container
+from dimbal.containers.inputs import Inputs
+from dimbal.containers.mapped import Method, mapped
+from dimbal.errors import DataError
+from dimbal.parameters import Configurable
+
+Columns = Sequence[Hashable] | str | pd.Index | np.ndarray | None
+
+
+class KnowsColumns(BaseEstimator, Configurable):
+    def _learn_columns(self, inputs: Inputs) -> None:
+        self.check_parameters()
+        inputs.describe_to(self)
+        self._columns = inputs.columns
+
+    def _mapped(self, method: Method, X: Any) -> Any:
+        check_is_fitted(self, "n_features_in_")
+        return mapped(method, X, takes_no_rows=True)
+
+    def _matched(self, X: Any, needed: Sequence[Hashable] | None = None) -> Any:
+        """In-memory rows with the columns seen in `fit`: by name where both have names, else by position."""
+        records, columns = Container(X).values, self._columns
+        is_frame, had_names = isinstance(records, pd.DataFrame), columns != list(range(len(columns)))
+        if is_frame and had_names:
+            if absent := [name for name in needed or columns if name not in records]:
+                raise DataError(f"X lacks column {', '.join(map(repr, absent))}, which was there in fit.")
+            return records[list(needed or columns)]
+        if records.ndim != 2:
+            raise DataError("X must be a table. Reshape your data: one row is X.reshape(1, -1).")
+        if records.shape[1] != len(columns):
+            raise DataError(
+                f"X has {records.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{len(columns)} features as input."
+            )
+        if is_frame:
+            return records.set_axis(columns, axis=1)
+        return pd.DataFrame(records, columns=columns, copy=False) if had_names else records
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags

@@ -1,0 +1,93 @@
+"""Fitting any scikit-learn estimator on any container."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from dimbal.containers.inputs import Inputs
+from dimbal.models.gathered import gathered_size, on_one_worker
+from dimbal.models.incremental import fit_with, partial_fit
+from dimbal.parameters import seed_of
+from dimbal.table.block import WEIGHT, Block
+
+T = TypeVar("T")
+
+
+def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:
+    """The fitted estimator, which for Dask input may be a copy.
+
+    One that knows nothing of Dask is streamed if it has `partial_fit`, and else fitted on one worker.
+    """
+    inputs = Inputs(X, y, sample_weight=sample_weight)
+    if _is_incremental(estimator) and classifies(estimator) and "classes" not in options:
+        labels = Inputs(y, y)
+        options["classes"] = np.array(labels.run(labels.table()).classes)
+    if not inputs.is_dask or takes_dask(estimator):
+        fit_with(estimator.fit, X, y, sample_weight, **options)
+        return estimator
+    if _can_stream(estimator) and not options:
+        return inputs.run(_streamed(clone(estimator), inputs))
+    return on_all_rows("train", partial(_fit_a_copy, estimator, options), inputs)
+
+
+def on_all_rows(name: str, function: Callable[[Any, Any, Any], T], inputs: Inputs) -> T:
+    """`function(X, y, weights)` on one worker, or a refusal if the rows do not fit there."""
+
+    async def gathered() -> T:
+        table = await inputs.table(classified=False)
+        size = gathered_size(table.n_rows, inputs.n_columns)
+        return await on_one_worker(name, function, table, containers_of, size=size)
+
+    return inputs.run(gathered())
+
+
+def takes_dask(estimator: Any) -> bool:
+    return any(kind.__module__.startswith(("dimbal.", "dask_ml.")) for kind in type(estimator).__mro__)
+
+
+def unwrapped(estimator: Any) -> Any:
+    """dask-ml's wrappers do not pass on the tags that say what kind of estimator they hold."""
+    return estimator.estimator if type(estimator).__module__ == "dask_ml.wrappers" else estimator
+
+
+def classifies(estimator: Any) -> bool:
+    return is_classifier(unwrapped(estimator))
+
+
+def containers_of(block: Block) -> tuple[Any, Any, np.ndarray | None]:
+    return block.extras["X"], block.extras.get("y"), block.extras.get(WEIGHT)
+
+
+def _is_incremental(estimator: Any) -> bool:
+    return takes_dask(estimator) and type(estimator).__name__ == "Incremental"
+
+
+def _can_stream(estimator: Any) -> bool:
+    """scikit-learn's `partial_fit` refuses the two settings that need all the rows."""
+    needs_all = (
+        getattr(estimator, "early_stopping", False) or getattr(estimator, "class_weight", None) == "balanced"
+    )
+    return hasattr(estimator, "partial_fit") and not needs_all
+
+
+async def _streamed(estimator: Any, inputs: Inputs) -> Any:
+    classified = classifies(estimator)
+    table = await inputs.settled(await inputs.table(classified))
+    return await partial_fit(
+        "train",
+        estimator,
+        table,
+        containers_of,
+        n_columns=inputs.n_columns,
+        seed=seed_of(getattr(estimator, "random_state", 0)),
+        classes=np.array(table.classes) if classified else None,
+    )
+
+
+def _fit_a_copy(estimator: Any, options: dict[str, Any], X: Any, y: Any, weights: Any) -> Any:
+    return fit_with(clone(estimator).fit, X, y, weights, **options)

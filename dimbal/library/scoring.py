@@ -1,0 +1,160 @@
+"""scikit-learn's scorers, on any container. For Dask input the usual ones are merged exactly from blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from dimbal.containers.inputs import Inputs, one_column
+from dimbal.errors import JobError, did_you_mean
+from dimbal.library.fitting import classifies, on_all_rows, takes_dask, unwrapped
+from dimbal.metrics.confusion import from_confusion
+from dimbal.metrics.context import Context
+from dimbal.metrics.evaluate import ranking
+from dimbal.table.block import Block
+from dimbal.table.lazy import Held
+from dimbal.table.rounds import compute, together
+from dimbal.table.survey import encode_labels
+from dimbal.table.table import Table
+
+Scorer = str | Callable[..., float]
+
+_SMALLEST_PROBABILITY = np.finfo(np.float64).eps
+
+# Each scorer's name in a job's metrics. With more than two classes, those are macro averages.
+_ANY_CLASSES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced_accuracy",
+    "f1_macro": "f1_macro",
+    "f1_weighted": "f1_weighted",
+    "matthews_corrcoef": "mcc",
+}
+_TWO_CLASSES = _ANY_CLASSES | {"precision": "precision", "recall": "recall", "f1": "f1"}
+_MORE_CLASSES = _ANY_CLASSES | {"precision_macro": "precision", "recall_macro": "recall"}
+_LOSSES = {"neg_log_loss", "neg_brier_score"}
+_ERRORS = {"r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"}
+
+
+def default_scorer(estimator: Any) -> Scorer:
+    """What the estimator's `score` measures: by name if it is the usual accuracy or R²."""
+    last = unwrapped(estimator)
+    while hasattr(last, "steps"):
+        last = unwrapped(last.steps[-1][1])
+    if takes_dask(last) or getattr(type(last), "score", None) in (
+        ClassifierMixin.score,
+        RegressorMixin.score,
+    ):
+        return "accuracy" if classifies(last) else "r2"
+    return _own_score
+
+
+def default_score(estimator: Any, X: Any, y: Any, weights: Any = None) -> float:
+    inputs, scorer = Inputs(X, y, sample_weight=weights), default_scorer(estimator)
+    if not inputs.is_dask:
+        return get_scorer(scorer)(estimator, X, y, sample_weight=weights)
+    if isinstance(scorer, str):
+        return inputs.run(_merged(estimator, inputs, {scorer}))[scorer]
+    return on_all_rows("evaluate", partial(scorer, estimator), inputs)
+
+
+def _own_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    return estimator.score(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
+
+
+def check_scorer(scorer: Scorer) -> None:
+    if not callable(scorer) and scorer not in get_scorer_names():
+        raise JobError(f"There is no scorer {scorer!r}. {did_you_mean(scorer, get_scorer_names())}")
+
+
+def scores(estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer]) -> dict[str, float]:
+    inputs = Inputs(X, y)
+    if not inputs.is_dask:
+        return _in_memory(estimator, scorers, X, y)
+    merged = inputs.run(_merged(estimator, inputs, {one for one in scorers.values() if isinstance(one, str)}))
+    rest = {key: one for key, one in scorers.items() if not isinstance(one, str) or one not in merged}
+    gathered = on_all_rows("evaluate", partial(_in_memory, estimator, rest), inputs) if rest else {}
+    return {key: gathered[key] if key in rest else merged[str(one)] for key, one in scorers.items()}
+
+
+def _in_memory(estimator: Any, scorers: Mapping[str, Scorer], X: Any, y: Any, _: Any = None) -> Any:
+    return {key: get_scorer(scorer)(estimator, X, y) for key, scorer in scorers.items()}
+
+
+async def _merged(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, float]:
+    """Those of the named scores that follow from per-block summaries."""
+    rows = await inputs.table(classified=classifies(estimator))
+    if not classifies(estimator):
+        return await _errors(rows, estimator) if names & _ERRORS else {}
+    wanted = [_decisions(rows, estimator)]
+    if list(rows.classes) == list(estimator.classes_):
+        wanted += [_losses(rows, estimator)] if names & _LOSSES else []
+        if len(rows.classes) == 2 and names & {"roc_auc", "average_precision"}:
+            ranked = await rows.map(_ranked, Held(estimator)).kept("evaluate")
+            wanted.append(ranking(ranked, Context(positive=1)))
+    merged = {name: value or 0.0 for found in await together(wanted) for name, value in found.items()}
+    if rows.classes[-1] != 1:  # scikit-learn's positive class is the label 1; it knows what to do without.
+        merged.pop("average_precision", None)
+    return merged
+
+
+async def _decisions(rows: Table, estimator: Any) -> dict[str, Any]:
+    classes = sorted({*rows.classes, *estimator.classes_.tolist()})
+    confusion = await compute(rows.reduce("evaluate", _confusion, sum, Held(estimator), tuple(classes)))
+    found = from_confusion(confusion, classes, classes.index(1) if 1 in classes else 0)
+    known = _MORE_CLASSES if len(classes) > 2 else _TWO_CLASSES if 1 in classes else _ANY_CLASSES
+    return {name: found[own] for name, own in known.items()}
+
+
+async def _losses(rows: Table, estimator: Any) -> dict[str, Any]:
+    log_loss, squares = await compute(rows.reduce("evaluate", _loss_sums, sum, Held(estimator))) / rows.n_rows
+    return {"neg_log_loss": -log_loss, "neg_brier_score": -squares / (2 if len(rows.classes) == 2 else 1)}
+
+
+async def _errors(rows: Table, estimator: Any) -> dict[str, Any]:
+    parts = await compute(rows.reduce("evaluate", _error_sums, np.concatenate, Held(estimator)))
+    weights, means, spreads, squares, sizes = parts.T
+    spread = spreads.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
+    return {
+        "r2": 1 - squares.sum() / spread if spread else float(not squares.any()),
+        "neg_mean_squared_error": -squares.sum() / weights.sum(),
+        "neg_root_mean_squared_error": -np.sqrt(squares.sum() / weights.sum()),
+        "neg_mean_absolute_error": -sizes.sum() / weights.sum(),
+    }
+
+
+def _confusion(block: Block, estimator: Any, classes: tuple[Any, ...]) -> np.ndarray:
+    size = len(classes)
+    if not len(block):
+        return np.zeros((size, size))
+    truth = encode_labels(one_column(block.extras["y"]), classes).astype(np.int64)
+    predicted = encode_labels(np.asarray(estimator.predict(block.extras["X"])), classes)
+    return np.bincount(truth * size + predicted, block.weights, size * size).reshape(size, size)
+
+
+def _loss_sums(block: Block, estimator: Any) -> np.ndarray:
+    if not len(block):
+        return np.zeros(2)
+    errors, truth = np.array(estimator.predict_proba(block.extras["X"]), float), np.arange(len(block))
+    log_loss = -np.log(errors[truth, block.labels].clip(_SMALLEST_PROBABILITY)).sum()
+    errors[truth, block.labels] -= 1
+    return np.array([log_loss, (errors**2).sum()])
+
+
+def _ranked(block: Block, estimator: Any) -> Block:
+    respond = getattr(estimator, "decision_function", None) or estimator.predict_proba
+    response = np.asarray(respond(block.extras["X"]), float) if len(block) else np.empty(0)
+    return replace(block.only_extras(), numbers=np.ascontiguousarray(np.c_[response][:, -1:]))
+
+
+def _error_sums(block: Block, estimator: Any) -> np.ndarray:
+    truth, weights = np.asarray(one_column(block.extras["y"]), float), block.weights
+    errors = np.ravel(estimator.predict(block.extras["X"])) - truth
+    mean = np.average(truth, weights=weights)
+    sums = weights @ np.column_stack([(truth - mean) ** 2, errors**2, np.abs(errors)])
+    return np.array([[weights.sum(), mean, *sums]])
