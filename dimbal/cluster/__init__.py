@@ -1,0 +1,1 @@
+"""Finding or starting a Dask cluster, and showing jobs on its dashboard."""

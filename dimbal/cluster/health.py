@@ -1,0 +1,151 @@
+"""Checks that a cluster can do the job, before it starts and while it runs."""
+
+from __future__ import annotations
+
+import importlib.metadata
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from dask.utils import key_split
+
+from dimbal import __version__, events
+from dimbal.cluster.history import leaving_no_history
+from dimbal.cluster.options import ClusterOptions, local_processes
+from dimbal.errors import DimbalError, LostScheduler, UnavailableError
+from dimbal.storage import Location
+from dimbal.table.backends import Backend, Cluster, Threads
+
+_SECONDS_BETWEEN_CHECKS = 2.0
+
+
+@contextmanager
+def working_on(
+    options: ClusterOptions,
+    input_bytes: float,
+    needed: Sequence[Location],
+    interrupt: Callable[[], None] = lambda: None,
+) -> Iterator[Backend]:
+    """For a command with nothing to show on a dashboard: unless a cluster is asked for, threads will do."""
+    if options == ClusterOptions() and not options.is_external and local_processes(input_bytes) == 1:
+        yield Threads()
+        return
+    from dimbal.cluster.connect import connected
+
+    with connected(options, input_bytes) as client, supervised(client, options, needed, interrupt) as backend:
+        yield backend
+
+
+@contextmanager
+def supervised(
+    client: Any,
+    options: ClusterOptions,
+    needed: Sequence[Location],
+    interrupt: Callable[[], None] = lambda: None,
+) -> Iterator[Cluster]:
+    """Wait for workers that can do the job. `interrupt` is called often, and may raise to stop it."""
+    watch = _Watch(client, options, needed, interrupt)
+    with _explaining_losses(client), leaving_no_history(watch.backend):
+        watch.check_workers(options.min_workers)
+        _check_version("The scheduler", watch.backend.ask(lambda: _scheduler_version(client)))
+        yield watch.backend
+
+
+@contextmanager
+def _explaining_losses(client: Any) -> Iterator[None]:
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise UnavailableError(
+            f"Workers kept dying while running {key_split(error.task)}, most likely for lack of memory. "
+            "Give them more, and run the same command to resume."
+        ) from None
+    except Exception as error:  # A client without its scheduler fails in many ways.
+        is_lost = isinstance(error, CancelledError | CommClosedError) or client.status != "running"
+        if is_lost and not isinstance(error, DimbalError):
+            raise LostScheduler() from None
+        raise
+
+
+class _Watch:
+    """Called while a graph runs. Makes sure that there are workers, and checks each new one."""
+
+    def __init__(
+        self, client: Any, options: ClusterOptions, needed: Sequence[Location], interrupt: Callable[[], None]
+    ) -> None:
+        self._client, self._options, self._needed, self._interrupt = client, options, list(needed), interrupt
+        self._known: set[str] = set()
+        self._checked = time.monotonic()
+        self.backend = Cluster(client, self)
+
+    def __call__(self, done: int, total: int) -> None:
+        self._interrupt()
+        events.emit("progress", done=done, total=total)
+        if time.monotonic() - self._checked > _SECONDS_BETWEEN_CHECKS:
+            self.check_workers(1)
+
+    def check_workers(self, count: int) -> None:
+        new = self._wait_for_workers(count) - self._known
+        self._known |= new
+        self._checked = time.monotonic()
+        if not new:
+            return
+        # A function from the standard library runs even where dimbal is missing.
+        for worker, version in self._on_workers(new, importlib.metadata.version, "dimbal").items():
+            _check_version(f"Worker {worker}", version)
+        for location in self._needed:
+            for worker, seen in self._on_workers(new, location.exists).items():
+                if seen is not True:
+                    raise UnavailableError(
+                        f"Worker {worker} cannot see {location}. "
+                        + (str(seen) if seen else "Use a file system that workers share, or object storage.")
+                    )
+
+    def _on_workers(self, workers: set[str], *call: Any) -> dict[str, Any]:
+        """Results and errors, but for those of workers that died meanwhile."""
+        run = partial(self._client.run, *call, workers=list(workers), on_error="return")
+        answers = self.backend.ask(run)
+        return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
+
+    def _wait_for_workers(self, count: int) -> set[str]:
+        deadline = time.monotonic() + self._options.wait
+        if len(present := self._workers()) < count:
+            events.emit("waiting", workers=count)
+        while len(present) < count:
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    f"The cluster has {len(present)} of the {count} workers needed after "
+                    f"{self._options.wait:g} s. Start workers or raise cluster.wait, then run it again."
+                )
+            self._interrupt()
+            time.sleep(0.2)
+            present = self._workers()
+        return present
+
+    def _workers(self) -> set[str]:
+        client = self._client
+        if client.status != "running":
+            raise LostScheduler()
+        try:
+            return set(client.sync(client.scheduler.ncores, callback_timeout=self._options.timeout))
+        except OSError:  # A time-out is one too.
+            raise LostScheduler() from None
+
+
+async def _scheduler_version(client: Any) -> Any:
+    try:
+        return await client.run_on_scheduler(importlib.metadata.version, "dimbal")
+    except importlib.metadata.PackageNotFoundError as error:
+        return error
+
+
+def _check_version(who: str, version: Any) -> None:
+    if version != __version__:
+        has = f"dimbal {version}" if isinstance(version, str) else "no dimbal"
+        raise UnavailableError(f"{who} has {has}. Install dimbal {__version__} there, as it is here.")

@@ -1,0 +1,123 @@
+"""Events as they happen, on standard error: for a terminal, a log file or a log collector."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from dimbal import events
+from dimbal.events import Event
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MOST_NAMES = 40
+
+
+@contextmanager
+def showing_progress(log_format: str) -> Iterator[None]:
+    if log_format == "json" or not sys.stderr.isatty():
+        with events.listening(json_log if log_format == "json" else PlainLog()):
+            yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as spinner:
+        line, log = spinner.add_task("starting"), PlainLog(timestamps=False)
+
+        def show(event: Event) -> None:
+            if event["event"] == "stage_started":
+                spinner.reset(line, description=event["stage"])
+            else:
+                log(event)
+
+        with events.listening(show):
+            yield
+
+
+def json_log(event: Event) -> None:
+    if event["event"] != "progress":
+        print(json.dumps(event), file=sys.stderr, flush=True)
+
+
+class PlainLog:
+    def __init__(self, timestamps: bool = True) -> None:
+        self._timestamps = timestamps
+        self._notes: set[str] = set()
+
+    def __call__(self, event: Event) -> None:
+        if event["event"] == "note":  # Every fold may have the same thing to say.
+            if event["message"] in self._notes:
+                return
+            self._notes.add(event["message"])
+        for line in stamped_lines(event) if self._timestamps else map(printable, _lines(event)):
+            print(line, file=sys.stderr, flush=True)
+
+
+def stamped_lines(event: Event) -> list[str]:
+    stamp = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(event["time"]))
+    return [f"{stamp} {printable(line)}" for line in _lines(event)]
+
+
+def printable(text: str) -> str:
+    """A column name or a label must not be able to forge a log line or steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def class_counts(counts: Mapping[str, int]) -> str:
+    return _listed([f"{label}: {count:,}" for label, count in counts.items()])
+
+
+def data_lines(data: Mapping[str, Any]) -> Iterator[str]:
+    files = f"{data['files']:,} file{'s' * (data['files'] > 1)}"
+    yield f"Data: {data['rows']:,} rows in {files}; {data['target']} is {class_counts(data['classes'])}"
+    for kind in ("numeric", "categorical"):
+        if data[kind]:
+            yield f"{kind.capitalize()} features ({len(data[kind])}): {_listed(data[kind])}"
+    if data["left_out"]:
+        yield "Left out: " + _listed([f"{name} ({reason})" for name, reason in data["left_out"].items()])
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more
+
+
+def _lines(event: Event) -> list[str]:
+    match event["event"]:
+        case "job_started":
+            return [f"Run: {event['folder']}", f"Dashboard: {event['dashboard']}"]
+        case "data":
+            return list(data_lines(event))
+        case "stage_started":
+            return [f"{event['stage']}: started"]
+        case "stage_finished":
+            return [f"{event['stage']}: done in {event['seconds']:.1f} s"]
+        case "balance" if event["before"] != event["after"]:
+            return [
+                f"{event['sampler']}: {class_counts(event['before'])} becomes {class_counts(event['after'])}"
+            ]
+        case "validated" if event["mean"] is not None:
+            return [f"{event['candidate']}: {event['metric']} {event['mean']:.4f} on the folds"]
+        case "resumed":
+            return [f"Resuming: reusing {event['fits']} finished fits"]
+        case "cluster_starting":
+            return [f"Starting {event['cluster']}"]
+        case "waiting":
+            return [f"Waiting for {event['workers']} or more workers"]
+        case "already_finished":
+            return [f"Already finished, nothing to do: {event['folder']}"]
+        case "promoted":
+            return [f"Promoted: latest now points at {event['run']}"]
+        case "note":
+            return [f"Note: {event['message']}"]
+        case "warning":
+            return [f"Warning: {' '.join(event['message'].split())}"]
+        case "job_finished":
+            return [f"Finished: the best is {event['best']}"]
+    return []
