@@ -1,0 +1,14 @@
+# From the root of the checkout: docker build -f deploy/Dockerfile -t dimbal:0.1.0 .
+FROM python:3.11-slim
+
+ARG EXTRAS=s3,boost
+RUN --mount=source=.,target=/source pip install --no-cache-dir "/source[${EXTRAS}]"
+
+RUN useradd --uid 10001 --create-home dimbal && install -d -o dimbal -g dimbal /srv/dimbal
+USER 10001
+WORKDIR /srv/dimbal
+ENV NUMBA_CACHE_DIR=/home/dimbal/numba
+# Workers then reuse the memory of freed blocks.
+ENV MALLOC_TRIM_THRESHOLD_=134217728 MALLOC_MMAP_THRESHOLD_=33554432
+
+CMD ["dimbal", "--help"]

@@ -1,0 +1,39 @@
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: dimbal-nightly
+spec:
+  schedule: "0 2 * * *"
+  timeZone: Etc/UTC
+  concurrencyPolicy: Forbid
+  jobTemplate:
+    spec:
+      backoffLimit: 5  # each retry resumes
+      activeDeadlineSeconds: 21600
+      podFailurePolicy:
+        rules:
+          - action: FailJob  # a bad job, bad data or a failed gate would only fail again
+            onExitCodes: {operator: In, values: [2, 3, 5]}
+      template:
+        metadata:
+          labels: {app.kubernetes.io/name: dimbal-nightly}
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          securityContext: {runAsNonRoot: true}
+          containers:
+            - name: dimbal
+              image: dimbal:0.1.0
+              args:
+                - dimbal
+                - submit
+                - /etc/dimbal/nightly.toml
+                - --scheduler=tcp://dimbal-scheduler:8786
+                - --data=s3://lake/transactions
+                - --output=s3://lake/runs/{name}/{fingerprint}
+                - --log-format=json
+              envFrom: [{secretRef: {name: dimbal-storage}}]
+              volumeMounts: [{name: job, mountPath: /etc/dimbal, readOnly: true}]
+              resources:
+                requests: {cpu: "1", memory: 2Gi}
+          volumes: [{name: job, configMap: {name: dimbal-job}}]

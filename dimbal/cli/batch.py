@@ -1,0 +1,99 @@
+"""Commands that write Parquet."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from dimbal.cli.common import cluster_options, command, given, storage_options
+from dimbal.cli.startup import starting_quickly
+from dimbal.report.progress import class_counts, printable
+from dimbal.storage import Location
+
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output, once the new is whole.")
+_seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+
+
+@command
+@click.argument("data")
+@click.argument("out")
+@click.option("--target", required=True, metavar="COLUMN", help="The column that holds the labels.")
+@click.option(
+    "--sampler", multiple=True, default=["smote"], metavar="KIND", help="Default: smote. Repeat to chain."
+)
+@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="Not a feature, and null in new rows.")
+@_seed
+@_overwrite
+@cluster_options
+@starting_quickly()
+def resample(
+    settings: dict[str, Any],
+    data: str,
+    out: str,
+    target: str,
+    sampler: tuple[str, ...],
+    ids: tuple[str, ...],
+    seed: int,
+    overwrite: bool,
+) -> None:
+    """Write DATA to OUT with its classes balanced.
+
+    Set the samplers' parameters by position, as in --set samplers.0.sampling_strategy=0.1.
+    """
+    from dimbal.job import batch
+    from dimbal.job.loading import load_job
+
+    shortcuts = {"data.path": data, "data.target": target, "data.id": ids, "seed": seed}
+    job = load_job({"samplers": [{"kind": kind} for kind in sampler]}, given(shortcuts) | settings)
+    output = Location(out, storage_options(settings))
+    counts = batch.resample(job, output, overwrite)
+    click.echo(printable(f"Wrote {sum(counts.values()):,} rows ({class_counts(counts)}) to {output}"))
+
+
+@command
+@click.argument("run")
+@click.argument("data")
+@click.argument("out")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Carry this column too, besides the job's ids.")
+@_overwrite
+@cluster_options
+@starting_quickly()
+def predict(
+    settings: dict[str, Any], run: str, data: str, out: str, keep: tuple[str, ...], overwrite: bool
+) -> None:
+    """Score DATA with the model of RUN, and write the scores to OUT.
+
+    RUN is a run folder, a `latest` pointer, or the folder that holds one.
+    """
+    from dimbal.job import batch
+    from dimbal.job.config import Scoring
+    from dimbal.job.saved_model import SavedModel
+    from dimbal.job.settings import nested, validated
+
+    keys = validated(Scoring, nested({"data.path": data} | settings))
+    output = Location(out, storage_options(settings))
+    rows = batch.predict(
+        SavedModel.open(run, output.options), keys.data, keep, keys.cluster, output, overwrite
+    )
+    click.echo(f"Wrote {rows:,} scored rows to {output}")
+
+
+@command
+@click.argument("out")
+@click.option("--rows", type=click.IntRange(1), default=1_000_000, show_default=True)
+@click.option("--fraud-rate", type=click.FloatRange(0, 0.5, min_open=True), default=0.004, show_default=True)
+@_seed
+@cluster_options
+def generate(settings: dict[str, Any], out: str, rows: int, fraud_rate: float, seed: int) -> None:
+    """Write synthetic card transactions to OUT, partitioned by day."""
+    from dimbal.cluster.health import working_on
+    from dimbal.generate import generate as write_transactions
+    from dimbal.job.config import Anywhere
+    from dimbal.job.settings import nested, validated
+    from dimbal.table.rounds import run
+
+    output = Location(out, storage_options(settings))
+    with working_on(validated(Anywhere, nested(settings)).cluster, 100 * rows, []) as backend:
+        frauds = run(write_transactions(output, rows, seed, fraud_rate), backend)
+    click.echo(f"Wrote {rows:,} transactions, {frauds:,} of them fraud (is_fraud), to {output}")

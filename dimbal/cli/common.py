@@ -1,0 +1,122 @@
+"""What the commands share: their options, their logging and the way they fail."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import logging
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from dimbal import events
+from dimbal.errors import DimbalError
+from dimbal.interrupts import Interrupted, stopping_on_signals
+from dimbal.report.progress import json_log, printable, showing_progress
+from dimbal.storage import redact
+
+Command = Callable[..., None]
+
+_CLUSTER_OPTIONS = {
+    "scheduler": click.option(
+        "--scheduler", metavar="ADDRESS", help="Use this Dask scheduler, not a local cluster."
+    ),
+    "scheduler_file": click.option(
+        "--scheduler-file", metavar="PATH", help="Use the scheduler that wrote this file."
+    ),
+    "workers": click.option(
+        "--workers", type=click.IntRange(1), metavar="N", help="Start this many local worker processes."
+    ),
+    "memory_limit": click.option(
+        "--memory-limit", metavar="SIZE", help="Memory for each local worker, such as 2GB."
+    ),
+}
+
+
+def command(function: Command) -> click.Command:
+    """A command that receives `settings`: every `--set` and cluster option, by its key in a job file."""
+
+    @click.option(
+        "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Set a job key, such as cv.folds=3."
+    )
+    @click.option(
+        "--log-format", type=click.Choice(["text", "json"]), default="text", help="For standard error."
+    )
+    @functools.wraps(function)
+    def guarded(assignments: tuple[str, ...], log_format: str, **arguments: Any) -> None:
+        try:
+            with stopping_on_signals(), showing_progress(log_format), _libraries_hushed():
+                cluster = {f"cluster.{key}": arguments.pop(key, None) for key in _CLUSTER_OPTIONS}
+                function(settings=_parsed(assignments) | given(cluster), **arguments)
+        except (DimbalError, Interrupted) as error:
+            _fail(str(error), error.exit_code, log_format)
+        except BrokenPipeError:
+            raise
+        except Exception:
+            _fail(f"This is a bug in dimbal; please report it.\n{traceback.format_exc()}", 1, log_format)
+
+    return click.command()(guarded)
+
+
+def cluster_options(function: Command) -> Command:
+    for option in reversed(_CLUSTER_OPTIONS.values()):
+        function = option(function)
+    return function
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that the user left out."""
+    return {
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in settings.items()
+        if value not in (None, ())
+    }
+
+
+def storage_options(settings: dict[str, Any]) -> dict[str, Any]:
+    """How to reach an output: `output.storage`, or else `data.storage`."""
+    if not settings:
+        return {}
+    from dimbal.job.settings import nested
+
+    keys = nested(settings)
+    return keys.get("output", {}).get("storage", keys.get("data", {}).get("storage", {}))
+
+
+def _parsed(assignments: tuple[str, ...]) -> dict[str, Any]:
+    if not assignments:
+        return {}
+    from dimbal.job.settings import parse_setting
+
+    return dict(map(parse_setting, assignments))
+
+
+@contextmanager
+def _libraries_hushed() -> Iterator[None]:
+    """Dask logs a traceback for each error that dimbal reports anyway. Warnings become log lines."""
+    listeners = contextvars.copy_context()  # A warning may come from any thread.
+
+    def log(message: Warning | str, *place: Any) -> None:
+        listeners.copy().run(events.emit, "warning", message=redact(str(message)))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = log  # type: ignore[assignment]
+        logging.disable(logging.ERROR)
+        try:
+            yield
+        finally:
+            logging.disable(logging.NOTSET)
+
+
+def _fail(message: str, exit_code: int, log_format: str) -> None:
+    if log_format == "json":
+        with events.listening(json_log):
+            events.emit("error", message=redact(message), exit_code=exit_code)
+    else:
+        click.echo("Error: " + "\n".join(map(printable, redact(message).splitlines())), err=True)
+    sys.exit(exit_code)

@@ -1,0 +1,77 @@
+"""Commands that start from a job."""
+
+from __future__ import annotations
+
+import datetime as dt
+from typing import Any
+
+import click
+
+from dimbal.cli.common import cluster_options, command, given
+from dimbal.cli.startup import starting_quickly
+from dimbal.errors import JobError
+
+
+@command
+@click.argument("job_file", required=False, metavar="[JOB.toml]")
+@click.option("--data", multiple=True, metavar="PATH", help="Parquet or CSV: a file, folder, glob or URL.")
+@click.option("--target", metavar="COLUMN", help="The column that holds the labels.")
+@click.option(
+    "--sampler", multiple=True, metavar="KIND", help="Repeat to compare. Default: none, smote, nearmiss."
+)
+@click.option("--model", multiple=True, metavar="KIND", help="Repeat to compare. Default: logistic.")
+@click.option("--output", metavar="DIR", help="The run folder. Default: runs/{name}/{fingerprint}.")
+@click.option("--date", type=click.DateTime(["%Y-%m-%d"]), help="The value of {date}. Default: today in UTC.")
+@click.option("--dry-run", is_flag=True, help="Check the job and print its plan, without training.")
+@click.option("--detach", is_flag=True, help="Print the run folder and leave the job running.")
+@cluster_options
+@starting_quickly()
+def submit(
+    settings: dict[str, Any],
+    job_file: str | None,
+    date: dt.datetime | None,
+    dry_run: bool,
+    detach: bool,
+    **options: Any,
+) -> None:
+    """Compare samplers and models, and publish the best."""
+    from dimbal.job import submit as jobs
+    from dimbal.job.loading import load_job
+    from dimbal.job.submission import Submission
+    from dimbal.report.terminal import print_plan, print_results
+
+    keys = {"data": "data.path", "target": "data.target", "output": "output.path"}
+    shortcuts = {key: options[option] for option, key in keys.items()}
+    shortcuts |= {
+        f"{what}s": tuple({"kind": kind} for kind in options[what]) for what in ("sampler", "model")
+    }
+    settings = given(shortcuts) | settings
+    if not job_file and not {"data.path", "data.target"} <= settings.keys():
+        raise JobError("Give a job file, or both --data and --target.")
+    submission = Submission.of(load_job(job_file or {}, settings, date.date() if date else None))
+    if dry_run:
+        from dimbal.job.preview import plan
+
+        jobs.is_finished(submission)
+        print_plan(plan(submission))
+    elif detach and not jobs.is_finished(submission):
+        from dimbal.job.detach import detach as leave_running
+
+        leave_running(submission)
+        click.echo(submission.folder.root)
+    else:
+        finished = jobs.submit(submission)
+        click.echo(finished.path) if detach else print_results(finished.metrics, finished.path)
+        jobs.check_gate(finished)
+
+
+@command
+@click.argument("data", nargs=-1, required=True)
+@click.option("--target", required=True, metavar="COLUMN", help="The column that holds the labels.")
+@cluster_options
+def init(settings: dict[str, Any], data: tuple[str, ...], target: str) -> None:
+    """Print a commented job file fitted to DATA."""
+    from dimbal.job.loading import load_job
+    from dimbal.job.preview import starter_job
+
+    click.echo(starter_job(load_job({}, {"data.path": list(data), "data.target": target} | settings)))

@@ -1,0 +1,226 @@
+"""The keys of a job file."""
+
+from __future__ import annotations
+
+import copy
+import datetime as dt
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from dimbal.cluster.options import ClusterOptions
+from dimbal.errors import did_you_mean
+from dimbal.metrics.names import HIGHER_IS_BETTER
+from dimbal.metrics.rule import ThresholdRule
+from dimbal.prepare.options import PrepareOptions
+from dimbal.read.declared import Declared
+from dimbal.read.options import CsvOptions
+from dimbal.read.uses import Uses
+from dimbal.storage import Location
+
+Method = Literal["stratified", "random", "ordered", "group", "time", "column"]
+
+
+def _known_metric(name: str) -> str:
+    if name not in HIGHER_IS_BETTER:
+        raise ValueError(f"there is no metric {name!r}. {did_you_mean(name, HIGHER_IS_BETTER)}")
+    return name
+
+
+def _entry(entry: Any) -> Any:
+    """A `[[samplers]]` or `[[models]]` table. Its parameters are checked by the class that it names."""
+    if not isinstance(entry, dict) or not isinstance(entry.get("kind"), str):
+        raise ValueError('each entry needs a kind, as in kind = "smote"')
+    grid, then, name = entry.get("grid", {}), entry.get("then", []), entry.get("name", "plain")
+    if not isinstance(grid, dict) or not all(map(_is_searchable, grid.values())):
+        raise ValueError("each key under grid needs a list of values, as in grid.C = [0.1, 1.0]")
+    if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
+        raise ValueError("a name may hold only letters, digits, - and _")
+    return entry | ({"then": [_entry(link) for link in as_entries(then)]} if then else {})
+
+
+def _is_searchable(values: Any) -> bool:
+    """A list of values, or a table of such lists, as in `grid.smote.k_neighbors = [3, 5]`."""
+    if isinstance(values, dict):
+        return bool(values) and all(map(_is_searchable, values.values()))
+    return isinstance(values, list) and bool(values)
+
+
+def as_entries(value: Any) -> list[Any]:
+    """A fresh list of tables, where one table may stand for the list and a kind for its table."""
+    return [{"kind": entry} if isinstance(entry, str) else copy.deepcopy(entry) for entry in _listed(value)]
+
+
+def _test_size(size: Any) -> Any:
+    if not ((type(size) is int and size >= 1) or (isinstance(size, float) and 0 < size < 1)):
+        raise ValueError("expected a share such as 0.3, or a number of rows such as 5000")
+    return size
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Metric = Annotated[str, AfterValidator(_known_metric)]
+Entry = Annotated[dict[str, Any], BeforeValidator(_entry)]
+Entries = Annotated[list[Entry], BeforeValidator(as_entries), Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Files(Section):
+    path: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+    filters: list[Any] = []
+    csv: CsvOptions = CsvOptions()
+    storage: dict[str, Any] = Field(default={}, repr=False)
+
+    @property
+    def locations(self) -> list[Location]:
+        return [Location(path, self.storage) for path in self.path]
+
+
+class Data(Files, Declared):
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # A column may be called 2027.
+
+    positive: int | float | bool | str | None = None
+
+    @field_validator("features", "drop", "categorical", "id", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if value is None else _listed(value)
+
+
+class Split(Section):
+    method: Method | None = None
+    test_size: Annotated[int | float, BeforeValidator(_test_size)] | None = None
+    test: str | float | None = None
+    gap: str | float | None = None
+    train: str | float | None = None
+    end: dt.datetime | dt.date | float | str | None = Field(default=None, union_mode="smart")
+    exclude_known_groups: bool = False
+    column: str | None = None
+    test_values: Annotated[list[str | int | bool], BeforeValidator(_listed)] = ["test", True, 1]
+
+
+class Cv(Section):
+    folds: int = Field(default=5, ge=0, le=100)
+    select_by: Metric = "average_precision"
+
+    @model_validator(mode="after")
+    def _not_one_fold(self) -> Self:
+        if self.folds == 1:
+            raise ValueError("folds must be 2 or more, or 0 for one validation hold-out")
+        return self
+
+
+class Evaluate(Section):
+    alerts_per_day: int | None = Field(default=None, ge=1)
+
+
+class Gate(BaseModel):
+    """`min_<metric>` and `max_<metric>` bound a test metric; `max_drop` bounds the fall in `metric`."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    __pydantic_extra__: dict[str, float]
+
+    max_drop: float | None = Field(default=None, ge=0)
+    metric: Metric | None = None
+
+    @model_validator(mode="after")
+    def _known_bounds(self) -> Self:
+        known = [f"{side}_{metric}" for metric in HIGHER_IS_BETTER for side in ("min", "max")]
+        for key in self.__pydantic_extra__.keys() - known:
+            raise ValueError(f"there is no key {key!r}. {did_you_mean(key, [*known, *Gate.model_fields])}")
+        return self
+
+
+class Output(Section):
+    path: str = "runs/{name}/{fingerprint}"
+    balanced: bool = False
+    storage: dict[str, Any] | None = Field(default=None, repr=False)  # default: data.storage
+
+
+class Anywhere(Section):
+    """The keys of a command that only writes."""
+
+    output: Output = Output()
+    cluster: ClusterOptions = ClusterOptions()
+
+
+class Scoring(Anywhere):
+    data: Files
+
+
+class Job(Anywhere):
+    name: str = Field(min_length=1)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    date: dt.date
+    data: Data
+    split: Split = Split()
+    prepare: PrepareOptions = PrepareOptions()
+    samplers: Entries = [{"kind": "none"}, {"kind": "smote"}, {"kind": "nearmiss"}]
+    models: Entries = [{"kind": "logistic"}]
+    cv: Cv = Cv()
+    evaluate: Evaluate = Evaluate()
+    threshold: ThresholdRule = ThresholdRule()
+    gate: Gate | None = None
+
+    @property
+    def method(self) -> Method:
+        data, split = self.data, self.split
+        return split.method or (
+            "column" if split.column else "time" if data.time else "group" if data.group else "stratified"
+        )
+
+    @property
+    def uses(self) -> Uses:
+        data = self.data
+        typed = [data.target, data.time, data.amount, data.weight, self.split.column]
+        return Uses(
+            typed=data.features,
+            untyped={*data.categorical, *({*data.drop, *data.id, data.group} - {*(data.features or ())})},
+        ).also_typing([name for name in typed if name and name not in data.categorical])
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        data, split, method = self.data, self.split, self.method
+        timed = [
+            key for key in ("test", "gap", "train", "end", "exclude_known_groups") if getattr(split, key)
+        ]
+        problems = {
+            f'split.{"".join(timed[:1])} needs split.method = "time" and data.time': timed
+            and method != "time",
+            "the target cannot also be data.time, data.group, data.amount or data.weight": data.target
+            in (data.time, data.group, data.amount, data.weight),
+            "give split.test or split.test_size, not both": split.test and split.test_size,
+            'split.method = "time" needs data.time': method == "time" and not data.time,
+            'split.method = "group" needs data.group': method == "group" and not data.group,
+            'split.column and split.method = "column" go together': (method == "column")
+            != bool(split.column),
+            "split.column chooses the test rows, so remove split.test_size": split.column and split.test_size,
+            "split.exclude_known_groups needs data.group": split.exclude_known_groups and not data.group,
+            "gate.max_drop needs data.time": self.gate and self.gate.max_drop is not None and not data.time,
+            "only samplers can be chained with `then`": any("then" in model for model in self.models),
+        }
+        for message, found in problems.items():
+            if found:
+                raise ValueError(message)
+        return self
+
+    def public(self) -> dict[str, Any]:
+        """The resolved job as JSON, without anything that may hold a credential."""
+        hidden: Any = {"cluster": True, "data": {"storage"}, "output": {"storage", "path"}}
+        resolved = self.model_dump(mode="json", exclude=hidden)
+        resolved["data"]["path"] = [str(location) for location in self.data.locations]
+        resolved["split"]["method"] = self.method
+        return resolved

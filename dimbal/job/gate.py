@@ -1,0 +1,97 @@
+"""Whether a run's model is good enough to promote."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimbal import events
+from dimbal.errors import DataError
+from dimbal.job.config import Gate
+from dimbal.job.folder import RunFolder
+from dimbal.job.predictions import frames_behind
+from dimbal.job.saved_model import SavedModel
+from dimbal.metrics.evaluate import evaluate
+from dimbal.metrics.names import HIGHER_IS_BETTER
+from dimbal.selection.compare import Outcome
+from dimbal.selection.experiment import Experiment
+from dimbal.selection.scorer import scored
+from dimbal.table.block import TIME, Block
+from dimbal.table.lazy import Held
+
+
+async def judge(
+    gate: Gate, experiment: Experiment, best: Outcome, promoted: RunFolder | None
+) -> dict[str, Any]:
+    checks = [_bound(key, limit, best.test or {}) for key, limit in (gate.model_extra or {}).items()]
+    if gate.max_drop is not None and promoted:
+        checks += await _drop(
+            gate.max_drop, gate.metric or experiment.protocol.select_by, experiment, best, promoted
+        )
+    return {"passed": all(check["passed"] for check in checks), "checks": checks}
+
+
+def _bound(key: str, limit: float, test: dict[str, Any]) -> dict[str, Any]:
+    side, _, metric = key.partition("_")
+    value = test[metric]
+    passed = value is not None and (value >= limit if side == "min" else value <= limit)
+    found = "undefined" if value is None else f"{value:.4g}"
+    return {"passed": passed, "message": f"test {metric} is {found}, and gate.{key} is {limit:g}"}
+
+
+async def _drop(
+    limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
+) -> list[dict[str, Any]]:
+    """Both models are scored on the test rows that came after all that the promoted one was trained on."""
+    old, dataset, context = (
+        SavedModel.open(promoted.root.url, promoted.root.options),
+        experiment.dataset,
+        experiment.protocol.context,
+    )
+    try:
+        old.check_columns(dataset.source.schema.names)
+        if (old.index["classes"], old.index["positive_index"]) != (dataset.classes.labels, context.positive):
+            raise DataError("It has other classes.")
+        if old.index["trained_until"] is None:
+            raise DataError("Its job had no data.time.")
+    except DataError as error:
+        reason = (
+            f"the promoted model cannot be compared ({error}); run once without gate.max_drop to replace it"
+        )
+        return [{"passed": False, "message": reason}]
+
+    later = await experiment.final.held_out.where("gate", _is_after, old.index["trained_until"])
+    if not later.class_counts[context.positive]:
+        events.note(
+            "No positive test row is later than the promoted model's training, so gate.max_drop is skipped."
+        )
+        return []
+    assert best.refit
+    theirs = later.map(
+        _scored_by, Held(old), each=await frames_behind(later, dataset, list(old.feature_names_in_))
+    )
+    [before] = await evaluate(theirs, context, [(old.calibration, old.cut)])
+    [after] = await evaluate(
+        later.map(scored, Held(best.refit.scorer)), context, [(best.calibration, best.cut)]
+    )
+    if before[metric] is None or after[metric] is None:
+        return [
+            {"passed": before[metric] is None, "message": f"{metric} is undefined for one of the two models"}
+        ]
+    drop = (before[metric] - after[metric]) * (1 if HIGHER_IS_BETTER[metric] else -1)
+    message = (
+        f"{metric} is {after[metric]:.4g} against the promoted model's {before[metric]:.4g} on "
+        f"{later.n_rows:,} later rows, and gate.max_drop is {limit:g}"
+    )
+    return [{"passed": drop <= limit, "message": message}]
+
+
+def _is_after(block: Block, time: float) -> np.ndarray:
+    return block.extras[TIME] > time
+
+
+def _scored_by(block: Block, frame: pd.DataFrame, model: SavedModel) -> Block:
+    return replace(block, numbers=model.log_odds(frame.loc[block.rows]))

@@ -1,0 +1,71 @@
+"""Looking before running: `dimbal submit --dry-run` and `dimbal init`."""
+
+from __future__ import annotations
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dimbal.cluster.health import working_on
+from dimbal.job.config import Job
+from dimbal.job.folder import remove_tree
+from dimbal.job.setup import dataset_of, describe, experiment_of
+from dimbal.job.starter import job_file
+from dimbal.job.submission import Submission, size_and_first_file
+from dimbal.read.leaks import leaking_features
+from dimbal.selection.fitting import counts_by_label
+from dimbal.storage import Location
+from dimbal.table.backends import Backend
+from dimbal.table.rounds import capacity, run
+
+
+def plan(submission: Submission) -> dict[str, Any]:
+    """Everything is checked as in a real run, up to the first fit."""
+
+    async def work(scratch: Location) -> dict[str, Any]:
+        experiment = await experiment_of(submission.job, scratch)
+        return describe(experiment.dataset) | {
+            "train": counts_by_label(experiment.final.train),
+            "test": counts_by_label(experiment.final.held_out),
+            "method": submission.job.method,
+            "folds": len(experiment.folds),
+            "model_inputs": experiment.design.width,
+            "candidates": {
+                one.name: int(experiment.resampled_counts(one, experiment.final).sum())
+                for one in experiment.candidates
+            },
+            "distances": experiment.distances_needed(),
+            "memory_needed": max(map(experiment.memory_needed, experiment.candidates)),
+            "worker_memory": capacity().worker_memory,
+            "folder": str(submission.folder.root),
+        }
+
+    with _looking(submission.job) as (backend, scratch):
+        return run(work(scratch), backend)
+
+
+def starter_job(job: Job) -> str:
+    """A commented job file that runs as it stands."""
+
+    async def work(scratch: Location) -> str:
+        dataset = await dataset_of(job, scratch)
+        leaks = await leaking_features(dataset.table(), dataset.layout)
+        return job_file(job, dataset, list(map(str, leaks)))
+
+    with _looking(job) as (backend, scratch):
+        return run(work(scratch), backend)
+
+
+@contextmanager
+def _looking(job: Job) -> Iterator[tuple[Backend, Location]]:
+    options, (n_bytes, first_file) = job.cluster, size_and_first_file(job.data)
+    with tempfile.TemporaryDirectory() as local, working_on(options, n_bytes, [first_file]) as backend:
+        scratch = Location(local)
+        if options.is_external or options.cluster_class:  # Workers see the output, but not this machine.
+            scratch = Submission.of(job).folder.root.parent / f".{uuid.uuid4().hex}"
+        try:
+            yield backend, scratch
+        finally:
+            remove_tree(scratch)

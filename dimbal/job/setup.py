@@ -1,0 +1,152 @@
+"""From a job's keys to the data and the protocol that they describe."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dimbal import events
+from dimbal.errors import JobError, did_you_mean
+from dimbal.job.config import Files, Job
+from dimbal.metrics.context import Context
+from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows
+from dimbal.read.source import Source, open_source
+from dimbal.read.uses import Uses
+from dimbal.selection.candidates import candidates_of
+from dimbal.selection.experiment import Experiment, Protocol, lay_out
+from dimbal.split.base import Splitter
+from dimbal.split.by_group import Grouped
+from dimbal.split.by_order import Marked, Ordered
+from dimbal.split.by_rank import Plain, Stratified
+from dimbal.split.by_time import Timed
+from dimbal.storage import Location
+from dimbal.table.clock import Clock
+
+_TEST_SHARE = 0.3
+_ALERTS_PER_DAY = 100
+
+
+async def source_of(files: Files, uses: Uses, scratch: Location) -> Source:
+    return await open_source(
+        files.locations, filters=files.filters, csv=files.csv, uses=uses, scratch=scratch
+    )
+
+
+async def dataset_of(job: Job, scratch: Location) -> Dataset:
+    with events.stage("read"):
+        source = await source_of(job.data, job.uses, scratch)
+        await refuse_synthetic_rows(source)
+        mark = TestMark(job.split.column, job.split.test_values) if job.split.column else None
+        dataset = await open_dataset(source, job.data, mark)
+    for name in set(job.prepare.scale_columns or ()) - set(dataset.roles.numeric):
+        remedy = did_you_mean(name, dataset.roles.numeric)
+        raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
+    events.emit("data", **describe(dataset))
+    return dataset
+
+
+async def experiment_of(job: Job, scratch: Location) -> Experiment:
+    dataset = await dataset_of(job, scratch)
+    candidates = candidates_of(job.samplers, job.models)
+    events.emit("planned", candidates=len(candidates))
+    with events.stage("split"):
+        return await lay_out(dataset, protocol_of(job, dataset), candidates)
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    counts = dataset.classes.counts.sum(axis=0).tolist()
+    return {
+        "rows": dataset.source.n_rows,
+        "files": dataset.source.n_files,
+        "target": dataset.declared.target,
+        "classes": dict(zip(map(str, dataset.classes.labels), counts, strict=True)),
+        "numeric": dataset.roles.numeric,
+        "categorical": dataset.roles.categorical,
+        "left_out": dataset.roles.left_out,
+    }
+
+
+def protocol_of(job: Job, dataset: Dataset) -> Protocol:
+    has_days = bool(dataset.clock and dataset.clock.calendar)
+    if job.evaluate.alerts_per_day and not has_days:
+        raise JobError("evaluate.alerts_per_day counts by day. Set data.time to timestamps or dates.")
+    samples_days = has_days and job.method in ("stratified", "random", "group")
+    if samples_days:
+        events.note(
+            f"A {job.method} split holds out only some of each day's rows, so the daily metrics count fewer "
+            "alerts than a whole day would raise. A time split measures whole days."
+        )
+    context = Context(
+        positive=positive_of(job.data.positive, dataset),
+        alerts_per_day=(job.evaluate.alerts_per_day or _ALERTS_PER_DAY) if has_days else None,
+        has_days=has_days,
+        has_groups=bool(job.data.group),
+        has_amounts=bool(job.data.amount),
+        sampled_from=int(dataset.classes.counts.sum()) if samples_days else None,
+    )
+    if len(dataset.classes.labels) > 2 and job.threshold.rule != "f1":
+        raise JobError(
+            "[threshold] needs two classes: with more, the most probable one is predicted. Remove it."
+        )
+    job.threshold.check(context)
+    metrics: list[str | None] = [job.cv.select_by]
+    if job.gate:
+        metrics += [job.gate.metric, *(key.partition("_")[2] for key in job.gate.model_extra or ())]
+    for metric in metrics:
+        _check_measurable(metric, context)
+    splitter, size = _splitter(job, dataset, context.positive), job.split.test_size or _TEST_SHARE
+    return Protocol(
+        splitter, size, job.cv.folds, job.prepare, context, job.cv.select_by, job.threshold, job.seed
+    )
+
+
+def positive_of(wanted: Any, dataset: Dataset) -> int:
+    """By default the rarest class, and the last of equals."""
+    labels, counts = dataset.classes.labels, dataset.classes.counts.sum(axis=0)
+    if wanted is None:
+        return len(labels) - 1 - int(counts[::-1].argmin())
+    for position, label in enumerate(labels):
+        if label == wanted or str(label) == str(wanted):
+            return position
+    raise JobError(
+        f"data.positive is {wanted!r}, which is not a label in the data. {did_you_mean(wanted, labels)}"
+    )
+
+
+def _check_measurable(metric: str | None, context: Context) -> None:
+    days = context.has_days, "data.time to hold timestamps or dates"
+    needs = {
+        "precision_at_k": [days],
+        "alerts_per_day": [days],
+        "group_precision_at_k": [days, (context.has_groups, "data.group")],
+        "amount_caught": [(context.has_amounts, "data.amount")],
+    }
+    for met, need in needs.get(metric or "", ()):
+        if not met:
+            raise JobError(f"The metric {metric} needs {need}.")
+
+
+def _splitter(job: Job, dataset: Dataset, positive: int) -> Splitter:
+    split, clock = job.split, dataset.clock
+    if job.method == "time" and clock:
+        return Timed(
+            test=_window(clock, "split.test", split.test),
+            gap=clock.length("split.gap", split.gap) or 0.0,
+            train=_window(clock, "split.train", split.train),
+            end=clock.instant("split.end", split.end),
+            excluded_label=positive if split.exclude_known_groups else None,
+            clock=clock,
+        )
+    by_lot = Grouped(job.seed) if job.data.group else Stratified(job.seed)
+    return {
+        "stratified": Stratified(job.seed),
+        "random": Plain(job.seed),
+        "ordered": Ordered(by_time=bool(clock)),
+        "group": Grouped(job.seed),
+        "column": Marked(Ordered(by_time=True) if clock else by_lot),
+    }[job.method]
+
+
+def _window(clock: Clock, name: str, given: Any) -> float | None:
+    if (length := clock.length(name, given)) == 0:
+        raise JobError(f"{name} must be longer than 0. Lengthen it, or remove it.")
+    return length
