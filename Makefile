@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench bench-width bench-scale
+
+demo: .venv/base data/transactions/_SUCCESS
+	$(BIN)/dimbal submit jobs/demo.toml --output 'runs/demo/{fingerprint}'
+
+test: .venv/test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks.samplers
+	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.jobs
+
+bench-width: .venv/bench
+	$(BIN)/python -m benchmarks.width
+
+bench-scale: .venv/bench
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.projection
+
+data/transactions/_SUCCESS: | .venv/base
+	$(BIN)/dimbal generate data/transactions --rows 1000000
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

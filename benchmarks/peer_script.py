@@ -1,0 +1,56 @@
+"""The pandas + imbalanced-learn + scikit-learn script that a job replaces.
+
+`train DATA OUT FOLDS SAMPLER...` or `predict MODEL DATA OUT`
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import joblib
+import pandas as pd
+
+
+def train(data, out, folds, *samplers):
+    from imblearn.over_sampling import SMOTE
+    from imblearn.pipeline import make_pipeline
+    from imblearn.under_sampling import NearMiss
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import average_precision_score, classification_report
+    from sklearn.model_selection import StratifiedShuffleSplit, cross_validate, train_test_split
+    from sklearn.preprocessing import StandardScaler
+
+    X = pd.read_parquet(data)
+    y = X.pop("Class")
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+    del X
+    cv = int(folds) or StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
+    known = {"none": "passthrough", "smote": SMOTE(random_state=0), "nearmiss": NearMiss(n_jobs=-1)}
+    results, fitted = {}, {}
+    for name in samplers:
+        pipeline = make_pipeline(StandardScaler(), known[name], LogisticRegression(max_iter=1000))
+        scoring, n_jobs = ["average_precision", "roc_auc"], -1 if int(folds) else None
+        validated = cross_validate(pipeline, X_train, y_train, cv=cv, scoring=scoring, n_jobs=n_jobs)
+        scores = pipeline.fit(X_train, y_train).predict_proba(X_test)[:, 1]
+        fitted[name] = pipeline, scores
+        results[name] = {
+            "cv": validated["test_average_precision"].mean(),
+            "test": average_precision_score(y_test, scores),
+            "report": classification_report(y_test, scores > 0.5),
+        }
+    pipeline, scores = fitted[max(results, key=lambda name: results[name]["cv"])]
+    Path(out).mkdir(parents=True)
+    pd.DataFrame({"Class": y_test, "score": scores}).to_parquet(f"{out}/predictions.parquet")
+    joblib.dump(pipeline, f"{out}/model.joblib")
+    Path(out, "metrics.json").write_text(json.dumps(results))
+
+
+def predict(model, data, out):
+    X = pd.read_parquet(data)
+    y = X.pop("Class")
+    scores = joblib.load(f"{model}/model.joblib").predict_proba(X)[:, 1]
+    pd.DataFrame({"Class": y, "score": scores, "prediction": (scores > 0.5).astype(int)}).to_parquet(out)
+
+
+if __name__ == "__main__":
+    {"train": train, "predict": predict}[sys.argv[1]](*sys.argv[2:])

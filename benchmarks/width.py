@@ -1,0 +1,37 @@
+"""Every sampler on awkward shapes and on each container: `python -m benchmarks.width [words of a name]`."""
+
+from functools import partial
+
+from benchmarks.data import awkward, card_like
+from benchmarks.samplers import compare
+from benchmarks.timing import heading, wanted
+
+ROWS = 100_000
+SHAPES = [
+    *("2 columns", "500 columns", "many duplicates", "heavy tails"),
+    *("ten classes", "10% minority", "sorted by label"),
+]
+QUICK = ["SMOTE", "BorderlineSMOTE", "ADASYN", "RandomOverSampler", "NearMiss", "RandomUnderSampler"]
+SLOW = ["TomekLinks", "EditedNearestNeighbours"]  # The peer compares all pairs.
+CATEGORICAL = partial(awkward, "mostly categorical", ROWS)
+
+CASES = {
+    **{
+        f"{name}, {shape}": (partial(awkward, shape, ROWS), name, {}, 1)
+        for shape in SHAPES
+        for name in QUICK + SLOW * (shape in ("2 columns", "10% minority"))
+    },
+    "SMOTENC, mostly categorical": (CATEGORICAL, "SMOTENC", {"categorical_features": [*range(4, 20)]}, 2),
+    "SMOTEN, mostly categorical": (CATEGORICAL, "SMOTEN", {}, 2),
+    **{
+        f"{name}, {size:,} rows, {container}": (partial(card_like, size, size // 200), name, {}, 1, container)
+        for size in (ROWS, 10 * ROWS)
+        for container in ("NumPy", "pandas", "Dask")
+        for name in QUICK
+    },
+}
+
+if __name__ == "__main__":
+    heading()
+    for work, case in wanted(CASES).items():
+        compare(work, *case)
