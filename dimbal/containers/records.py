@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.table.block import SYNTHETIC, Block, concat_rows, take_rows
-from dimbal.table.layout import Layout
+from dimbal.table.layout import MISSING, Layout
 
 
 def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: Layout) -> Any:
@@ -22,8 +22,6 @@ def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: L
             take_rows(records, parents), dtype=records.dtype if records.dtype == object else None
         )
         return new_records(frame, slice(None), new, layout).to_numpy(records.dtype)
-    if not layout.width:
-        return take_rows(records, parents)
     dtypes = dict(records.dtypes)
     columns = {}
     for name, values in zip(layout.numeric, new.numbers.T, strict=True):
@@ -40,7 +38,7 @@ def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: L
 def with_features_written(records: Any, block: Block, layout: Layout) -> Any:
     """A block's records. Its new rows, which come last, still hold their parents' values until now."""
     n_real = len(block) - int(block.extras[SYNTHETIC].sum()) if SYNTHETIC in block.extras else len(block)
-    if n_real == len(block):
+    if n_real == len(block) or not layout.width:
         return records
     tail = slice(n_real, None)
     return concat_rows(
@@ -85,8 +83,8 @@ def _as_objects(values: np.ndarray, parents: pd.Series) -> pd.Series:
 
 
 def _as_levels(codes: np.ndarray, levels: pd.Index, dtype: Any) -> Any:
-    used, local = np.unique(codes, return_inverse=True)
-    values = [levels[code - 1] if code else None for code in used.tolist()]
+    local, used = pd.factorize(codes)
+    values = np.insert(levels.to_numpy(object), MISSING, None)[used].tolist()
     if isinstance(dtype, pd.CategoricalDtype) and not set(values) <= {*dtype.categories, None}:
         dtype = "category"  # A Dask partition may know only its own levels.
     return pd.Series(values, dtype=dtype).take(local).reset_index(drop=True)

@@ -36,19 +36,27 @@ class Layout:
     def numbers(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:
         if isinstance(records, np.ndarray) and self.is_all_of(records):
             numbers = np.ascontiguousarray(records, self.dtype)
+        elif self._is_plain(records):
+            numbers = np.ascontiguousarray(records)
         else:
             numbers = self._numbers_by_column(pd.DataFrame(records, copy=False) if self.numeric else records)
         if np.isinf(numbers).any():
             names = [repr(self.numeric[i]) for i in np.flatnonzero(np.isinf(numbers).any(axis=0)).tolist()]
             raise DataError(
                 f"Infinite values in column {', '.join(names)}. Replace them with numbers or missing "
-                "values, or leave the column out."
+                "values or, for training, leave the column out."
             )
         return numbers
 
     def is_all_of(self, array: np.ndarray) -> bool:
         """Whether an array's columns are just the numeric features, as numbers."""
         return array.dtype.kind in "biuf" and array.shape[1:] == (len(self.numeric),)
+
+    def _is_plain(self, frame: Any) -> bool:
+        """Whether a frame's columns are just the numeric features, in order and of the right type."""
+        if not isinstance(frame, pd.DataFrame) or frame.shape[1] != len(self.numeric):
+            return False
+        return {*frame.dtypes} == {np.dtype(self.dtype)} and frame.columns.tolist() == list(self.numeric)
 
     def _numbers_by_column(self, frame: pd.DataFrame) -> np.ndarray:
         columns = [_as_arrow(frame[name], self.dtype) for name in self.numeric]
@@ -65,15 +73,30 @@ class Layout:
     def codes(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:
         frame: Any = pd.DataFrame(records, copy=False) if self.levels else records
         codes = np.empty((len(frame), len(self.levels)), np.int32)
-        for column, (name, known) in enumerate(self._level_names.items()):
+        for column, (name, finder) in enumerate(self._finders.items()):
             local, seen = pd.factorize(frame[name])
-            found = known.get_indexer(as_text(seen))
+            found = finder.positions(seen)
             codes[:, column] = np.append(np.where(found < 0, UNKNOWN, found + 1), MISSING)[local]
         return codes
 
     @cached_property
-    def _level_names(self) -> dict[Hashable, pd.Index]:
-        return {name: as_text(levels) for name, levels in self.levels.items()}
+    def _finders(self) -> dict[Hashable, _LevelFinder]:
+        return {name: _LevelFinder(levels) for name, levels in self.levels.items()}
+
+
+class _LevelFinder:
+    def __init__(self, levels: pd.Index) -> None:
+        self._levels, self._typed = levels, levels.infer_objects()
+
+    def positions(self, values: pd.Index) -> np.ndarray:
+        """-1 for what is not a level. Numbers of one kind need not be spelt out to be matched."""
+        if values.dtype.kind == self._typed.dtype.kind and values.dtype.kind in "if":
+            return self._typed.get_indexer(values.astype(self._typed.dtype))
+        return self._names.get_indexer(as_text(values))
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return as_text(self._levels)
 
 
 def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,10 +43,7 @@ async def survey_levels(
         return {}
     parts = [visit("read-levels", _distinct, frame, tuple(columns)) for frame in frames]
     found = await compute(tree("read-levels", _united, parts))
-    levels = {
-        name: pd.Index(_sorted(values), dtype=object, tupleize_cols=False) for name, values in found.items()
-    }
-    return {name: values[~as_text(values).duplicated()] for name, values in levels.items()}
+    return {name: _as_levels(values) for name, values in found.items()}
 
 
 def encode_labels(target: Any, classes: Sequence[Any]) -> np.ndarray:
@@ -86,13 +83,33 @@ def _refuse_many_classes(count: int) -> None:
         )
 
 
-def _distinct(records: Any, columns: Sequence[Hashable]) -> dict[Hashable, set[Any]]:
+def _distinct(records: Any, columns: Sequence[Hashable]) -> dict[Hashable, pd.Index]:
     frame = pd.DataFrame(records, copy=False)
-    return {name: set(filter(_is_present, pd.factorize(frame[name])[1].tolist())) for name in columns}
+    return {name: _plain(pd.factorize(frame[name])[1]) for name in columns}
 
 
-def _united(parts: list[dict[Hashable, set[Any]]]) -> dict[Hashable, set[Any]]:
-    united = {name: set().union(*(part[name] for part in parts)) for name in parts[0]}
+def _plain(values: pd.Index) -> pd.Index:
+    """NumPy's numbers as they are, and anything else as Python objects."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "if":
+        return values
+    return pd.Index(list(filter(_is_present, values.tolist())), dtype=object, tupleize_cols=False)
+
+
+def _as_levels(values: pd.Index) -> pd.Index:
+    if values.dtype != object:
+        return pd.Index(np.sort(values).astype(object), dtype=object)
+    levels = pd.Index(_sorted(values), dtype=object, tupleize_cols=False)
+    return levels[~as_text(levels).duplicated()]
+
+
+def _union(parts: list[pd.Index]) -> pd.Index:
+    is_mixed = len({part.dtype for part in parts}) > 1
+    values = np.concatenate([part.to_numpy(object if is_mixed else None) for part in parts])
+    return pd.Index(pd.unique(values), dtype=values.dtype, tupleize_cols=False)
+
+
+def _united(parts: list[dict[Hashable, pd.Index]]) -> dict[Hashable, pd.Index]:
+    united = {name: _union([part[name] for part in parts]) for name in parts[0]}
     for name, levels in united.items():
         if len(levels) > MAX_LEVELS:
             raise DataError(
@@ -107,5 +124,5 @@ def _is_present(value: Any) -> bool:
     return value == value
 
 
-def _sorted(values: set[Any]) -> list[Any]:
+def _sorted(values: Iterable[Any]) -> list[Any]:
     return sorted(values, key=lambda value: (isinstance(value, str), value))
