@@ -71,6 +71,10 @@ class Pipeline(BaseEstimator):
     def predict_proba(self, X: Any) -> Any:
         return mapped(self._for_prediction().predict_proba, X)
 
+    @_last_has("predict_log_proba")
+    def predict_log_proba(self, X: Any) -> Any:
+        return mapped(self._for_prediction().predict_log_proba, X)
+
     @_last_has("decision_function")
     def decision_function(self, X: Any) -> Any:
         return mapped(self._for_prediction().decision_function, X)

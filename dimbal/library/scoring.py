@@ -13,6 +13,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from dimbal.containers.inputs import Inputs, one_column
 from dimbal.errors import JobError, did_you_mean
+from dimbal.kernels.scores import outcome_sums
 from dimbal.library.fitting import classifies, on_all_rows, takes_dask, unwrapped
 from dimbal.metrics.confusion import from_confusion
 from dimbal.metrics.context import Context
@@ -24,8 +25,6 @@ from dimbal.table.survey import encode_labels
 from dimbal.table.table import Table
 
 Scorer = str | Callable[..., float]
-
-_SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 
 # Each scorer's name in a job's metrics. With more than two classes, those are macro averages.
 _ANY_CLASSES = {
@@ -140,10 +139,9 @@ def _confusion(block: Block, estimator: Any, classes: tuple[Any, ...]) -> np.nda
 def _loss_sums(block: Block, estimator: Any) -> np.ndarray:
     if not len(block):
         return np.zeros(2)
-    errors, truth = np.array(estimator.predict_proba(block.extras["X"]), float), np.arange(len(block))
-    log_loss = -np.log(errors[truth, block.labels].clip(_SMALLEST_PROBABILITY)).sum()
-    errors[truth, block.labels] -= 1
-    return np.array([log_loss, (errors**2).sum()])
+    probabilities = np.asarray(estimator.predict_proba(block.extras["X"]), float)
+    *_, squares, log_loss = outcome_sums(probabilities, block.labels, block.labels, np.ones(len(block)), 0)
+    return np.array([log_loss, squares])
 
 
 def _ranked(block: Block, estimator: Any) -> Block:
@@ -154,6 +152,8 @@ def _ranked(block: Block, estimator: Any) -> Block:
 
 def _error_sums(block: Block, estimator: Any) -> np.ndarray:
     truth, weights = np.asarray(one_column(block.extras["y"]), float), block.weights
+    if not weights.any():
+        return np.zeros((1, 5))
     errors = np.ravel(estimator.predict(block.extras["X"])) - truth
     mean = np.average(truth, weights=weights)
     sums = weights @ np.column_stack([(truth - mean) ** 2, errors**2, np.abs(errors)])
