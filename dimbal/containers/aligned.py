@@ -4,28 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import pairwise
-from operator import getitem
 from typing import Any
 
-import dask
 import numpy as np
-import pandas as pd
-from dask.core import flatten
-from dask.utils import get_default_shuffle_method
 
 from dimbal.containers.container import Container
+from dimbal.containers.partitions import Partition, partitions_of
 from dimbal.errors import DataError
 from dimbal.table.block import concat_rows, take_rows
-from dimbal.table.lazy import Foreign, Held, Lazy, call, task
-from dimbal.table.rounds import compute_all
+from dimbal.table.lazy import Held, Lazy, call
 
 
 class Aligned:
     """Built by `align`."""
 
-    def __init__(self, parts: dict[str, list[Lazy[Any]]], sizes: dict[str, list[int]]) -> None:
-        self._parts = parts
-        self._bounds = {name: np.cumsum([0, *lengths]) for name, lengths in sizes.items()}
+    def __init__(self, partitions: dict[str, list[Partition]]) -> None:
+        self.is_kept = all(one.is_kept for own in partitions.values() for one in own)
+        self._parts = {name: [one.rows for one in own] for name, own in partitions.items()}
+        self._bounds = {name: np.cumsum([0, *(one.size for one in own)]) for name, own in partitions.items()}
         totals = {name: int(bounds[-1]) for name, bounds in self._bounds.items()}
         self.n_rows = max(totals.values())
         if len(set(totals.values())) > 1:
@@ -54,13 +50,7 @@ class Aligned:
 
 
 async def align(containers: Mapping[str, Container]) -> Aligned:
-    parts = _partitions(containers)
-    sizes = {name: _known_sizes(container) for name, container in containers.items()}
-    unknown = [name for name in containers if sizes[name] is None]
-    counted = iter(
-        await compute_all(task("read-lengths", len, part) for name in unknown for part in parts[name])
-    )
-    return Aligned(parts, {name: sizes[name] or [next(counted) for _ in parts[name]] for name in containers})
+    return Aligned(await partitions_of(containers))
 
 
 def check_same_rows(first: Any, *others: Any) -> None:
@@ -70,65 +60,3 @@ def check_same_rows(first: Any, *others: Any) -> None:
             "The inputs have different indexes, so their rows may not belong together. Take them from "
             "one Dask frame, after any filter or shuffle, or pass an array to match rows by position."
         )
-
-
-def _known_sizes(container: Container) -> list[int] | None:
-    if not container.is_dask:
-        return [len(container.values)]
-    if container.is_frame or np.isnan(container.values.shape[0]):
-        return None
-    return list(container.values.chunks[0])
-
-
-def _partitions(containers: Mapping[str, Container]) -> dict[str, list[Lazy[Any]]]:
-    lazy = {name: container.values for name, container in containers.items() if container.is_dask}
-    frames = {name: values for name, values in lazy.items() if containers[name].is_frame}
-    parts = _from_one_frame(frames) if len(frames) > 1 else {}
-    for name, container in containers.items():
-        if name not in parts:
-            parts[name] = _foreign(lazy[name]) if container.is_dask else [Held(container.values)]
-    return parts
-
-
-def _from_one_frame(frames: dict[str, Any]) -> dict[str, list[Lazy[Any]]]:
-    """Dask optimises each frame on its own, and may then order their rows differently. Frames with a
-    common origin are therefore computed as one."""
-    from dask.dataframe.dask_expr._expr import are_co_aligned
-
-    first, *others = frames.values()
-    if not are_co_aligned(*(frame.expr for frame in frames.values())):
-        return {}
-    together = _foreign(first.map_partitions(_as_dict, *others, names=tuple(frames), **_UNCHECKED))
-    return {name: [call(getitem, part, name) for part in together] for name in frames}
-
-
-_UNCHECKED: dict[str, Any] = {"meta": pd.Series(dtype=object), "enforce_metadata": False}
-
-
-def _as_dict(*partitions: Any, names: tuple[str, ...]) -> dict[str, Any]:
-    return dict(zip(names, partitions, strict=True))
-
-
-def _foreign(collection: Any) -> list[Lazy[Any]]:
-    """Rows are known by position, so every pass must find them in the same order."""
-    graph, keys = _array_graph(collection) if hasattr(collection, "chunks") else _frame_graph(collection)
-    if any(isinstance(key, tuple) and str(key[0]).startswith("zpartd-") for key in graph):
-        raise DataError(
-            "The Dask input goes through a shuffle on disk, which orders its rows differently each time. "
-            "Call .persist() on the shuffled frame first, or start a distributed Client."
-        )
-    return [Foreign(key, graph) for key in flatten(keys)]
-
-
-def _array_graph(array: Any) -> tuple[dict[Any, Any], list[Any]]:
-    """Not optimised: arrays with a common source would then each compute it."""
-    whole_rows = array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
-    return dict(whole_rows.__dask_graph__()), whole_rows.__dask_keys__()
-
-
-def _frame_graph(frame: Any) -> tuple[dict[Any, Any], list[Any]]:
-    """Optimised, but for Dask's tuning, which joins partitions differently for each choice of columns."""
-    method = get_default_shuffle_method()
-    with dask.config.set({"dataframe.shuffle.method": "tasks" if method == "disk" else method}):
-        plan = frame.expr.simplify().lower_completely().simplify().fuse()
-        return dict(plan.__dask_graph__()), plan.__dask_keys__()

@@ -58,9 +58,11 @@ def _frame(graph: dict[Any, Any], keys: Sequence[Any], empty: Any, divisions: tu
 def _finished(values: Any, empty: Any, start: int | None) -> Any:
     if isinstance(empty, np.ndarray):
         return values
+    if isinstance(values, np.ndarray):
+        values = pd.DataFrame(values, columns=empty.columns, copy=False)
     # Joining partitions that know different levels turns a category into text.
-    if isinstance(empty, pd.DataFrame):
-        lost = [name for name, dtype in empty.dtypes.items() if dtype == "category" != values[name].dtype]
+    elif isinstance(empty, pd.DataFrame):
+        lost = [name for name in empty.select_dtypes("category") if values[name].dtype != "category"]
         values = values.astype(dict.fromkeys(lost, "category")) if lost else values
     elif empty.dtype == "category":
         values = values.astype("category")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,12 +32,12 @@ class Container:
                 f"Expected an array, DataFrame or Dask collection, but got {type(given).__name__}."
             )
 
-    @property
+    @cached_property
     def is_frame(self) -> bool:
         """A DataFrame or Series, plain or Dask."""
-        return hasattr(self.values, "index")
+        return hasattr(type(self.values), "index")
 
-    @property
+    @cached_property
     def empty(self) -> Any:
         """No rows, with the right columns and types."""
         if not self.is_dask:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from dimbal.table.lazy import Lazy, call, task, tree
 from dimbal.table.rounds import Algorithm, compute, run
 from dimbal.table.settling import fits_in_memory, settled
 from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
-from dimbal.table.table import Table, rows_per_block
+from dimbal.table.table import Table, most_rows_per_block, rows_per_block
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ class Inputs:
             return run(algorithm, ambient_backend())
         return run(algorithm, Threads(parallel=len(self.containers["X"].values) > _ROWS_WORTH_THREADS))
 
-    @property
+    @cached_property
     def columns(self) -> list[Hashable]:
         empty = self.containers["X"].empty
         if empty.ndim != 2 or not empty.shape[1]:
@@ -110,11 +111,15 @@ class Inputs:
         self._aligned = self._aligned or await align(self.containers)
         return self._aligned
 
-    async def table(self, classified: bool = True) -> Table:
-        """With `classified` false, y is not looked at and all rows are of one class."""
+    async def table(self, classified: bool = True, without: Sequence[str] = ()) -> Table:
+        """With `classified` false, y is not looked at and all rows are of one class.
+
+        The blocks do not carry the containers named in `without`.
+        """
         aligned = await self.aligned()
-        width = self.layout.width or self.is_dask * self.n_columns
-        size = rows_per_block(aligned.n_rows, width) if width else aligned.n_rows
+        size = rows_per_block(aligned.n_rows, self.layout.width)
+        if not self.layout.width:  # With no features to convert, more blocks would share out no work.
+            size = most_rows_per_block(self.n_columns) if self.is_dask else aligned.n_rows
         starts = range(0, aligned.n_rows, size)
         cuts = {name: aligned.cut(name, size) for name in self.containers}
         targets: Sequence[Lazy[Any] | None] = [None] * len(starts)
@@ -122,24 +127,26 @@ class Inputs:
         if classified:
             targets, classes = await self._classes(cuts, aligned.n_rows)
         indexed = tuple(name for name, one in self.containers.items() if self.is_dask and one.is_frame)
-        settings = (tuple(cuts), indexed, self.is_dask, self.layout, tuple(classes.labels))
+        carried = tuple(name for name in cuts if self.is_dask and name not in without)
+        settings = (tuple(cuts), indexed, carried, self.layout, tuple(classes.labels))
         blocks = [
             task("read", _block, [cut[i] for cut in cuts.values()], targets[i], start, *settings)
             for i, start in enumerate(starts)
         ]
         table = Table(blocks, classes.counts, classes.labels, size, aligned.n_rows)
-        return table if self.is_dask else await table.kept("read")
+        return await settled("read", aligned.is_kept, table)
 
     async def settled(self, table: Table) -> Table:
         """Left on the workers if there is room, for work that takes many passes."""
         n_bytes = table.n_rows * (self.n_columns + self.layout.width + len(self.containers)) * 8
-        return await settled("read", fits_in_memory(n_bytes), table) if self.is_dask else table
+        is_kept = (await self.aligned()).is_kept
+        return table if is_kept else await settled("read", fits_in_memory(n_bytes), table)
 
     async def _records(self) -> list[Lazy[Any]]:
         aligned = await self.aligned()
         return aligned.cut("X", rows_per_block(aligned.n_rows, self.n_columns))
 
-    @property
+    @cached_property
     def _dtypes(self) -> dict[Hashable, Any]:
         X = self.containers["X"]
         return dict(X.empty.dtypes) if X.is_frame else dict.fromkeys(self.columns, X.empty.dtype)
@@ -183,14 +190,14 @@ def _block(
     start: int,
     names: Sequence[str],
     indexed: Sequence[str],
-    carry: bool,
+    carried: Sequence[str],
     layout: Layout,
     classes: Sequence[Any],
 ) -> Block:
     own = dict(zip(names, parts, strict=True))
     if indexed:
         check_same_rows(*(own[name] for name in indexed))
-    extras = dict(own) if carry else {}
+    extras = {name: own[name] for name in carried}
     if "sample_weight" in own:
         extras[WEIGHT] = np.asarray(own["sample_weight"], np.float64)
         if not np.isfinite(extras[WEIGHT]).all():

@@ -15,7 +15,7 @@ from dimbal.table.block import ORDER, PARENT, SYNTHETIC, Block, concat_rows, tak
 from dimbal.table.layout import Layout
 from dimbal.table.lazy import call, task
 from dimbal.table.rounds import compute_all
-from dimbal.table.table import Table
+from dimbal.table.table import Table, rows_per_block
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
     """In memory the rows keep imbalanced-learn's order. In Dask every partition mixes the classes."""
     layout, X = inputs.layout, inputs.containers["X"]
     if inputs.is_dask:
-        mixed = table.map(_written, layout).mixed("resample-mix", seed=0).shared("resample-mix")
+        written = table.map(_numbers_as_records) if inputs.is_all_numbers else table.map(_written, layout)
+        spread = replace(written, block_rows=rows_per_block(table.n_rows, inputs.n_columns))
+        mixed = spread.mixed("resample-mix", seed=0)
         return Resampled(tuple(lazy_containers(inputs, mixed, renumber=True).values()), Origins(mixed))
 
     built: dict[str, Any] = {}
@@ -68,6 +70,10 @@ def _with_new_rows(records: Any, blocks: list[Block], layout: Layout) -> Any:
     real = np.concatenate([block.extras[PARENT][~block.extras[SYNTHETIC]] for block in blocks])
     new = Block.concat([block.take(block.extras[SYNTHETIC]) for block in blocks])
     return concat_rows([take_rows(records, real), new_records(records, new.extras[PARENT], new, layout)])
+
+
+def _numbers_as_records(block: Block) -> Block:
+    return _without_features(block).with_extras(X=block.numbers)
 
 
 def _written(block: Block, layout: Layout) -> Block:

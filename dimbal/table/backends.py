@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
@@ -52,7 +53,7 @@ class Threads:
         return [result if wanted else Held(result) for result, wanted in zip(results, fetch, strict=True)]
 
     def capacity(self) -> Capacity:
-        return Capacity(1, dask.system.CPU_COUNT, psutil.virtual_memory().total)
+        return Capacity(1, dask.system.CPU_COUNT, _machine_memory())
 
 
 class Cluster:
@@ -71,7 +72,7 @@ class Cluster:
 
     def capacity(self) -> Capacity:
         workers = self.ask(lambda: self.client.scheduler.identity(n_workers=-1))["workers"].values()
-        machine = psutil.virtual_memory().total
+        machine = _machine_memory()
         return Capacity(
             workers=max(1, len(workers)),
             threads=max(1, sum(worker["nthreads"] for worker in workers)),
@@ -114,3 +115,8 @@ def ambient_backend() -> Backend:
         except ValueError:
             pass
     return Threads()
+
+
+@cache
+def _machine_memory() -> int:
+    return psutil.virtual_memory().total

@@ -43,7 +43,8 @@ class Block:
         from dask.sizeof import sizeof
 
         others = self.codes, self.labels, self.rows, *self.extras.values()
-        return len(self) * self.picked.matrix[:1].nbytes + sum(map(sizeof, others))
+        stored = vars(self)["numbers"]
+        return len(self) * getattr(stored, "matrix", stored)[:1].nbytes + sum(map(sizeof, others))
 
     @property
     def picked(self) -> Picked:

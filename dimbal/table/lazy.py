@@ -118,7 +118,7 @@ class _GraphBuilder:
         spec = self.spec(value)
         if isinstance(value, Call) and isinstance(spec, TaskRef):
             return spec.key
-        return self.add(getattr(value, "name", None) or "collect", _identity, spec).key
+        return self.add(getattr(value, "name", None) or "collect", identity, spec).key
 
     def finish(self) -> Graph:
         for key, visits in self.visits.values():
@@ -183,7 +183,7 @@ class _GraphBuilder:
         return f"{name}-{self.graph.token}", self.count
 
 
-def _identity(value: T) -> T:
+def identity(value: T) -> T:
     return value
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from dimbal.kernels.draws import derive_seed
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy, as_task, call, task, tree, visit
+from dimbal.table.lazy import Lazy, as_task, call, identity, task, tree, visit
 from dimbal.table.rounds import compute, keep_all
 
 T = TypeVar("T")
+_Piece = tuple[Block, np.ndarray]  # the rows at some positions of a block
 
 _BLOCK_CELLS = 4_000_000  # As float64, just under the 32 MiB up to which malloc reuses memory.
 _FEWEST_BLOCK_ROWS = 8192
@@ -113,7 +114,7 @@ class Table:
         sizes = self.counts.sum(axis=1)
         starts = np.unique((np.cumsum(sizes) - sizes) // self.block_rows, return_index=True)[1]
         blocks = [
-            task(name, Block.concat, [visit(name, _same, self.blocks[i]) for i in members])
+            task(name, Block.concat, [visit(name, identity, self.blocks[i]) for i in members])
             for members in np.split(np.arange(len(sizes)), starts[1:])
         ]
         return replace(self, blocks=blocks, counts=np.add.reduceat(self.counts, starts))
@@ -123,7 +124,8 @@ class Table:
         size, total = block_rows or self.block_rows, self.class_counts[label]
         cuts = np.zeros((max(1, -(-total // size)) + 1, len(self.classes)), np.int64)
         cuts[:, label] = np.minimum(np.arange(len(cuts)) * size, total)
-        return self._regrouped(name, cuts)
+        blocks = [task(name, _joined, pieces) for pieces in self._pieces(name, cuts)]
+        return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
     def mixed(self, name: str, seed: int) -> Table:
         """The same rows, with every block shuffled and holding its share of every class.
@@ -132,11 +134,15 @@ class Table:
         """
         n_blocks = max(1, -(-self.n_rows // self.block_rows))
         cuts = -(-np.outer(np.arange(n_blocks + 1), self.class_counts) // n_blocks)
-        seeds = [derive_seed(seed, "mix", index) for index in range(n_blocks)]
-        return self._regrouped(name, cuts).map(_shuffled, each=seeds)
+        # Without a task each, all the blocks that grow from one family would be made, and held, at once.
+        blocks = [
+            task(name, _joined, pieces, derive_seed(seed, "mix", index))
+            for index, pieces in enumerate(self.shared(name)._pieces(name, cuts))
+        ]
+        return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
-    def _regrouped(self, name: str, cuts: np.ndarray) -> Table:
-        """Block `j` of the result holds each class's ranks from `cuts[j]` up to `cuts[j + 1]`."""
+    def _pieces(self, name: str, cuts: np.ndarray) -> list[list[Lazy[_Piece]]]:
+        """List `j` holds each class's ranks from `cuts[j]` up to `cuts[j + 1]`."""
         firsts = self.first_ranks
         sources: list[set[int]] = [set() for _ in cuts[1:]]
         for label in np.flatnonzero(cuts[-1]):
@@ -145,14 +151,13 @@ class Table:
             highs = np.searchsorted(firsts[holders, label], cuts[1:, label])
             for index in np.flatnonzero(np.diff(cuts[:, label])):
                 sources[index].update(holders[lows[index] : highs[index]].tolist())
-        blocks = []
-        for low, high, members in zip(cuts[:-1], cuts[1:], sources, strict=True):
-            pieces = [
+        return [
+            [
                 visit(name, _take_ranks, self.blocks[i], low - firsts[i], high - firsts[i])
                 for i in sorted(members) or [0]
             ]
-            blocks.append(task(name, Block.concat, pieces))
-        return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
+            for low, high, members in zip(cuts[:-1], cuts[1:], sources, strict=True)
+        ]
 
     def _arguments(self, each: Sequence[Any] | None) -> list[tuple[Any, ...]]:
         return list(zip(self.blocks, *([] if each is None else [each]), strict=True))
@@ -167,10 +172,6 @@ class Table:
         )
 
 
-def _same(block: Block) -> Block:
-    return block
-
-
 def _count_where(block: Block, n_classes: int, mask_of: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
     return np.bincount(block.labels[mask_of(block, *args)], minlength=n_classes)[None]
 
@@ -183,12 +184,24 @@ def _take_classes(block: Block, wanted: np.ndarray) -> Block:
     return block.view(wanted[block.labels])
 
 
-def _take_ranks(block: Block, lows: np.ndarray, highs: np.ndarray) -> Block:
+def _take_ranks(block: Block, lows: np.ndarray, highs: np.ndarray) -> _Piece:
+    """Rows that lie close together are not copied until they are joined."""
     wanted = np.zeros(len(block), bool)
     for label in np.flatnonzero(highs > np.maximum(lows, 0)):
         wanted[np.flatnonzero(block.labels == label)[max(lows[label], 0) : highs[label]]] = True
-    return block.take(wanted)
+    positions = np.flatnonzero(wanted)
+    # A slice keeps the whole block alive, which a few rows must not do.
+    if 8 * len(positions) > len(block) and len(positions) > 0.8 * np.ptp(positions):
+        return block.take(slice(positions[0], positions[-1] + 1)), positions - positions[0]
+    return block.take(positions), np.arange(len(positions))
 
 
-def _shuffled(block: Block, seed: int) -> Block:
-    return block.take(np.random.default_rng(seed).permutation(len(block)))
+def _joined(pieces: list[_Piece], seed: int | None = None) -> Block:
+    """In order or, given a seed, shuffled."""
+    blocks, own = zip(*pieces, strict=True)
+    starts = np.cumsum([0, *map(len, blocks[:-1])])
+    positions = np.concatenate([some + start for some, start in zip(own, starts, strict=True)])
+    whole = Block.concat(blocks)
+    if seed is None:
+        return whole if len(positions) == len(whole) else whole.take(positions)
+    return whole.take(positions[np.random.default_rng(seed).permutation(len(positions))])
