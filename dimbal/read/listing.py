@@ -17,7 +17,7 @@ from dimbal.storage import Location, Stamp
 
 _GLOB = re.compile(r"[*\[]|\?(?![^/]*=)")
 _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
-_CSV = re.compile(r"\.(csv|tsv|tab|psv|txt|dat|data)(\.(gz|bz2|xz|zst|zip))?$|^[^.]+\.zip$", re.IGNORECASE)
+_CSV = re.compile(r"\.((csv|tsv|tab|psv|txt|dat|data)(\.(gz|bz2|xz|zst))?|zip)$", re.IGNORECASE)
 _PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"\.(crc|md|rst|json|ya?ml|toml|xml|html|pdf|png|log|lock|tmp|py|ipynb|sql|sh|names)$"

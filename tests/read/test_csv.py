@@ -71,9 +71,10 @@ def test_a_resaved_file_reads_the_same(parse, name):
 
 
 def test_compressed_files(parse, tmp_path):
-    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
-        archive.writestr("a.csv", CLEAN)
-    assert read(tmp_path / "b.zip").to_pydict() == VALUES
+    for name in ("b.zip", "b.csv.zip", "sales 31.01.2027.zip"):
+        with zipfile.ZipFile(tmp_path / name, "w") as archive:
+            archive.writestr("a.csv", CLEAN)
+        assert read(tmp_path / name).to_pydict() == VALUES
     packers = {"GZ": gzip.compress, "bz2": bz2.compress, "xz": lzma.compress}
     for suffix, pack in (packers | {"zst": lambda data: pa.compress(data, "zstd", asbytes=True)}).items():
         assert parse(pack(CLEAN.encode()), f"A.CSV.{suffix}") == VALUES
