@@ -81,7 +81,8 @@ def predict(
     async def work(draft: Draft) -> int:
         with events.stage("read"):
             files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
-            uses = Uses(typed=model.layout.numeric, numbers=model.layout.numeric, levels=model.layout.levels)
+            numeric, ids = model.layout.numeric, {*model.index["ids"]} - {*model.feature_names_in_}
+            uses = Uses(typed=numeric, codes=ids, numbers=numeric, levels=model.layout.levels)
             source = await source_of(files, uses, draft.scratch)
         model.check_columns(source.schema.names)
         check_columns([("--keep", name) for name in keep], source.schema)

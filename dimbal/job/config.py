@@ -186,10 +186,10 @@ class Job(Anywhere):
     def uses(self) -> Uses:
         data = self.data
         typed = [data.target, data.time, data.amount, data.weight, self.split.column]
-        return Uses(
-            typed=data.features,
-            untyped={*data.categorical, *({*data.drop, *data.id, data.group} - {*(data.features or ())})},
-        ).also_typing([name for name in typed if name and name not in data.categorical])
+        features = {*(data.features or ())}
+        codes = {*data.categorical, *({*data.id, data.group} - features)}
+        uses = Uses(typed=data.features, untyped=codes | ({*data.drop} - features), codes=codes)
+        return uses.also_typing([name for name in typed if name and name not in data.categorical])
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -11,6 +11,7 @@ from typing import Any
 class Uses:
     typed: Collection[Any] | None = None  # the columns whose type matters; None if any may
     untyped: Collection[Any] = ()  # dropped columns, ids and categories, for which text will do
+    codes: Collection[Any] = ()  # ids and categories, in which 1.10 is not 1.1
     numbers: Collection[Any] = ()  # a model's numeric features
     levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
 
@@ -22,4 +23,5 @@ class Uses:
             self,
             typed=None if self.typed is None else {*self.typed, *names},
             untyped={*self.untyped} - {*names},
+            codes={*self.codes} - {*names},
         )

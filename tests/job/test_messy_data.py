@@ -139,3 +139,14 @@ def test_a_column_that_the_job_does_not_use_cannot_stop_it(rows, tmp_path):
     filtered = ["data.drop=seen", "--set", 'data.filters=[["seen", ">", "2027-01-15"]]']
     for settings in (["data.time=seen"], filtered):
         assert "day first or month first" in dimbal(*job, *settings, exit_code=3).stderr
+
+
+@pytest.mark.parametrize("odd", ["1.10", "12E3", "+4479", "038.9"])
+def test_ids_and_categories_that_look_like_numbers_keep_their_spelling(rows, run, tmp_path, odd):
+    codes = [*map(str, range(SIZE - 1)), odd]
+    rows.assign(order=codes, code=codes).to_csv(tmp_path / "new.csv", index=False)
+    assert predicted(run, tmp_path / "new.csv", tmp_path / "out").order.tolist() == codes
+    roles = ["--target=churn", "--id=order", "--set=data.categorical=code", "--set=data.drop=size"]
+    dimbal("resample", tmp_path / "new.csv", tmp_path / "same", "--sampler=none", *roles)
+    written = pd.read_parquet(tmp_path / "same").sort_values("_row")
+    assert written.order.tolist() == written.code.tolist() == codes

@@ -67,6 +67,11 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell))
 
 
+def needs_spelling(cells: pa.Array) -> bool:
+    """Whether some cell would lose a part as a number: +4479, 038.9, 12E3 or 250.10, but not 742.0."""
+    return bool(pc.match_substring_regex(cells, r"^\+|^0\d|\d[eE][-+]?\d|[.,]\d+0$").true_count)
+
+
 def tidied(texts: pa.Array) -> pa.Array:
     """Text that looks the same, spelt the same. macOS saves an accent apart from its letter."""
     if not pc.string_is_ascii(texts).false_count:
@@ -89,6 +94,7 @@ class Tally:
     firsts: dict[str, Cell] = field(default_factory=dict)
     spellings: dict[str, set[str]] = field(default_factory=dict)  # a few of each shape
     has_clock: bool = False
+    needs_spelling: bool = False  # looked for in ids and categories only
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -114,6 +120,7 @@ class Tally:
         self.counts += other.counts
         self.firsts = other.firsts | self.firsts
         self.has_clock |= other.has_clock
+        self.needs_spelling |= other.needs_spelling
         for shape, spellings in other.spellings.items():
             self.spellings[shape] = set(sorted(self.spellings.get(shape, set()) | spellings)[:MOST_SPELLINGS])
 

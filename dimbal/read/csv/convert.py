@@ -27,7 +27,7 @@ async def convert(
     files: Sequence[DataFile], options: CsvOptions, uses: Uses, scratch: Location
 ) -> tuple[Columns, list[Piece]]:
     folders = [(file, scratch / str(number)) for number, file in enumerate(files)]
-    splits = await in_batches("read-csv", split_files, folders, options)
+    splits = await in_batches("read-csv", split_files, folders, options, uses.codes)
     layouts = {split.file: split.layout for split in splits if split.layout and split.parts}
     if not layouts:
         raise DataError(f"{files[0] if len(files) == 1 else files[0].root} has no rows. Check data.path.")

@@ -61,6 +61,8 @@ def _kind(name: str, cells: Tally, marks: set[str], options: CsvOptions, uses: U
     if name in uses.numbers or len(levels):
         _require_numbers(name, cells)
     if name in uses.numbers or len(levels) or _holds_numbers(name, cells):
+        if cells.needs_spelling:
+            return Kind(pa.string(), cells.gaps)
         return _numbers(cells, _decimal_mark(name, cells, marks, options))
     if _holds(name, cells, DATES, "dates", "its format in data.csv.date_format"):
         return _dates(name, cells, options)

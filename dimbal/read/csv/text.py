@@ -9,7 +9,7 @@ import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import reduce
@@ -23,7 +23,7 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from dimbal.errors import DataError
-from dimbal.read.csv.cells import Tally, tally
+from dimbal.read.csv.cells import Tally, needs_spelling, tally
 from dimbal.read.csv.layout import Layout, find_layout
 from dimbal.read.files import opened
 from dimbal.read.footers import require_distinct_names
@@ -48,17 +48,21 @@ class Split:
     tallies: dict[str, Tally] = field(default_factory=dict)
 
 
-def split_files(files: Sequence[tuple[DataFile, Location]], options: CsvOptions) -> list[Split]:
+def split_files(
+    files: Sequence[tuple[DataFile, Location]], options: CsvOptions, codes: Collection[str]
+) -> list[Split]:
     with duckdb.connect(config=dict(_DUCKDB)) as database:
         database.execute("set enable_progress_bar = false")
-        return [_split(database, file, folder, options) for file, folder in files]
+        return [_split(database, file, folder, options, codes) for file, folder in files]
 
 
 def read_part(part: Location) -> pa.Table:
     return pa.ipc.open_stream(part.read_bytes()).read_all()
 
 
-def _split(database: Any, file: DataFile, folder: Location, options: CsvOptions) -> Split:
+def _split(
+    database: Any, file: DataFile, folder: Location, options: CsvOptions, codes: Collection[str]
+) -> Split:
     # The system's temporary folder is often memory, so prefer the scratch folder's disk.
     disk = folder if folder.is_local else Location(tempfile.gettempdir())
     with disk.reaching("write"):
@@ -71,7 +75,7 @@ def _split(database: Any, file: DataFile, folder: Location, options: CsvOptions)
                 split = Split(file, _write_plain(file, plain, options))
             if split.layout:
                 require_distinct_names(file, split.layout.names)
-                _save_cells(split, _batches(database, plain, split.layout, options), folder, options)
+                _save_cells(split, _batches(database, plain, split.layout, options), folder, options, codes)
         except (duckdb.InvalidInputException, duckdb.BinderException, csv.Error, OSError) as error:
             cause = str(error).partition("Possible")[0].removeprefix("Invalid Input Error: ")
             cause = " ".join(line[:200] for line in cause.replace(plain, str(file)).split("\n") if line)
@@ -155,7 +159,9 @@ def _batches(database: Any, plain: str, layout: Layout, options: CsvOptions) -> 
         yield table.filter(filled) if filled.false_count else table
 
 
-def _save_cells(split: Split, batches: Iterator[pa.Table], folder: Location, options: CsvOptions) -> None:
+def _save_cells(
+    split: Split, batches: Iterator[pa.Table], folder: Location, options: CsvOptions, codes: Collection[str]
+) -> None:
     row = 1
     for table in gathered(batches):
         sink = pa.BufferOutputStream()
@@ -165,5 +171,6 @@ def _save_cells(split: Split, batches: Iterator[pa.Table], folder: Location, opt
         split.parts[-1].write_bytes(sink.getvalue(), durable=False)
         for name, cells in zip(table.column_names, table.columns, strict=True):
             found = tally(cells.combine_chunks(), str(split.file), row, options)
+            found.needs_spelling = name in codes and needs_spelling(cells.combine_chunks())
             split.tallies.setdefault(name, Tally()).add(found)
         row += len(table)
