@@ -19,6 +19,7 @@ _GLOB = re.compile(r"[*\[]|\?(?![^/]*=)")
 _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
 _CSV = re.compile(r"\.((csv|tsv|tab|psv|txt|dat|data)(\.(gz|bz2|xz|zst))?|zip)$", re.IGNORECASE)
 _PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
+_OTHER_FORMAT = re.compile(r"\.(xls[xmb]?|ods|jsonl?|ndjson|orc|avro|feather|arff)$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"\.(crc|md|rst|json|ya?ml|toml|xml|html|pdf|png|log|lock|tmp|py|ipynb|sql|sh|names)$"
     r"|(^|/)(readme|licen[cs]e|manifest)(\.txt)?$|\$folder\$$",
@@ -74,6 +75,10 @@ def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> List
         by_url.update((f"{file.root.url}/{file.name}", file) for file in data)
         left_out += others
     files = [by_url[url] for url in sorted(by_url, key=_natural)]
+    if other := next((file for file in files if _OTHER_FORMAT.search(file.plain_name)), None):
+        raise DataError(
+            f"{other} is neither CSV nor Parquet. Save it as one of those, or leave it out of data.path."
+        )
     if odd := next((file for file in files if file.is_csv != files[0].is_csv), None):
         raise DataError(
             f"The input mixes CSV and Parquet: {files[0]} and {odd}. "

@@ -280,3 +280,9 @@ def test_public_files_read_as_pandas_reads_them_when_told_how(datasets, name, op
     expected = pd.read_csv(datasets / name, **options)
     expected = expected.apply(lambda column: column.str.strip() if column.dtype == "str" else column)
     pd.testing.assert_frame_equal(read(datasets / name).to_pandas(), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("name", ["Book1.XLSX", "rows.json", "rows.jsonl"])
+def test_another_format_is_not_called_damaged(parse, name):
+    with pytest.raises(DataError, match=f"{name} is neither CSV nor Parquet. Save it as"):
+        parse("some bytes", name)
