@@ -22,7 +22,7 @@ from dimbal.job.setup import dataset_of, source_of
 from dimbal.job.submission import check_apart, check_unchanged, size_and_first_file
 from dimbal.prepare.preparation import Preparation
 from dimbal.read.listing import fingerprint
-from dimbal.read.roles import check_columns
+from dimbal.read.roles import check_categories, check_columns
 from dimbal.read.uses import Uses
 from dimbal.sampling.context import Context
 from dimbal.selection.candidates import sampler_choices
@@ -85,6 +85,7 @@ def predict(
             uses = Uses(typed=numeric, codes=ids, numbers=numeric, levels=model.layout.levels)
             source = await source_of(files, uses, draft.scratch)
         model.check_columns(source.schema.names)
+        check_categories(model.layout.levels, source.schema)
         check_columns([("--keep", name) for name in keep], source.schema)
         for name in sorted(set(model.index["ids"]) - set(source.schema.names)):
             events.note(f"The data has no column {name!r}, so the scores do not carry that id.")

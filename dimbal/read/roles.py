@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
+from dimbal import events
 from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.read import guesses
 from dimbal.read.declared import Declared
+from dimbal.read.uses import PLAIN_VALUE
 
 MAX_FEATURES = 10_000
 ORIGIN_COLUMNS = ("_row", "_synthetic", "_neighbor")
@@ -39,6 +42,23 @@ def check_columns(mentions: list[tuple[str, str]], schema: pa.Schema) -> None:
             raise DataError(f"{key} must hold numbers, but {name!r} holds {kind}. Name another column.")
         if key == "data.target" and _kind(kind) not in (_NUMERIC, _TEXT, _EMPTY):
             raise DataError(f"{key} must hold labels, but {name!r} holds {kind}. Name another column.")
+
+
+def check_categories(levels: Mapping[Any, Collection[str]], schema: pa.Schema) -> None:
+    """New rows that hold a model's category as another type would all be unknown, without a sign."""
+    for name, known in levels.items():
+        kind = schema.field(name).type
+        if _kind(kind) == _NESTED:
+            raise DataError(
+                f"The model needs categories in column {name!r}, but it holds {kind}. Save it as text."
+            )
+        if pa.types.is_integer(kind) and (
+            text := next((level for level in known if not PLAIN_VALUE.fullmatch(level)), None)
+        ):
+            events.note(
+                f"Column {name!r} holds numbers, but the model knows it as text, such as {text!r}. Values "
+                "that are spelt otherwise are scored as an unknown category."
+            )
 
 
 def worth_sampling(declared: Declared, schema: pa.Schema) -> list[str]:

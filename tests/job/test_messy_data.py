@@ -131,6 +131,18 @@ def test_parquet_of_other_types_scores_the_same(rows, run, expected, tmp_path):
     assert predicted(run, tmp_path / "new.pq", tmp_path / "out")["score"].to_numpy() == expected(rows)
 
 
+def test_a_category_of_another_type_in_parquet_is_named(rows, run, tmp_path):
+    def log(exit_code=0, **columns):
+        rows.assign(**columns).to_parquet(tmp_path / "new.pq")
+        command = ["predict", run, tmp_path / "new.pq", tmp_path / "out", "--overwrite"]
+        return dimbal(*command, exit_code=exit_code).stderr
+
+    assert "unknown category" not in log()
+    assert "'branch' holds numbers, but the model knows it as text" in log(branch=rows.branch.astype(int))
+    for other in (rows.country.str.encode("utf-8"), rows.country.str.split()):
+        assert "needs categories in column 'country'" in log(3, country=other)
+
+
 def test_a_column_that_the_job_does_not_use_cannot_stop_it(rows, tmp_path):
     rows.assign(seen="01/02/2027")[["amount", "seen", "churn"]].to_csv(tmp_path / "rows.csv", index=False)
     job = ["submit", "--data", tmp_path / "rows.csv", "--target", "churn", "--dry-run", "--set"]

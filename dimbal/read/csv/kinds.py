@@ -13,10 +13,9 @@ from dimbal import events
 from dimbal.errors import DataError
 from dimbal.read.csv.cells import DATES, MOST_SPELLINGS, NUMBERS, Cell, Tally, tidied
 from dimbal.read.options import CsvOptions
-from dimbal.read.uses import Uses
+from dimbal.read.uses import PLAIN_VALUE, Uses
 
 _MARKS = {".": "point", ",": "comma"}
-_PLAIN_VALUE = re.compile(r"True|False|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # as a model spells its levels
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def _kind(name: str, cells: Tally, marks: set[str], options: CsvOptions, uses: U
     if name in options.text:
         return Kind(pa.string())
     levels = uses.levels.get(name, ())
-    if not all(map(_PLAIN_VALUE.fullmatch, levels)):
+    if not all(map(PLAIN_VALUE.fullmatch, levels)):
         return _as_levels(name, cells, levels)
     if cells.counts["boolean"] and not _others(cells, ("boolean",)):
         return Kind(pa.bool_(), cells.gaps)
