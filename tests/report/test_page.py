@@ -138,3 +138,11 @@ def test_many_classes_and_one_hold_out(page, tmp_path):
     assert page.locator("#resampling figcaption").all_inner_texts() == ["Before resampling", "random_over"]
     page.set_viewport_size({"width": 360, "height": 740})
     assert overflow(page) == 0
+
+
+def test_it_says_why_fewer_rows_are_resampled_than_are_in_training(results):
+    metrics, diagnostics, _ = results
+    before = diagnostics["candidates"][metrics["best"]]["picture"]["before"]["rows"]
+    for held_back in (0, 5):
+        metrics["rows"]["train"] = {label: n + held_back for label, n in before.items()}
+        assert ("held back for early stopping" in render_report(*results)) == bool(held_back)
