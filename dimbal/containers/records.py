@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.table.block import SYNTHETIC, Block, concat_rows, take_rows
-from dimbal.table.layout import MISSING, Layout
+from dimbal.table.layout import Layout
 
 
 def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: Layout) -> Any:
@@ -84,7 +84,7 @@ def _as_objects(values: np.ndarray, parents: pd.Series) -> pd.Series:
 
 def _as_levels(codes: np.ndarray, levels: pd.Index, dtype: Any) -> Any:
     local, used = pd.factorize(codes)
-    values = np.insert(levels.to_numpy(object), MISSING, None)[used].tolist()
+    values = np.append(np.array([None]), levels.to_numpy(object))[used].tolist()  # Code 0 is missing.
     if isinstance(dtype, pd.CategoricalDtype) and not set(values) <= {*dtype.categories, None}:
         dtype = "category"  # A Dask partition may know only its own levels.
     return pd.Series(values, dtype=dtype).take(local).reset_index(drop=True)

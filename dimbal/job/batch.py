@@ -82,7 +82,8 @@ def predict(
         with events.stage("read"):
             files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
             numeric, ids = model.layout.numeric, {*model.index["ids"]} - {*model.feature_names_in_}
-            uses = Uses(typed=numeric, codes=ids, numbers=numeric, levels=model.layout.levels)
+            levels, commas = model.layout.levels, model.index["decimal_commas"]
+            uses = Uses(typed=numeric, codes=ids, numbers=numeric, levels=levels, decimal_commas=commas)
             source = await source_of(files, uses, draft.scratch)
         model.check_columns(source.schema.names)
         check_categories(model.layout.levels, source.schema)

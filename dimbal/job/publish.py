@@ -90,6 +90,7 @@ async def publish_best(root: Location, experiment: Experiment, best: Outcome) ->
         classes=dataset.classes.labels,
         ids=own.id,
         csv=dataset.source.csv.for_scoring(),
+        decimal_commas=dataset.source.decimal_commas,
         trained_until=(await time_span(experiment.final.train)).high[0] if own.time else None,
     )
 

@@ -23,6 +23,7 @@ class Columns:
     schema: pa.Schema
     dictionary: frozenset[str]
     index: frozenset[str]
+    decimal_commas: bool = False  # CSV only
 
 
 class Footer(NamedTuple):

@@ -17,6 +17,7 @@ class Uses:
     codes: Collection[Any] = ()  # ids and categories, in which 1.10 is not 1.1
     numbers: Collection[Any] = ()  # a model's numeric features
     levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
+    decimal_commas: bool = False  # whether the model's own data had them
 
     def text_will_do(self, name: str) -> bool:
         return name in self.untyped or (self.typed is not None and name not in self.typed)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from dimbal import load
-from tests.job.commands import dimbal, predicted
+from tests.job.commands import QUICK, dimbal, predicted
 
 SIZE = 400
 ROLES = ["--set=data.categorical=[mcc,size]", "--set=data.id=order", "--set=data.csv.missing=-999"]
@@ -162,3 +162,12 @@ def test_ids_and_categories_that_look_like_numbers_keep_their_spelling(rows, run
     dimbal("resample", tmp_path / "new.csv", tmp_path / "same", "--sampler=none", *roles)
     written = pd.read_parquet(tmp_path / "same").sort_values("_row")
     assert written.order.tolist() == written.code.tolist() == codes
+
+
+def test_a_model_trained_on_decimal_commas_does_not_guess_at_a_point(rows, tmp_path):
+    data, new = tmp_path / "data.tsv", tmp_path / "new.tsv"
+    rows[["amount"]].assign(label=np.arange(SIZE) % 2).to_csv(data, sep="\t", decimal=",", index=False)
+    dimbal("submit", "--data", data, "--target", "label", "--output", tmp_path / "run", *QUICK)
+    new.write_text("amount\tlabel\n1.234\t0\n")
+    refusal = dimbal("predict", tmp_path / "run", new, tmp_path / "scores", exit_code=3).stderr
+    assert "could be a fraction or thousands" in " ".join(refusal.split())

@@ -47,7 +47,8 @@ async def convert(
     parts = [(split.file, part) for split in splits for part in split.parts]
     pieces = await in_batches("read-csv-types", _write_values, parts, kinds)
     schema = pa.schema({name: kind.type for name, kind in kinds.items()})
-    return Columns(schema, frozenset(), frozenset({f"{UNNAMED}0", "__index_level_0__"})), pieces
+    index = frozenset({f"{UNNAMED}0", "__index_level_0__"})
+    return Columns(schema, frozenset(), index, any(kind.decimal == "," for kind in kinds.values())), pieces
 
 
 def _announce(layouts: Mapping[DataFile, Layout], options: CsvOptions) -> None:

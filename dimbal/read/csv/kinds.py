@@ -33,7 +33,7 @@ def decide(
 ) -> dict[str, Kind]:
     mostly_numbers = [cells for cells in tallies.values() if 2 * cells.count(NUMBERS) > cells.counts.total()]
     marks = {mark for mark, shape in _MARKS.items() if any(cells.counts[shape] for cells in mostly_numbers)}
-    if not marks and ";" in separators:
+    if not marks and (";" in separators or uses.decimal_commas):
         marks = set(_MARKS)  # Semicolons are how decimal-comma countries save.
     kinds = {}
     for name, cells in tallies.items():
