@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 import subprocess
 import sys
@@ -98,10 +99,13 @@ def _attempts(submission: Submission) -> int:
 if __name__ == "__main__":
     from dimbal.interrupts import stopping_on_signals
 
+    # The pipe loses its reader once the run has started, and a library that printed to it would fail.
+    to_parent = os.dup(1)
+    os.dup2(2, 1)
     try:
         with stopping_on_signals():
             submit(pickle.load(sys.stdin.buffer))
     except DimbalError as failure:
         with suppress(BrokenPipeError):  # Only a failure at the very start still has a reader.
-            print(failure, end="", flush=True)
+            os.write(to_parent, str(failure).encode())
         sys.exit(failure.exit_code)

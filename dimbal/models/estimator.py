@@ -48,8 +48,8 @@ class Sklearn(Model):
 
         # What must be saved shows only once it is fitted, so rehearse on a few made-up rows.
         trial = self._build(seed=0)
-        if "n_estimators" in trial.get_params():
-            trial.set_params(n_estimators=2)
+        brief = {"n_estimators": 2, "verbose": 0}  # Scripts read the command's standard output.
+        trial.set_params(**{name: brief[name] for name in brief.keys() & trial.get_params().keys()})
         # Some settings suit only the real data. Saving checks again.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             try:

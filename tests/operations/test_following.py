@@ -9,6 +9,7 @@ import pytest
 
 from dimbal.job import status
 from dimbal.job.folder import RunFolder
+from dimbal.job.lease import Lease
 from tests.operations.processes import alive_in_session, eventually
 
 
@@ -48,10 +49,17 @@ def test_a_detached_job_is_cancelled(dimbal, disk, own_cluster):
 
 
 def test_without_a_cluster_a_detached_job_runs_in_the_background(dimbal, disk):
-    dimbal(*disk.submit(), "--detach").ends()
+    talkative = {"kind": "sklearn", "estimator": "sklearn.ensemble.GradientBoostingClassifier", "verbose": 2}
+    keys = {f"models.0.{key}": value for key, value in (talkative | {"n_estimators": 200}).items()}
+    assert dimbal(*disk.submit(settings=keys), "--detach").ends().stdout.strip() == (disk / "run").url
     background = psutil.Process(disk.json("run/_work/lease-1.json")["pid"])
     eventually(lambda: not alive_in_session(background.pid))
     assert state(disk) == "finished"
+
+
+def test_a_background_job_that_cannot_start_says_why(dimbal, disk):
+    with Lease(disk / "run/_work", resumable=True):
+        dimbal(*disk.submit(), "--detach").ends(4, "being written")
 
 
 def test_a_detached_failure_shows_in_the_folder(dimbal, disk, cluster):
