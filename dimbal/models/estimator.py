@@ -89,6 +89,8 @@ class Sklearn(Model):
         return FittedEstimator.from_files(files, design)
 
     def _build(self, seed: int) -> Any:
+        from sklearn.base import is_classifier
+
         try:
             found = pkgutil.resolve_name(self.estimator)
         except (ValueError, ImportError, AttributeError) as error:
@@ -107,6 +109,9 @@ class Sklearn(Model):
             known = found().get_params()
         except TypeError as error:
             raise JobError(f"{self.estimator} cannot be built from plain values: {error}.") from None
+        # Outlier detectors and mixtures give scores too, but ignore the labels.
+        if hasattr(found, "__sklearn_tags__") and not is_classifier(found()):
+            raise JobError(f"{self.estimator} is not a classifier. Write, for example, {_EXAMPLE}.")
         for name in self.parameters.keys() - known.keys():
             raise JobError(f"{found.__name__} has no parameter {name!r}. {did_you_mean(name, known)}")
         return found(**({"random_state": seed % 2**31} if "random_state" in known else {}) | self.parameters)

@@ -57,6 +57,8 @@ def test_a_streamed_classifier_needs_no_room_and_counts_each_row_once():
         ({"estimator": "sklearn.ensemble.Forest"}, "Cannot import"),
         ({"estimator": "json.dumps"}, "not a classifier"),
         ({"estimator": "sklearn.linear_model.Ridge"}, "not a classifier"),
+        ({"estimator": "sklearn.ensemble.IsolationForest"}, "not a classifier"),
+        ({"estimator": "sklearn.mixture.GaussianMixture"}, "not a classifier"),
         ({"estimator": "sklearn.ensemble.VotingClassifier"}, "cannot be built"),
         ({"estimator": "sklearn.svm.SVC", "C": -1}, "'C' parameter"),
         ({"estimator": "sklearn.svm.SVC", "kernal": "rbf"}, "Did you mean 'kernel'"),
