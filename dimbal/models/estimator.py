@@ -16,7 +16,7 @@ from dimbal.errors import JobError, did_you_mean
 from dimbal.models.base import Fitted, Model, Training, slices
 from dimbal.models.estimator_files import estimator_from_files, estimator_to_files
 from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
-from dimbal.models.incremental import fit_with, partial_fit
+from dimbal.models.incremental import explaining_refusals, fit_with, partial_fit
 from dimbal.models.scores import against_the_rest, from_probabilities, n_outputs
 from dimbal.parameters import Count
 from dimbal.table.backends import Capacity
@@ -40,7 +40,9 @@ class Sklearn(Model):
         """Keys other than `estimator` and `epochs` go to the classifier."""
         theirs = dict(parameters)
         own: dict[str, Any] = {name: theirs.pop(name) for name in ("estimator", "epochs") if name in theirs}
-        return super().from_job({**own, "parameters": {**theirs.pop("parameters", {}), **theirs}})
+        if not isinstance(listed := theirs.pop("parameters", {}), Mapping):
+            raise JobError("The sklearn model's parameters must be a table, as in parameters.C = 0.1.")
+        return super().from_job({**own, "parameters": {**listed, **theirs}})
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -127,7 +129,8 @@ class FittedEstimator(Fitted):
     def log_odds(self, block: Block) -> np.ndarray:
         if not len(block):
             return np.zeros((0, n_outputs(self.n_classes)))
-        parts = [self._log_odds(self.design.matrix(part)) for part in slices(block, self.design.width)]
+        with explaining_refusals(self.estimator):
+            parts = [self._log_odds(self.design.matrix(part)) for part in slices(block, self.design.width)]
         return np.concatenate(parts, dtype=np.float64)
 
     def _log_odds(self, matrix: np.ndarray) -> np.ndarray:
@@ -167,5 +170,6 @@ def _fit(
     present, dense = np.unique(labels, return_inverse=True)  # XGBoost allows no gaps among the labels.
     fitted = clone(estimator)
     if len(present) > 1:
-        fit_with(fitted.fit, matrix, dense, weights)
+        with explaining_refusals(fitted):
+            fit_with(fitted.fit, matrix, dense, weights)
     return fitted, present.tolist()

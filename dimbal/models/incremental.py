@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dimbal.errors import JobError
+from dimbal.errors import DimbalError, JobError
 from dimbal.models.base import slices
 from dimbal.models.gathered import Arrays
 from dimbal.models.streaming import Learner, Schedule, stream
@@ -52,6 +54,20 @@ def fit_with(method: Any, X: Any, y: Any, weights: np.ndarray | None, **options:
         ) from None
 
 
+@contextmanager
+def explaining_refusals(estimator: Any) -> Iterator[None]:
+    """Some settings fail only in combination, or on the real rows. That is no bug in dimbal."""
+    try:
+        yield
+    except DimbalError:
+        raise
+    except ValueError as error:
+        raise JobError(
+            f"{type(estimator).__name__} failed: {str(error).strip().rstrip('.')}. "
+            "Change its parameters, or choose another estimator."
+        ) from error
+
+
 @dataclass
 class _Incremental(Learner[Any]):
     estimator: Any
@@ -61,7 +77,9 @@ class _Incremental(Learner[Any]):
 
     def learn(self, block: Block, seed: int, threads: int) -> float:
         for part in slices(block, self.n_columns):
-            fit_with(self.estimator.partial_fit, *self.arrays(part), **self.options)
+            arrays = self.arrays(part)
+            with explaining_refusals(self.estimator):
+                fit_with(self.estimator.partial_fit, *arrays, **self.options)
         return 0.0
 
     def result(self) -> Any:

@@ -61,6 +61,7 @@ def test_a_streamed_classifier_needs_no_room_and_counts_each_row_once():
         ({"estimator": "sklearn.mixture.GaussianMixture"}, "not a classifier"),
         ({"estimator": "sklearn.ensemble.VotingClassifier"}, "cannot be built"),
         ({"estimator": "sklearn.svm.SVC", "C": -1}, "'C' parameter"),
+        ({"estimator": "sklearn.svm.SVC", "parameters": 3}, "must be a table"),
         ({"estimator": "sklearn.svm.SVC", "kernal": "rbf"}, "Did you mean 'kernel'"),
         ({"estimator": f"{__name__}.Homemade"}, "Homemade cannot be saved safely"),
     ],
@@ -68,6 +69,19 @@ def test_a_streamed_classifier_needs_no_room_and_counts_each_row_once():
 def test_refused_before_training(parameters, message):
     with pytest.raises(JobError, match=message):
         Sklearn.from_job(parameters)
+
+
+@pytest.mark.parametrize(
+    ("path", "parameters", "message"),
+    [
+        ("sklearn.linear_model.SGDClassifier", {"class_weight": "balanced"}, "not supported for partial_fit"),
+        ("sklearn.linear_model.LogisticRegression", {"dual": True}, "only dual=False"),
+        ("sklearn.neighbors.KNeighborsClassifier", {"n_neighbors": 5000}, "n_neighbors <= n_samples_fit"),
+    ],
+)
+def test_a_classifiers_own_refusal_is_a_bad_job(path, parameters, message):
+    with pytest.raises(JobError, match=message):
+        fit(sklearn(path, **parameters), *clusters()).log_odds(block_of(*clusters()))
 
 
 def test_weights_are_not_dropped_in_silence():
