@@ -5,7 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate
 
 from dimbal.errors import DataError, JobError
 from dimbal.job.config import Files, Job
@@ -37,7 +39,7 @@ class Submission:
                 f"output.path has {unknown[0]}, but knows only {{name}}, {{fingerprint}} and {{date}}."
             )
         root = Location(path, job.data.storage if job.output.storage is None else job.output.storage)
-        check_apart(job.data, root)
+        check_apart(job.data, root, "predictions/part-000000.parquet")
         return Submission(job, RunFolder(root), claim, of_input, *size_and_first_file(job.data))
 
 
@@ -52,13 +54,26 @@ def size_and_first_file(data: Files) -> tuple[int, Location]:
     return sum(file.stamp.size for file in files if file.stamp), files[0].location
 
 
-def check_apart(data: Files, output: Location) -> None:
+def check_apart(data: Files, output: Location, part: str = "part-000000.parquet") -> None:
+    """`part` is the name of a typical file below `output`."""
     for location in data.locations:
-        below = f"{output.url}/".removeprefix(f"{location.url}/")
-        if below != f"{output.url}/" and not re.search(r"(^|/)[_.]", below):
+        if _would_read(location.url, (output / part).url):
             raise JobError(
                 f"{output} is inside the input {location}, and would be read as data. Write elsewhere."
             )
+
+
+def _would_read(source: str, file: str) -> bool:
+    """Whether `source`, as a path or as a glob, takes in the file. Hidden folders below it are skipped."""
+    from fsspec.utils import glob_translate
+
+    folder, pattern = source, re.escape(source)
+    if not file.startswith(f"{source}/"):
+        folder = re.split(r"[*?\[]", source)[0].rpartition("/")[0]
+        with suppress(ValueError):  # Listing the input will say what is wrong with the glob.
+            pattern = glob_translate(source)
+    is_inside = any(re.fullmatch(pattern, url) for url in accumulate(file.split("/"), "{}/{}".format))
+    return is_inside and not re.search(r"/[_.]", file.removeprefix(folder))
 
 
 def _hash(value: object) -> str:

@@ -2,8 +2,10 @@
 
 import pytest
 
-from dimbal.errors import UnavailableError
+from dimbal.errors import JobError, UnavailableError
+from dimbal.job.config import Files
 from dimbal.job.output import replacing
+from dimbal.job.submission import check_apart
 from dimbal.storage import Location
 from tests.operations.jobs import transactions
 
@@ -58,6 +60,19 @@ def test_other_files_are_never_replaced(dimbal, store):
     onto_input = [*store.command("resample", "data", "data"), "--target", "fraud", "--overwrite"]
     dimbal(*onto_input).ends(2, "inside the input")
     assert (store / "out/part-000000.parquet").read_bytes() == b"mine" and len(store.table("data")) == 1000
+
+
+@pytest.mark.parametrize("top", ["/_home", "s3://bucket"])
+def test_output_that_a_glob_would_read_is_refused(top):
+    def check(source, output):
+        check_apart(Files(path=f"{top}/{source}"), Location(f"{top}/{output}"))
+
+    for source in ("data", "data/*", "data/**/*.parquet", "*/out/*.parquet"):
+        with pytest.raises(JobError, match="inside the input"):
+            check(source, "data/out")
+        check(source, "data/_out")
+    for source in ("dat", "data/*.parquet", "data/**/*.csv", "data/day=*", "data/a**"):
+        check(source, "data/out")
 
 
 def test_a_failure_while_moving_in_leaves_the_old_output(store, monkeypatch):
