@@ -18,7 +18,7 @@ from dimbal.job.folder import FORMAT_VERSION, write_json
 from dimbal.job.gate import judge
 from dimbal.job.journal import Journal
 from dimbal.job.lease import Lease, message_of
-from dimbal.job.promotion import promoted_run
+from dimbal.job.promotion import check_kept, promoted_run
 from dimbal.job.publish import diagnostics_of, metrics_of, publish_balanced, publish_best
 from dimbal.job.setup import experiment_of
 from dimbal.job.submission import Submission, check_unchanged
@@ -62,6 +62,8 @@ def _attempt(submission: Submission, client: Any, lease: Lease, journal: Journal
 async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], dict[str, Any], Any]:
     job, folder = submission.job, submission.folder
     promoted = promoted_run(folder.root.parent) if job.gate else None
+    if promoted and job.gate and job.gate.max_drop is not None:
+        check_kept(promoted)
     experiment = await experiment_of(job, folder.work / "scratch")
     check_unchanged(job.data, submission.input_fingerprint)  # Before a fit is saved under that fingerprint.
     outcomes, best = await compare(experiment, StoredFits(folder.work / "fits", experiment.dataset.layout))

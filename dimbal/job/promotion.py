@@ -20,6 +20,16 @@ def promoted_run(parent: Location) -> RunFolder | None:
     return RunFolder(parent / pointer["run"]) if pointer else None
 
 
+def check_kept(promoted: RunFolder) -> RunFolder:
+    """Clearing out old runs can take the promoted one with them."""
+    if not (promoted.root / "manifest.json").exists():
+        raise JobError(
+            f"The promoted run {promoted.root} is gone. Restore it, or delete "
+            f"{promoted.root.parent / 'latest'} so that the next run to pass its gate is promoted."
+        )
+    return promoted
+
+
 def promote(folder: RunFolder, manifest: dict[str, Any]) -> None:
     """Point at a finished run, unless the promoted one is for a later date, or the same date and newer."""
     parent = folder.root.parent
@@ -42,7 +52,7 @@ def resolve_run(location: Location) -> RunFolder:
     if (location / "manifest.json").exists():
         return RunFolder(location)
     if promoted := promoted_run(location.parent if location.name == "latest" else location):
-        return promoted
+        return check_kept(promoted)
     if (location / "job.json").exists():
         raise JobError(f"The run in {location} has not finished. See: dimbal status {location}")
     runs = sorted(

@@ -1,6 +1,7 @@
 """A nightly job: dates, logs, exit codes, the gate and `latest`."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -68,6 +69,15 @@ def test_a_repeat_mends_a_promotion_that_was_cut_short(nightly, disk):
     nightly(disk, "2027-01-06").ends()
     (disk / "runs/latest").remove()
     nightly(disk, "2027-01-06").ends(0, "Promoted")
+
+
+def test_a_promoted_run_that_was_deleted_is_named_before_any_work(nightly, dimbal, disk):
+    nightly(disk, "2027-01-06").ends()
+    shutil.rmtree((disk / "runs/2027-01-06").url)
+    assert "read: started" not in nightly(disk, "2027-01-07").ends(2, "2027-01-06 is gone").stderr
+    dimbal(*disk.command("status", "runs/latest")).ends(2, "is gone")
+    (disk / "runs/latest").remove()
+    nightly(disk, "2027-01-07").ends(0, "Promoted")
 
 
 def test_logs_without_a_terminal_are_plain_or_json(dimbal, disk, cluster):
