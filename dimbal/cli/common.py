@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from dimbal import events
-from dimbal.errors import DimbalError
+from dimbal.errors import DimbalError, JobError
 from dimbal.interrupts import Interrupted, stopping_on_signals
 from dimbal.report.progress import json_log, printable, showing_progress
 from dimbal.storage import redact
@@ -82,10 +82,15 @@ def storage_options(settings: dict[str, Any]) -> dict[str, Any]:
     """How to reach an output: `output.storage`, or else `data.storage`."""
     if not settings:
         return {}
-    from dimbal.job.settings import nested
+    from dimbal.job.settings import get_key, nested
 
     keys = nested(settings)
-    return keys.get("output", {}).get("storage", keys.get("data", {}).get("storage", {}))
+    for key in ("output.storage", "data.storage"):
+        if isinstance(options := get_key(keys, key), dict):
+            return options
+        if options is not None:
+            raise JobError(f"{key} must be a table, as in --set {key}.endpoint_url=URL.")
+    return {}
 
 
 def _parsed(assignments: tuple[str, ...]) -> dict[str, Any]:

@@ -17,15 +17,20 @@ from dimbal.storage import Location
 
 def find_run(location: Location) -> RunFolder:
     """A run in any state, from its folder; or as `resolve_run`; or the newest in the folder above."""
-    if (location / "job.json").exists():
+    if _submitted(location / "job.json"):
         return RunFolder(location)
-    claims = [name for name in location.stamps() if name.split("/")[1:] == ["job.json"]]
-    if claims:
-        newest = max(claims, key=lambda name: read_json(location / name)["submitted"])
-        return RunFolder((location / newest).parent)
+    claims = [location / name for name in location.stamps() if name.split("/")[1:] == ["job.json"]]
+    if runs := [claim for claim in claims if _submitted(claim)]:
+        return RunFolder(max(runs, key=_submitted).parent)
     if location.name != "latest":
         raise JobError(f"There is no run at {location}. Check the path.")
     return resolve_run(location)
+
+
+def _submitted(claim: Location) -> float:
+    """0 where there is no such file, or another program's of the same name."""
+    held = read_json(claim)
+    return held.get("submitted", 0) if isinstance(held, dict) else 0
 
 
 def status_of(folder: RunFolder) -> dict[str, Any]:

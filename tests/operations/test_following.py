@@ -116,3 +116,8 @@ def test_a_signal_while_workers_start_waits_to_close_them(dimbal, disk):
 def test_a_path_without_a_run(dimbal, disk):
     for name in ("status", "logs", "cancel"):
         dimbal(*disk.command(name, "data")).ends(2, "There is no run at")
+    (disk / "other/job.json").write_bytes(b"{}")
+    for folder in ("other", ""):
+        dimbal(*disk.command("status", folder)).ends(2, "There is no run at")
+    dimbal(*disk.command("status", "data"), "--set", "output=x").ends(2, "There is no run at")
+    dimbal(*disk.command("status", "data"), "--set", "data.storage=x").ends(2, "must be a table")
