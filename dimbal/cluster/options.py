@@ -1,5 +1,6 @@
 """A job's `[cluster]` table."""
 
+import re
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -45,7 +46,17 @@ class ClusterOptions(BaseModel):
     def _size(cls, value: Any) -> Any:
         from dask.utils import parse_bytes
 
-        return parse_bytes(value) if isinstance(value, str) else value
+        size = parse_bytes(value) if isinstance(value, str) else value
+        if isinstance(size, int | float) and size < 2**20:  # Workers would restart until cluster.wait ends.
+            raise ValueError('a bare number counts bytes; give a size such as "2GB"')
+        return size
+
+    @field_validator("dashboard_address")
+    @classmethod
+    def _address(cls, value: str) -> str:
+        if not (match := re.fullmatch(r"(?:\S*:)?([0-9]+)", value)) or int(match[1]) >= 2**16:
+            raise ValueError('expected a host and a port, such as "127.0.0.1:8787"')
+        return value
 
     @field_validator("wait", "timeout", mode="before")
     @classmethod

@@ -97,3 +97,8 @@ def test_losing_every_worker_ends_the_run(dimbal, disk, own_cluster):
     driver.paused()
     cluster.workers[0].kill()
     driver.resume().ends(4, "0 of the 1 workers")
+
+
+@pytest.mark.parametrize(("key", "value"), [("memory_limit", 2), ("dashboard_address", "localhost:x")])
+def test_a_local_cluster_that_could_not_start_is_refused(dimbal, disk, key, value):
+    dimbal(*disk.submit(settings={f"cluster.{key}": value})).ends(2, f"cluster.{key}: ")
