@@ -12,8 +12,8 @@ spec:
       activeDeadlineSeconds: 21600
       podFailurePolicy:
         rules:
-          - action: FailJob  # a bad job, bad data or a failed gate would only fail again
-            onExitCodes: {operator: In, values: [2, 3, 5]}
+          - action: FailJob  # a bug, a bad job, bad data or a failed gate would only fail again
+            onExitCodes: {operator: In, values: [1, 2, 3, 5]}
       template:
         metadata:
           labels: {app.kubernetes.io/name: dimbal-nightly}

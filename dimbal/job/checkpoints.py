@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from dimbal import __version__
 from dimbal.job.folder import read_json
 from dimbal.selection.fitting import Fit
 from dimbal.selection.scorer import Scorer
@@ -22,6 +23,8 @@ class StoredFits:
         if f"{key}/model.json" not in self._found:
             return None
         index = read_json(self._folder / key / "model.json")
+        if index.get("dimbal") != __version__:  # Another version may split or train differently.
+            return None
         scorer, _ = Scorer.from_files(
             index, {name: (self._folder / key / name).read_bytes() for name in index["files"]}
         )
@@ -31,5 +34,6 @@ class StoredFits:
 
     def save(self, key: str, fit: Fit) -> None:
         codes = [levels.tolist() for levels in fit.scorer.preparation.levels]
-        for name, data in fit.scorer.to_files(self._layout, {"facts": fit.facts, "codes": codes}).items():
+        facts = {"dimbal": __version__, "facts": fit.facts, "codes": codes}
+        for name, data in fit.scorer.to_files(self._layout, facts).items():
             (self._folder / key / name).write_bytes(data)
