@@ -63,10 +63,15 @@ def _sampler(side, name, parameters):
 def _contained(X, y, container):
     if container == "NumPy":
         return X, y
-    frame = pd.DataFrame(X).add_prefix("V").assign(label=y)
-    if container == "Dask":
-        import dask.dataframe
+    import dask.array
+    import dask.dataframe
 
+    if container == "Dask array":
+        return dask.persist(*(dask.array.from_array(part, {0: len(y) // 8}) for part in (X, y)))
+    frame = pd.DataFrame(X).add_prefix("V").assign(label=y)
+    if "mixed" in container:
+        frame = frame.round({"V0": 0, "V1": 0}).astype({"V0": int, "V1": int, "V2": np.float32})
+    if "Dask" in container:
         frame = dask.dataframe.from_pandas(frame, npartitions=8).persist()
     return frame.drop(columns="label"), frame["label"]
 

@@ -13,6 +13,7 @@ SHAPES = [
 ]
 QUICK = ["SMOTE", "BorderlineSMOTE", "ADASYN", "RandomOverSampler", "NearMiss", "RandomUnderSampler"]
 SLOW = ["TomekLinks", "EditedNearestNeighbours"]  # The peer compares all pairs.
+CONTAINERS = ["NumPy", "pandas", "mixed pandas", "Dask array", "Dask frame", "mixed Dask frame"]
 CATEGORICAL = partial(awkward, "mostly categorical", ROWS)
 
 CASES = {
@@ -26,7 +27,7 @@ CASES = {
     **{
         f"{name}, {size:,} rows, {container}": (partial(card_like, size, size // 200), name, {}, 1, container)
         for size in (ROWS, 10 * ROWS)
-        for container in ("NumPy", "pandas", "Dask")
+        for container in CONTAINERS
         for name in QUICK
     },
 }

@@ -58,7 +58,9 @@ def _frame(graph: dict[Any, Any], keys: Sequence[Any], empty: Any, divisions: tu
 def _finished(values: Any, empty: Any, start: int | None) -> Any:
     if isinstance(empty, np.ndarray):
         return values
-    if isinstance(values, np.ndarray):
+    if isinstance(values, np.ndarray) and isinstance(empty, pd.Series):
+        values = pd.Series(values, name=empty.name, copy=False)
+    elif isinstance(values, np.ndarray):
         values = pd.DataFrame(values, columns=empty.columns, copy=False)
     # Joining partitions that know different levels turns a category into text.
     elif isinstance(empty, pd.DataFrame):

@@ -46,6 +46,19 @@ class Container:
             return self.values._meta
         return np.empty((0, *self.values.shape[1:]), self.values.dtype)
 
+    @cached_property
+    def dtypes(self) -> set[Any]:
+        return {*self.empty.dtypes} if isinstance(self.empty, pd.DataFrame) else {self.empty.dtype}
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it holds only NumPy's own numbers."""
+        return all(isinstance(dtype, np.dtype) and np.can_cast(dtype, np.float64) for dtype in self.dtypes)
+
+    @property
+    def has_one_plain_type(self) -> bool:
+        return self.is_plain and len(self.dtypes) == 1
+
     def as_given(self, values: Any) -> Any:
         """In-memory results go back as a list or a sparse matrix where that is what came."""
         if isinstance(self.given, list):

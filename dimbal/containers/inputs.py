@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -111,10 +112,11 @@ class Inputs:
         self._aligned = self._aligned or await align(self.containers)
         return self._aligned
 
-    async def table(self, classified: bool = True, without: Sequence[str] = ()) -> Table:
+    async def table(self, classified: bool = True, bare: bool = False) -> Table:
         """With `classified` false, y is not looked at and all rows are of one class.
 
-        The blocks do not carry the containers named in `without`.
+        A `bare` table is for rows that will be copied many times and then numbered afresh. It carries a frame
+        of one plain type as an array. If that is X, the array is the block's numbers, features or not.
         """
         aligned = await self.aligned()
         size = rows_per_block(aligned.n_rows, self.layout.width)
@@ -127,8 +129,7 @@ class Inputs:
         if classified:
             targets, classes = await self._classes(cuts, aligned.n_rows)
         indexed = tuple(name for name, one in self.containers.items() if self.is_dask and one.is_frame)
-        carried = tuple(name for name in cuts if self.is_dask and name not in without)
-        settings = (tuple(cuts), indexed, carried, self.layout, tuple(classes.labels))
+        settings = (tuple(cuts), indexed, self._carried(bare), self.layout, tuple(classes.labels))
         blocks = [
             task("read", _block, [cut[i] for cut in cuts.values()], targets[i], start, *settings)
             for i, start in enumerate(starts)
@@ -141,6 +142,15 @@ class Inputs:
         n_bytes = table.n_rows * (self.n_columns + self.layout.width + len(self.containers)) * 8
         is_kept = (await self.aligned()).is_kept
         return table if is_kept else await settled("read", fits_in_memory(n_bytes), table)
+
+    def _carried(self, bare: bool) -> dict[str, bool]:
+        """The containers that blocks carry, and whether each becomes an array."""
+        carried = {name: bare and one.has_one_plain_type for name, one in self.containers.items()}
+        if bare and self.is_all_numbers:
+            del carried["X"]
+        elif self.layout.width:
+            carried["X"] = False
+        return carried if self.is_dask else {}
 
     async def _records(self) -> list[Lazy[Any]]:
         aligned = await self.aligned()
@@ -190,14 +200,14 @@ def _block(
     start: int,
     names: Sequence[str],
     indexed: Sequence[str],
-    carried: Sequence[str],
+    carried: dict[str, bool],
     layout: Layout,
     classes: Sequence[Any],
 ) -> Block:
     own = dict(zip(names, parts, strict=True))
     if indexed:
         check_same_rows(*(own[name] for name in indexed))
-    extras = {name: own[name] for name in carried}
+    extras = {name: np.ascontiguousarray(own[name]) if bare else own[name] for name, bare in carried.items()}
     if "sample_weight" in own:
         extras[WEIGHT] = np.asarray(own["sample_weight"], np.float64)
         if not np.isfinite(extras[WEIGHT]).all():
@@ -208,4 +218,7 @@ def _block(
         )
     if "times" in own:
         extras |= clock_of(own["times"]).extras(pd.Series(own["times"]))
-    return encode_block(own["X"], target, start, layout, classes, extras)
+    block = encode_block(own["X"], target, start, layout, classes, extras)
+    if not carried.get("X"):
+        return block
+    return replace(block.only_extras(*block.extras.keys() - {"X"}), numbers=block.extras["X"])

@@ -58,7 +58,8 @@ def lazy_containers(inputs: Inputs, table: Table, renumber: bool) -> dict[str, A
 
 
 def _extra(block: Block, name: str) -> Any:
-    return block.extras[name]
+    """A bare table may hold X as its numbers."""
+    return block.extras.get(name, block.numbers)
 
 
 def input_rows(block: Block) -> np.ndarray:

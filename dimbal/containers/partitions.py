@@ -8,7 +8,6 @@ from operator import getitem
 from typing import Any, NamedTuple
 
 import dask
-import numpy as np
 import pandas as pd
 from dask.core import flatten
 from dask.sizeof import sizeof
@@ -51,7 +50,7 @@ async def partitions_of(containers: Mapping[str, Container]) -> dict[str, list[P
 async def _measured(group: dict[str, Container], room: float) -> dict[str, list[Partition]]:
     """The pass that counts the rows leaves small input on the workers, so that it is computed only once."""
     parts = _side_by_side([container.values for container in group.values()])
-    row_bytes = [_row_bytes(container.empty) for container in group.values()]
+    row_bytes = [_row_bytes(container) for container in group.values()]
     looks = [task("read-lengths", _look_at, part, row_bytes, room / len(parts)) for part in parts]
     kept: Any
     facts: Any
@@ -65,12 +64,9 @@ async def _measured(group: dict[str, Container], room: float) -> dict[str, list[
     }
 
 
-def _row_bytes(empty: Any) -> int | None:
+def _row_bytes(container: Container) -> int | None:
     """Known for plain types. Measuring a frame instead takes a millisecond."""
-    dtypes = {*empty.dtypes} if isinstance(empty, pd.DataFrame) else {empty.dtype}
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biufmM" for dtype in dtypes):
-        return None
-    return 8 * (1 + math.prod(empty.shape[1:]))
+    return 8 * (1 + math.prod(container.empty.shape[1:])) if container.is_plain else None
 
 
 def _look_at(parts: tuple[Any, ...], row_bytes: list[int | None], room: float) -> tuple[Any, ...]:

@@ -28,9 +28,8 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
     """In memory the rows keep imbalanced-learn's order. In Dask every partition mixes the classes."""
     layout, X = inputs.layout, inputs.containers["X"]
     if inputs.is_dask:
-        written = table.map(_numbers_as_records) if inputs.is_all_numbers else table.map(_written, layout)
-        spread = replace(written, block_rows=rows_per_block(table.n_rows, inputs.n_columns))
-        mixed = spread.mixed("resample-mix", seed=0)
+        size = rows_per_block(table.n_rows, inputs.n_columns)
+        mixed = replace(table.map(_written, layout), block_rows=size).mixed("resample-mix", seed=0)
         return Resampled(tuple(lazy_containers(inputs, mixed, renumber=True).values()), Origins(mixed))
 
     built: dict[str, Any] = {}
@@ -72,11 +71,9 @@ def _with_new_rows(records: Any, blocks: list[Block], layout: Layout) -> Any:
     return concat_rows([take_rows(records, real), new_records(records, new.extras[PARENT], new, layout)])
 
 
-def _numbers_as_records(block: Block) -> Block:
-    return _without_features(block).with_extras(X=block.numbers)
-
-
 def _written(block: Block, layout: Layout) -> Block:
+    if "X" not in block.extras:  # It is the block's numbers.
+        return block
     return _without_features(block).with_extras(X=with_features_written(block.extras["X"], block, layout))
 
 

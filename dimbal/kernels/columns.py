@@ -1,4 +1,4 @@
-"""Column statistics and scaling, each in one sweep over the rows."""
+"""Column statistics, scaling and copying, each in one sweep over the rows."""
 
 from typing import Any
 
@@ -21,6 +21,21 @@ def rescaled(
     out = np.empty((len(rows), numbers.shape[1]), numbers.dtype)
     _rescale(frozen(numbers), frozen(rows), frozen(fill), frozen(centre), frozen(scale), out)
     return out
+
+
+def copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
+    """`target[places] = source[rows]`, with no copy in between. Both are of one type."""
+    if target.size:
+        word = f"u{target.itemsize}"  # Types of one size share a compiled kernel.
+        _copy_rows(frozen(source).view(word), frozen(rows), target.view(word), frozen(places))
+
+
+@jit
+def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
+    for i in range(len(rows)):
+        old, new = source[rows[i]], target[places[i]]
+        for j in range(len(new)):
+            new[j] = old[j]
 
 
 @jit

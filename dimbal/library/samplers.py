@@ -86,7 +86,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
             owners = self, getattr(self, "smote", None) or self
             carried = [name for one in owners for name in inputs.named(one.passthrough)]
             await inputs.use_features(self._categorical_columns(inputs), carried)
-        table = await inputs.table(without=["X"] if inputs.is_all_numbers else [])
+        table = await inputs.table(bare=self._sampling_type == "over-sampling" or inputs.is_all_numbers)
         if len(table.classes) < 2:
             raise DataError(f"y needs more than 1 class to resample, but has {len(table.classes)} class.")
         resolved = self._resolved(inputs.y)

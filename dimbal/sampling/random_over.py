@@ -48,7 +48,7 @@ class RandomOverSampler(OverSampler):
 
 def _copies(members: Block, span: range, seed: int, noise: np.ndarray | None) -> Block:
     rows = np.arange(span.start, span.stop)
-    copies = offspring(members.take((uniform(seed, rows) * len(members)).astype(np.int64)), rows)
+    copies = offspring(members.view((uniform(seed, rows) * len(members)).astype(np.int64)), rows)
     if noise is None:
         return copies
     from scipy.special import ndtri  # a tenth of a second to import

@@ -67,17 +67,21 @@ class Block:
         narrowed = Picked(stored.matrix, stored.positions[which])
         return self._rows(which, narrowed if isinstance(which, slice) else narrowed.copied())
 
-    def view(self, mask: np.ndarray) -> Block:
+    def view(self, which: np.ndarray) -> Block:
         """As `take`, but many rows are not copied until they are read."""
+        if which.dtype == bool:
+            return self if which.all() else self.view(np.flatnonzero(which))
         matrix, positions = self.picked
-        which = np.flatnonzero(mask)
         # A view keeps the whole matrix alive, which a few rows must not do.
-        if len(which) == len(self) or 4 * len(which) < len(matrix):
-            return self.take(mask)
+        if 4 * len(which) < len(matrix):
+            return self.take(which)
         return self._rows(which, Picked(matrix, positions[which]))
 
     def with_extras(self, **extras: Any) -> Block:
         return replace(self, numbers=vars(self)["numbers"], extras={**self.extras, **extras})
+
+    def numbered(self, rows: np.ndarray) -> Block:
+        return replace(self, numbers=vars(self)["numbers"], rows=rows)
 
     def only_extras(self, *names: str) -> Block:
         kept = {name: self.extras[name] for name in names if name in self.extras}

@@ -10,11 +10,11 @@ import numpy as np
 
 from dimbal.kernels.draws import derive_seed
 from dimbal.table.block import Block
+from dimbal.table.joining import Piece, joined, piece_of
 from dimbal.table.lazy import Lazy, as_task, call, identity, task, tree, visit
 from dimbal.table.rounds import compute, keep_all
 
 T = TypeVar("T")
-_Piece = tuple[Block, np.ndarray]  # the rows at some positions of a block
 
 _BLOCK_CELLS = 4_000_000  # As float64, just under the 32 MiB up to which malloc reuses memory.
 _FEWEST_BLOCK_ROWS = 8192
@@ -124,7 +124,7 @@ class Table:
         size, total = block_rows or self.block_rows, self.class_counts[label]
         cuts = np.zeros((max(1, -(-total // size)) + 1, len(self.classes)), np.int64)
         cuts[:, label] = np.minimum(np.arange(len(cuts)) * size, total)
-        blocks = [task(name, _joined, pieces) for pieces in self._pieces(name, cuts)]
+        blocks = [task(name, joined, pieces) for pieces in self._pieces(name, cuts)]
         return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
     def mixed(self, name: str, seed: int) -> Table:
@@ -136,12 +136,12 @@ class Table:
         cuts = -(-np.outer(np.arange(n_blocks + 1), self.class_counts) // n_blocks)
         # Without a task each, all the blocks that grow from one family would be made, and held, at once.
         blocks = [
-            task(name, _joined, pieces, derive_seed(seed, "mix", index))
+            task(name, joined, pieces, derive_seed(seed, "mix", index))
             for index, pieces in enumerate(self.shared(name)._pieces(name, cuts))
         ]
         return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
-    def _pieces(self, name: str, cuts: np.ndarray) -> list[list[Lazy[_Piece]]]:
+    def _pieces(self, name: str, cuts: np.ndarray) -> list[list[Lazy[Piece]]]:
         """List `j` holds each class's ranks from `cuts[j]` up to `cuts[j + 1]`."""
         firsts = self.first_ranks
         sources: list[set[int]] = [set() for _ in cuts[1:]]
@@ -184,24 +184,8 @@ def _take_classes(block: Block, wanted: np.ndarray) -> Block:
     return block.view(wanted[block.labels])
 
 
-def _take_ranks(block: Block, lows: np.ndarray, highs: np.ndarray) -> _Piece:
-    """Rows that lie close together are not copied until they are joined."""
+def _take_ranks(block: Block, lows: np.ndarray, highs: np.ndarray) -> Piece:
     wanted = np.zeros(len(block), bool)
     for label in np.flatnonzero(highs > np.maximum(lows, 0)):
         wanted[np.flatnonzero(block.labels == label)[max(lows[label], 0) : highs[label]]] = True
-    positions = np.flatnonzero(wanted)
-    # A slice keeps the whole block alive, which a few rows must not do.
-    if 8 * len(positions) > len(block) and len(positions) > 0.8 * np.ptp(positions):
-        return block.take(slice(positions[0], positions[-1] + 1)), positions - positions[0]
-    return block.take(positions), np.arange(len(positions))
-
-
-def _joined(pieces: list[_Piece], seed: int | None = None) -> Block:
-    """In order or, given a seed, shuffled."""
-    blocks, own = zip(*pieces, strict=True)
-    starts = np.cumsum([0, *map(len, blocks[:-1])])
-    positions = np.concatenate([some + start for some, start in zip(own, starts, strict=True)])
-    whole = Block.concat(blocks)
-    if seed is None:
-        return whole if len(positions) == len(whole) else whole.take(positions)
-    return whole.take(positions[np.random.default_rng(seed).permutation(len(positions))])
+    return piece_of(block, np.flatnonzero(wanted))
