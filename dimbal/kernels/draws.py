@@ -7,7 +7,7 @@ import numpy as np
 from dimbal.kernels.jit import frozen, jit
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_FEISTEL_ROUNDS = 6
+_FEISTEL_ROUNDS = 12
 
 
 def derive_seed(*parts: int | str) -> int:
@@ -23,8 +23,9 @@ def uniform(seed: int, positions: np.ndarray) -> np.ndarray:
 
 def permuted(seed: int, positions: np.ndarray, size: int) -> np.ndarray:
     """Where these positions land in the seed's shuffle of `range(size)`, without building the shuffle."""
-    half_bits = max(2, (int(size - 1).bit_length() + 1) // 2)
-    return _permuted(np.uint64(seed), frozen(positions, np.int64), np.uint64(size), np.uint64(half_bits))
+    bits = max(4, int(size - 1).bit_length())
+    keys = (uniform(seed, np.arange(_FEISTEL_ROUNDS)) * 2**32).astype(np.uint32)
+    return _permuted(frozen(keys), frozen(positions, np.int64), int(size), bits // 2, bits - bits // 2)
 
 
 def apportion(seed: int, total: int, weights: np.ndarray) -> np.ndarray:
@@ -51,27 +52,29 @@ def _uniform(seed: np.uint64, positions: np.ndarray) -> np.ndarray:
 
 
 @jit
-def _feistel(seed: np.uint64, value: np.uint64, half_bits: np.uint64) -> np.uint64:
-    mask = (np.uint64(1) << half_bits) - np.uint64(1)
-    left, right = value >> half_bits, value & mask
-    for turn in range(_FEISTEL_ROUNDS):
-        left, right = right, left ^ (_scramble(seed, right + (np.uint64(turn) << np.uint64(32))) & mask)
-    return (left << half_bits) | right
+def _stir(changed: np.ndarray, other: np.ndarray, key: np.uint32, bits: int) -> None:
+    """One round of a Feistel network, with MurmurHash3's mixer. On 32 bits, the loop vectorises."""
+    word, unused = np.uint32, np.uint32(32 - bits)
+    for i in range(len(changed)):
+        mixed = word(word(other[i] ^ key) * word(0x85EBCA6B))
+        mixed = word(word(mixed ^ (mixed >> word(13))) * word(0xC2B2AE35))
+        changed[i] ^= mixed >> unused
 
 
 @jit
-def _permuted(seed: np.uint64, positions: np.ndarray, size: np.uint64, half_bits: np.uint64) -> np.ndarray:
-    # The network shuffles a power of four. Applying it again to whatever lands past `size` shuffles
-    # `range(size)`; doing so in waves lets the loop vectorise.
-    landed, moving = np.empty(len(positions), np.uint64), positions.astype(np.uint64)
-    owners, count = np.arange(len(positions)), len(positions)
+def _permuted(keys: np.ndarray, positions: np.ndarray, size: int, low: int, high: int) -> np.ndarray:
+    # The network shuffles a power of two. Applying it again to whatever lands past `size` shuffles
+    # `range(size)`; doing so in waves lets the loops vectorise.
+    landed, owners, count = np.empty(len(positions), np.int64), np.arange(len(positions)), len(positions)
+    left, right = (positions >> low).astype(np.uint32), (positions & (1 << low) - 1).astype(np.uint32)
     while count:
-        for i in range(count):
-            moving[i] = _feistel(seed, moving[i], half_bits)
+        for turn in range(0, len(keys), 2):
+            _stir(left[:count], right, keys[turn], high)
+            _stir(right[:count], left, keys[turn + 1], low)
         outside = 0
         for i in range(count):
-            owner, value = owners[i], moving[i]
-            landed[owner], owners[outside], moving[outside] = value, owner, value
+            owner, value = owners[i], np.int64(left[i]) << low | right[i]
+            landed[owner], owners[outside], left[outside], right[outside] = value, owner, left[i], right[i]
             outside += value >= size
         count = outside
-    return landed.view(np.int64)
+    return landed

@@ -12,6 +12,8 @@ from dimbal.table.block import Block
 from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
+_PARTS_WORTH_A_SEARCH = 16
+
 
 @dataclass(frozen=True)
 class Plain(Splitter):
@@ -63,7 +65,10 @@ def _dealt_in_turn(counts: np.ndarray, order: np.ndarray, n_parts: int) -> np.nd
 
 
 def _parts(ranks: np.ndarray, ends: np.ndarray, seed: int | None) -> np.ndarray:
-    return np.searchsorted(ends, ranks if seed is None else permuted(seed, ranks, ends[-1]), side="right")
+    places = ranks if seed is None else permuted(seed, ranks, ends[-1])
+    if len(ends) > _PARTS_WORTH_A_SEARCH:
+        return np.searchsorted(ends, places, side="right")
+    return (places >= ends[:, None]).sum(axis=0, dtype=np.int16)
 
 
 def _label_plain(block: Block, first: int, ends: np.ndarray, seed: int | None) -> Block:
