@@ -23,7 +23,8 @@ from dimbal.sampling.context import Context
 from dimbal.split.by_rank import Stratified
 from dimbal.table.backends import Capacity, Threads
 from dimbal.table.design import Design
-from dimbal.table.lazy import Stored, task, to_graph
+from dimbal.table.graph import to_graph
+from dimbal.table.lazy import Stored, source
 from dimbal.table.moments import moments
 from dimbal.table.rounds import compute, run
 from dimbal.table.space import Space
@@ -104,7 +105,7 @@ def main():
     inputs = Inputs(*card_like(100_000, 500))
     small = inputs.run(_table(inputs))
     positives = round(BLOCK_ROWS * SHARE)
-    blocks = [task("read", int, number) for number in range(BLOCKS)]
+    blocks = [source("read", int, number) for number in range(BLOCKS)]
     counts = np.tile([BLOCK_ROWS - positives, positives], (BLOCKS, 1))
     large = replace(small, blocks=blocks, counts=counts, block_rows=BLOCK_ROWS, row_limit=ROWS)
     on_small, on_large = (Context(Space(np.zeros(WIDTH), np.ones(WIDTH)), seed=0) for _ in range(2))

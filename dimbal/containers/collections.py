@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import Alias
 
-from dimbal.table.lazy import Graph, Lazy, task, to_graph
+from dimbal.table.graph import Graph, to_graph
+from dimbal.table.lazy import Lazy, task
 
 
 def as_collections(

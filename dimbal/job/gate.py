@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +13,17 @@ from dimbal import events
 from dimbal.errors import DataError
 from dimbal.job.config import Gate
 from dimbal.job.folder import RunFolder
-from dimbal.job.predictions import frames_behind
 from dimbal.job.saved_model import SavedModel
 from dimbal.metrics.evaluate import evaluate
 from dimbal.metrics.names import HIGHER_IS_BETTER
+from dimbal.read.dataset import Dataset
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.scorer import scored
 from dimbal.table.block import TIME, Block
-from dimbal.table.lazy import Held
+from dimbal.table.lazy import Held, Lazy, call
+from dimbal.table.rounds import compute
+from dimbal.table.table import Table
 
 
 async def judge(
@@ -71,7 +74,7 @@ async def _drop(
         return []
     assert best.refit
     theirs = later.map(
-        _scored_by, Held(old), each=await frames_behind(later, dataset, list(old.feature_names_in_))
+        _scored_by, Held(old), each=await _frames_behind(later, dataset, list(old.feature_names_in_))
     )
     [before] = await evaluate(theirs, context, [(old.calibration, old.cut)])
     [after] = await evaluate(
@@ -95,3 +98,18 @@ def _is_after(block: Block, time: float) -> np.ndarray:
 
 def _scored_by(block: Block, frame: pd.DataFrame, model: SavedModel) -> Block:
     return replace(block, numbers=model.log_odds(frame.loc[block.rows]))
+
+
+async def _frames_behind(table: Table, dataset: Dataset, columns: Sequence[str]) -> list[Lazy[pd.DataFrame]]:
+    """For each block of a view of the dataset, its source frame, indexed by row number."""
+    frames, size = dataset.frames(columns), dataset.block_rows
+    homes = await compute(table.rows_alone.reduce("gate", _first_row, np.concatenate)) // size
+    return [call(_numbered, frames[home], home * size) for home in homes.tolist()]
+
+
+def _first_row(block: Block) -> np.ndarray:
+    return block.rows[:1]
+
+
+def _numbered(frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
+    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))

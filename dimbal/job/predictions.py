@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,8 @@ from dimbal.metrics.threshold import Cut, predict
 from dimbal.read.dataset import Dataset
 from dimbal.storage import Location
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy, call, task, tree
-from dimbal.table.rounds import compute
+from dimbal.table.lazy import call, task, tree, visit
+from dimbal.table.rounds import compute, compute_all
 from dimbal.table.table import Table
 
 
@@ -44,32 +43,26 @@ def part_name(index: int) -> str:
     return f"part-{index:06}.parquet"
 
 
-async def frames_behind(table: Table, dataset: Dataset, columns: Sequence[str]) -> list[Lazy[pd.DataFrame]]:
-    """For each block of a view of the dataset, its source frame, indexed by row number."""
-    frames, size = dataset.frames(columns), dataset.block_rows
-    homes = await compute(table.reduce("publish-locate", _first_row, np.concatenate)) // size
-    return [call(_numbered, frames[home], home * size) for home in homes.tolist()]
-
-
-async def write_test_scores(
-    folder: Location, rows: Table, scores: Table, dataset: Dataset, decision: Decision
-) -> None:
-    frames = await frames_behind(rows, dataset, [*dataset.declared.id, dataset.declared.target])
-    parts = [
-        task("publish-predictions", _write, block, frame, decision, folder / part_name(index))
-        for index, (block, frame) in enumerate(zip(scores.blocks, frames, strict=True))
-    ]
+async def write_test_scores(folder: Location, scores: Table, dataset: Dataset, decision: Decision) -> None:
+    frames, size = dataset.frames([*dataset.declared.id, dataset.declared.target]), dataset.block_rows
+    homes = await compute_all(visit("publish-locate", _homes, block, size) for block in scores.blocks)
+    parts = []
+    for index, (block, own) in enumerate(zip(scores.blocks, homes, strict=True)):
+        carried = [call(_rows_in, block, frames[home], home * size) for home in own]
+        parts.append(task("publish-predictions", _write, block, carried, decision, folder / part_name(index)))
     await compute(tree("publish-predictions", sum, parts))
 
 
-def _first_row(block: Block) -> np.ndarray:
-    return block.rows[:1]
+def _homes(block: Block, frame_rows: int) -> list[int]:
+    """The frames that its rows came from."""
+    return pd.unique(block.rows // frame_rows).tolist()
 
 
-def _numbered(frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+def _rows_in(block: Block, frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
+    start, stop = np.searchsorted(block.rows, [first_row, first_row + len(frame)])
+    return frame.take(block.rows[start:stop] - first_row)
 
 
-def _write(scores: Block, frame: pd.DataFrame, decision: Decision, file: Location) -> int:
-    file.write_parquet(decision.table(scores.rows, frame.take(scores.rows - frame.index[0]), scores.numbers))
+def _write(scores: Block, carried: list[pd.DataFrame], decision: Decision, file: Location) -> int:
+    file.write_parquet(decision.table(scores.rows, pd.concat(carried), scores.numbers))
     return len(scores)

@@ -77,8 +77,8 @@ async def publish_best(root: Location, experiment: Experiment, best: Outcome) ->
     dataset, own = experiment.dataset, experiment.dataset.declared
     assert best.refit and best.test_scores
     labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(own.target).type)
-    decision, rows = Decision(best.calibration, best.cut, labels), experiment.final.held_out
-    await write_test_scores(root / "predictions", rows, best.test_scores, dataset, decision)
+    decision = Decision(best.calibration, best.cut, labels)
+    await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
     save_model(
         root / "model",
         best.refit.scorer,

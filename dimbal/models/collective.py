@@ -18,7 +18,8 @@ from dimbal.errors import UnavailableError
 from dimbal.events import note
 from dimbal.table.backends import Cluster
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy, as_task, to_graph
+from dimbal.table.graph import to_graph
+from dimbal.table.lazy import Lazy, as_task
 
 _ATTEMPTS = 3
 _PATIENCE_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.read.pieces import Piece, Request, read_table
-from dimbal.table.lazy import Lazy, call, task
+from dimbal.table.lazy import Lazy, call, source, task
 
 _FEWEST_CELLS_TO_SHARE = 2**20  # A smaller group is decoded again sooner than a task is scheduled.
 
@@ -63,7 +63,7 @@ def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> di
     shared: dict[int, Lazy[pa.Table]] = {}
     for _, run in groupby(large, lambda piece: (piece.file, piece.group)):
         if len(cuts := list(run)) > 1:
-            group = task("read-group", _Cutting(cuts, request))
+            group = source("read-group", _Cutting(cuts, request))
             # A task for each piece, so that its memory is freed as soon as its block is done.
             shared |= {id(piece): task("read-piece", getitem, group, i) for i, piece in enumerate(cuts)}
     return shared

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from dimbal.errors import DataError
 from dimbal.read.guesses import INDEX
 from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, worth_sampling
 from dimbal.read.source import Source
+from dimbal.table import lazy
 from dimbal.table.block import AMOUNT, GROUP, PART, RECORDS, WEIGHT, Block
 from dimbal.table.clock import Clock, group_hashes
 from dimbal.table.layout import Layout, as_numbers, as_text
-from dimbal.table.lazy import Held, Lazy, as_task, call, task, tree
+from dimbal.table.lazy import Held, Lazy, as_task, call, tree
 from dimbal.table.rounds import compute, compute_all, together
 from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
 from dimbal.table.table import Table, rows_per_block
@@ -66,15 +68,20 @@ class Dataset:
         return self.source.frames(columns, self.block_rows)
 
     def table(self, with_records: bool = False) -> Table:
+        bare = self._blocks(Layout(), with_records=False, lighter=repeat(None))
+        blocks = self._blocks(self.layout, with_records, lighter=bare)
+        return Table(blocks, self.classes.counts, self.classes.labels, self.block_rows, self.source.n_rows)
+
+    def _blocks(self, layout: Layout, with_records: bool, lighter: Iterable[Any]) -> list[Lazy[Block]]:
         own = self.declared
         extras = [own.time, own.group, own.amount, own.weight, self.mark.column if self.mark else None]
-        needed = [*self.roles.numeric, *self.roles.categorical, own.target, *filter(None, extras)]
+        needed: list[Any] = [*layout.numeric, *layout.levels, own.target, *filter(None, extras)]
         frames = self.frames(self.source.schema.names if with_records else needed)
-        encoder = Held(_Encoder(own, self.layout, self.classes.labels, self.clock, self.mark, with_records))
-        blocks = [
-            task("read", _encoded, frame, i * self.block_rows, encoder) for i, frame in enumerate(frames)
+        encoder = Held(_Encoder(own, layout, self.classes.labels, self.clock, self.mark, with_records))
+        return [
+            lazy.source("read", _encoded, frame, i * self.block_rows, encoder, lighter=light)
+            for i, (frame, light) in enumerate(zip(frames, lighter, strict=False))
         ]
-        return Table(blocks, self.classes.counts, self.classes.labels, self.block_rows, self.source.n_rows)
 
 
 async def open_dataset(source: Source, declared: Declared, mark: TestMark | None = None) -> Dataset:

@@ -47,6 +47,7 @@ class Source:
     n_bytes: int
     csv: CsvOptions
     decimal_commas: bool
+    scratch: Location  # a folder of its own, which every worker sees
     _pieces: Sequence[Piece]
     _everything: Request
     _shares_groups: bool  # whether blocks are cut from a row group that is decoded once
@@ -112,6 +113,7 @@ async def open_source(
         n_files=len(listing.files),
         n_bytes=sum(file.stamp.size for file in listing.files if file.stamp),
         csv=csv,
+        scratch=scratch,
         decimal_commas=columns.decimal_commas,
         _pieces=await with_small_groups(pieces, stored, shares, scratch / "recut"),
         _everything=replace(stored, schema=schema, keys=keys),

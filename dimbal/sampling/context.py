@@ -46,11 +46,7 @@ class Context:
         events.note(f"{problem}, so it is left as it is.")
 
     async def members(self, table: Table, label: int) -> Table:
-        """One class's rows, in full blocks on the workers."""
-        size = most_rows_per_block(self.width)
-        return await self.once(
-            ("members", table, label), lambda: table.of_class("resample-gather", label, size).kept("resample")
-        )
+        return await members_of(table, label, self.width, self.once)
 
     async def space_of(self, table: Table, label: int) -> Space:
         """As in SMOTENC, a mismatched category costs the class's median standard deviation."""
@@ -58,6 +54,14 @@ class Context:
             return self.space
         spread = await compute(moments("resample-spread", await self.members(table, label)))
         return replace(self.space, penalty=float(np.median(spread.std * self.space.scale)) ** 2)
+
+
+async def members_of(table: Table, label: int, width: int, once: Once) -> Table:
+    """One class's rows, in full blocks on the workers."""
+    size = most_rows_per_block(width)
+    return await once(
+        ("members", table, label), lambda: table.of_class("resample-gather", label, size).kept("resample")
+    )
 
 
 def features_only(table: Table) -> Table:

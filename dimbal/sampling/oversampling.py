@@ -12,8 +12,9 @@ from dimbal.kernels.draws import apportion, derive_seed
 from dimbal.parameters import RandomState
 from dimbal.sampling.base import Sampler
 from dimbal.sampling.context import Context
+from dimbal.table import lazy
 from dimbal.table.block import NEIGHBOR, PARENT, SYNTHETIC, Block
-from dimbal.table.lazy import Lazy, call
+from dimbal.table.lazy import Lazy
 from dimbal.table.rounds import together
 from dimbal.table.table import Table, rows_per_block
 
@@ -57,7 +58,7 @@ def grown(
     ]
     counts = np.zeros((len(spans), len(table.classes)), np.int64)
     counts[:, label] = [len(span) for _, span in spans]
-    blocks = [call(make, source, span, context.seed, *args) for source, span in spans]
+    blocks = [lazy.source("resample-rows", make, source, span, context.seed, *args) for source, span in spans]
     return replace(table, blocks=blocks, counts=counts, row_limit=rows.stop)
 
 

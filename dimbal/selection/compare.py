@@ -1,9 +1,9 @@
-"""Cross-validate every candidate, choose on the folds, and only then look at the test rows."""
+"""Cross-validate every candidate, choose on the folds, and only then measure on the test rows."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,16 +16,12 @@ from dimbal.metrics.threshold import Cut
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.fitting import Assignment, Checkpoints, Fit, Fitter
-from dimbal.selection.scorer import scored
-from dimbal.table.lazy import Held
+from dimbal.selection.held_out import HeldOutScores
 from dimbal.table.rounds import together
-from dimbal.table.settling import fits_in_memory, settled
 from dimbal.table.table import Table
 
 # Fits in a wave share their passes; between waves, results are saved and memory is freed.
 _FITS_PER_WAVE = 36
-_BYTES_PER_SCORE = 40
-_SCORES_IN_A_BLOCK = 2**19
 
 
 @dataclass(eq=False)
@@ -48,22 +44,29 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
     fitter, final = Fitter(experiment, checkpoints), experiment.final
     outcomes: list[Outcome] = []
     refits: dict[Assignment, Fit] = {}
+    scores = HeldOutScores(experiment)
     for wave in _in_waves(experiment.candidates, len(experiment.folds) + 1):
         # A candidate with no grid is a finalist whatever its folds say, so its refit can share their passes.
         sure = [(candidate, final) for candidate in wave if not candidate.is_searched]
         fits = await fitter.fit([(candidate, fold) for candidate in wave for fold in experiment.folds] + sure)
         refits |= {one: fits[one] for one in sure}
         with events.stage("validate"):
-            outcomes += await together(_validate(experiment, one, fits, len(wave)) for one in wave)
+            await scores.add("validate-score", fits)
+            outcomes += await together(_validate(experiment, one, scores) for one in wave)
+            scores.forget_folds()
 
     families = dict.fromkeys(outcome.candidate.family for outcome in outcomes)
     select_by = experiment.protocol.select_by
     finalists = [best_of([o for o in outcomes if o.candidate.family == name], select_by) for name in families]
-    refits |= await fitter.fit([(one.candidate, final) for one in finalists if one.candidate.is_searched])
+    searched = await fitter.fit([(one.candidate, final) for one in finalists if one.candidate.is_searched])
     with events.stage("evaluate"):
-        await together(
-            _test(experiment, one, refits[one.candidate, final], len(finalists)) for one in finalists
-        )
+        await scores.add("evaluate-score", searched)
+        for one in finalists:
+            one.refit, one.test_scores = (
+                (refits | searched)[one.candidate, final],
+                scores[one.candidate, final],
+            )
+        await together(_test(experiment, one) for one in finalists)
     return outcomes, best_of(finalists, select_by)
 
 
@@ -78,22 +81,9 @@ def _in_waves(candidates: Sequence[Candidate], fits_each: int) -> list[Sequence[
     return [candidates[start : start + size] for start in range(0, len(candidates), size)]
 
 
-async def _scores(name: str, rows: Table, fit: Fit, n_rows_at_once: int) -> Table:
-    # Even spilled to disk, scores come back far sooner than their rows are read and scored again.
-    keep = fits_in_memory(n_rows_at_once * _BYTES_PER_SCORE * max(1, len(rows.classes) // 2), share=1.5)
-    # Scores are narrow: a task for each block that they came from would cost more than its work.
-    scores = replace(rows.map(scored, Held(fit.scorer)), block_rows=_SCORES_IN_A_BLOCK // len(rows.classes))
-    return await settled(name, keep, scores.compacted(name))
-
-
-async def _validate(
-    experiment: Experiment, candidate: Candidate, fits: dict[Assignment, Fit], at_once: int
-) -> Outcome:
+async def _validate(experiment: Experiment, candidate: Candidate, scores: HeldOutScores) -> Outcome:
     protocol, context = experiment.protocol, experiment.protocol.context
-    n_rows = at_once * sum(fold.held_out.n_rows for fold in experiment.folds)
-    by_fold = await together(
-        _scores("validate-score", fold.held_out, fits[candidate, fold], n_rows) for fold in experiment.folds
-    )
+    by_fold = [scores[candidate, fold] for fold in experiment.folds]
     found = await assess_folds(by_fold, context, protocol.threshold)
     if found.cut and found.cut.note:
         events.note(f"{candidate.name}: {found.cut.note}")
@@ -103,12 +93,12 @@ async def _validate(
     return Outcome(candidate, found.calibration, found.cut, cv, found.curves)
 
 
-async def _test(experiment: Experiment, outcome: Outcome, refit: Fit, at_once: int) -> None:
-    context, rows = experiment.protocol.context, experiment.final.held_out
-    scores = await _scores("evaluate-score", rows, refit, at_once * rows.n_rows)
-    found = await assess_test(scores, context, outcome.calibration, outcome.cut)
+async def _test(experiment: Experiment, outcome: Outcome) -> None:
+    assert outcome.test_scores
+    found = await assess_test(
+        outcome.test_scores, experiment.protocol.context, outcome.calibration, outcome.cut
+    )
     outcome.test, outcome.test_uncalibrated, outcome.test_curves = found
-    outcome.refit, outcome.test_scores = refit, rows.map(scored, Held(refit.scorer))
 
 
 def _summary(folds: list[float | None]) -> dict[str, Any]:

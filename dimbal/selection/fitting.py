@@ -11,7 +11,7 @@ from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Epoch, Training, Unscaled
 from dimbal.prepare.preparation import Preparation
 from dimbal.sampling.baselines import Chain
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import Context, members_of
 from dimbal.selection.candidates import Candidate, Choice
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.insight import Picture
@@ -24,6 +24,8 @@ from dimbal.table.settling import fits_in_memory
 from dimbal.table.table import Table
 
 Assignment = tuple[Candidate, Fold]
+
+_RARE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,13 @@ async def prepare(
     rows, stopping = rows or fold.train.map(Block.only_extras, WEIGHT), None
     if stops_early and (sliced := await stopping_slice(rows, seed)):
         rows, stopping = sliced.train, await sliced.held_out.compacted("prepare-stopping").kept("prepare")
-    preparation = await Preparation.fit(rows, layout, protocol.prepare)
-    return Prepared(
-        rows, stopping, preparation, Context(preparation.space, seed, len(layout.levels), unattended=True)
-    )
+    once, rarest = Once(), int(rows.class_counts.argmin())
+    work: list[Any] = [Preparation.fit(rows, layout, protocol.prepare)]
+    if rows.class_counts[rarest] <= _RARE_SHARE * rows.n_rows and experiment.distances_needed():
+        work.append(members_of(rows, rarest, layout.width, once))  # The search would spend a pass on it.
+    preparation, *_ = await together(work)
+    context = Context(preparation.space, seed, len(layout.levels), unattended=True, once=once)
+    return Prepared(rows, stopping, preparation, context)
 
 
 class Fitter:

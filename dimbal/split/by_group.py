@@ -29,7 +29,7 @@ class Grouped(Splitter):
         counts, shares = table.class_counts, sizes / sizes.sum()
         seed = seed_for(self.seed, table)
         by_rarity = np.argsort(np.argsort(counts, kind="stable")).astype(np.int16)
-        tally = table.reduce("split-groups", _Tally.of, _Tally.merge, by_rarity)
+        tally = table.rows_alone.reduce("split-groups", _Tally.of, _Tally.merge, by_rarity)
         dealt = await keep(task("split-groups", _dealt, tally, shares, seed))
         return table.map(_labelled, dealt, shares, seed)
 

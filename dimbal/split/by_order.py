@@ -55,7 +55,7 @@ class Marked(Splitter):
 
 
 async def time_span(table: Table) -> Moments:
-    return await compute(moments("split-times", table.map(time_as_number)))
+    return await compute(moments("split-times", table.rows_alone.map(time_as_number)))
 
 
 async def _following(labelled: Table, part: int) -> Fold:

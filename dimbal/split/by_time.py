@@ -97,7 +97,7 @@ class Timed(Splitter):
         train, held_out = await together([past.between(since, until), past.between(start, end)])
         if self.excluded_label is None:
             return Fold(train.table, held_out.table)
-        recent = (await past.between(since, end)).table
+        recent = (await past.between(since, end)).table.rows_alone
         known = await keep(recent.reduce("split-known", _cases, _first_cases, self.excluded_label))
         return Fold(train.table, await held_out.table.where("split-known", _is_unknown, known, self.gap))
 

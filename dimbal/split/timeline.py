@@ -79,7 +79,7 @@ class Timeline:
 
     def _some(self, which: np.ndarray) -> Table:
         table = self.table
-        return replace(table, blocks=[table.blocks[i] for i in which], counts=table.counts[which])
+        return replace(table, blocks=[table.blocks[i] for i in which], counts=table.counts[which]).rows_alone
 
 
 def _weighted_rank(times: np.ndarray, sizes: np.ndarray, rank: int) -> float:

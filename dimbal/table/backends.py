@@ -17,7 +17,8 @@ import dask.system
 import dask.threaded
 import psutil
 
-from dimbal.table.lazy import Held, Lazy, Stored, to_graph
+from dimbal.table.graph import to_graph
+from dimbal.table.lazy import Held, Lazy, Stored
 
 _WATCH_SECONDS = 1.0
 

@@ -11,7 +11,7 @@ import numpy as np
 from dimbal.kernels.draws import derive_seed
 from dimbal.table.block import Block
 from dimbal.table.joining import Piece, joined, piece_of
-from dimbal.table.lazy import Lazy, as_task, call, identity, task, tree, visit
+from dimbal.table.lazy import Lazy, as_task, call, identity, lightened, task, tree, visit
 from dimbal.table.rounds import compute, keep_all
 
 T = TypeVar("T")
@@ -53,6 +53,11 @@ class Table:
         """For each block, how many rows of each class come before it."""
         return np.cumsum(self.counts, axis=0) - self.counts
 
+    @property
+    def rows_alone(self) -> Table:
+        """For passes that look at no feature. Where the blocks come from files, those are then not read."""
+        return replace(self, blocks=list(map(lightened, self.blocks)))
+
     def map(self, function: Callable[..., Block], *args: Any, each: Sequence[Any] | None = None) -> Table:
         """Apply `function(block, *args)` whenever a block is used. It must keep the rows and labels.
 
@@ -74,7 +79,10 @@ class Table:
     async def where(
         self, name: str, mask_of: Callable[..., np.ndarray], *args: Any, each: Sequence[Any] | None = None
     ) -> Table:
-        """The rows for which `mask_of(block, *args)` holds. One pass counts them; nothing is copied."""
+        """The rows for which `mask_of(block, *args)` holds. It must not look at the features.
+
+        One pass counts them; nothing is copied.
+        """
         return (await self.divided(name, mask_of, *args, each=each))[0]
 
     async def divided(
@@ -82,7 +90,9 @@ class Table:
     ) -> tuple[Table, Table]:
         """The rows that `where` gives, and the others."""
         arguments, n_classes = [(*own, *args) for own in self._arguments(each)], len(self.classes)
-        parts = [visit(name, _count_where, block, n_classes, mask_of, *own) for block, *own in arguments]
+        parts = [
+            visit(name, _count_where, lightened(block), n_classes, mask_of, *own) for block, *own in arguments
+        ]
         counts = await compute(tree(name, np.concatenate, parts))
 
         def side(inside: bool) -> Table:
@@ -134,7 +144,7 @@ class Table:
         """
         n_blocks = max(1, -(-self.n_rows // self.block_rows))
         cuts = -(-np.outer(np.arange(n_blocks + 1), self.class_counts) // n_blocks)
-        # Without a task each, all the blocks that grow from one family would be made, and held, at once.
+        # A block is computed once, however many of the new ones draw on it.
         blocks = [
             task(name, joined, pieces, derive_seed(seed, "mix", index))
             for index, pieces in enumerate(self.shared(name)._pieces(name, cuts))

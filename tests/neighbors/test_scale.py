@@ -5,7 +5,7 @@ from dask.sizeof import sizeof
 
 from dimbal.neighbors import nearest, smallest_mean_distance, steps, sweep
 from dimbal.table.backends import Threads
-from dimbal.table.lazy import to_graph
+from dimbal.table.graph import to_graph
 from dimbal.table.rounds import run
 from tests.neighbors.cases import cut, renumbered, rows_of, space_for
 

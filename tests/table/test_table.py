@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from dimbal.errors import DataError
 from dimbal.kernels.draws import permuted, uniform
 from dimbal.table.backends import Cluster
-from dimbal.table.lazy import task, to_graph
+from dimbal.table.graph import to_graph
+from dimbal.table.lazy import task
 from dimbal.table.moments import moments
 from dimbal.table.rounds import compute, run, together
 from dimbal.table.sample import evenly_spaced

@@ -1,0 +1,39 @@
+"""A table in files, for blocks that are too costly to make again and too many to hold."""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import replace
+
+import numpy as np
+import safetensors.numpy
+
+from dimbal.storage import Location
+from dimbal.table.block import Block
+from dimbal.table.lazy import source, task, tree
+from dimbal.table.rounds import compute
+from dimbal.table.table import Table
+
+_PARTS = "numbers", "codes", "labels", "rows"
+
+
+async def parked(name: str, table: Table, scratch: Location) -> Table:
+    """The same table, computed once and read back in each pass. Its extras must be arrays."""
+    folder = scratch / uuid.uuid4().hex
+    files = [folder / str(number) for number in range(len(table.blocks))]
+    writes = [task(name, _write, *pair) for pair in zip(table.blocks, files, strict=True)]
+    await compute(tree(name, sum, writes))
+    return replace(table, blocks=[source(f"{name}-load", _read, file) for file in files])
+
+
+def _write(block: Block, file: Location) -> int:
+    arrays = {part: getattr(block, part) for part in _PARTS} | dict(block.extras)
+    data = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    file.write_bytes(data, durable=False)
+    return len(block)
+
+
+def _read(file: Location) -> Block:
+    arrays = safetensors.numpy.load(file.read_bytes())
+    numbers, codes, labels, rows = map(arrays.pop, _PARTS)
+    return Block(numbers, codes, labels, rows, arrays)
