@@ -77,10 +77,10 @@ class Rehearsal:
         return CLUSTER
 
     def execute(self, values, fetch):
-        graph, keys = to_graph(values)
+        graph, keys = to_graph(values, lambda: CLUSTER.threads)
         self.sizes.append(len(graph))
         self.largest = max(self.largest, graph, key=len)
-        if len(self.sizes) == MOST_GRAPHS or (len(graph) >= BLOCKS and any(fetch)):
+        if len(self.sizes) == MOST_GRAPHS or (len(graph) >= BLOCKS // 16 and any(fetch)):
             raise Enough
         return [
             copy.deepcopy(self.answers[_kind(value)]) if wanted else Stored(TaskRef(key))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import getitem
@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.read.pieces import Piece, Request, read_table
+from dimbal.table.fusion import Relay, relay
 from dimbal.table.lazy import Lazy, call, source, task
 
 _FEWEST_CELLS_TO_SHARE = 2**20  # A smaller group is decoded again sooner than a task is scheduled.
@@ -22,12 +23,14 @@ def frames_of(
     blocks = list(_blocks(pieces, block_rows))
     above = max(block_rows, _FEWEST_CELLS_TO_SHARE // max(len(request.schema), 1))
     shared = _decoded_once(blocks, request, above) if share_groups else {}
+    ends = {(piece.file, piece.group): piece.stop for piece in pieces}
     frames = []
     for block in blocks:
         parts: list[Lazy[pa.Table]] = []
         for is_shared, run in groupby(block, lambda piece: id(piece) in shared):
             own = list(run)
-            parts += [shared[id(piece)] for piece in own] if is_shared else [call(_Reading(own, request))]
+            reading = _Reading(own, request, ends[own[-1].file, own[-1].group])
+            parts += [shared[id(piece)] for piece in own] if is_shared else [call(reading)]
         frames.append(call(_as_frame, parts, sum(piece.n_rows for piece in block)))
     return frames
 
@@ -75,9 +78,23 @@ class _Reading:
 
     pieces: Sequence[Piece]
     request: Request
+    group_end: int  # of the last piece
 
     def __call__(self) -> pa.Table:
-        return read_table(self.pieces, self.request)
+        """In a batch, the rest of the last group is handed on, to spare the next block its start."""
+        batch, pieces, last = relay.get() or Relay(), list(self.pieces), self.pieces[-1]
+        parts = []
+        if rest := batch.handed_on.get(self._place(pieces[0], pieces[0].start)):
+            parts, pieces = [rest], pieces[1:]
+        if pieces:
+            pieces[-1] = last._replace(stop=self.group_end) if batch.has_next else last
+            parts.append(read_table(pieces, self.request))
+        table, n_rows = pa.concat_tables(parts), sum(piece.n_rows for piece in self.pieces)
+        batch.handed_on = {self._place(last, last.stop): table[n_rows:]}
+        return table[:n_rows]
+
+    def _place(self, piece: Piece, row: int) -> Hashable:
+        return id(self.request), piece.file, piece.group, row
 
 
 @dataclass(frozen=True, eq=False, repr=False)

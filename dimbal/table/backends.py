@@ -50,7 +50,7 @@ class Threads:
         self._get = dask.threaded.get if parallel else dask.local.get_sync
 
     def execute(self, values: Sequence[Lazy[Any]], fetch: Sequence[bool]) -> list[Any]:
-        results = self._get(*to_graph(values))
+        results = self._get(*to_graph(values, lambda: self.capacity().threads))
         return [result if wanted else Held(result) for result, wanted in zip(results, fetch, strict=True)]
 
     def capacity(self) -> Capacity:
@@ -65,7 +65,7 @@ class Cluster:
         self.watch = watch
 
     def execute(self, values: Sequence[Lazy[Any]], fetch: Sequence[bool]) -> list[Any]:
-        futures = self.client.get(*to_graph(values), sync=False)
+        futures = self.client.get(*to_graph(values, lambda: self.capacity().threads), sync=False)
         self._wait(futures)
         wanted = [future for future, is_wanted in zip(futures, fetch, strict=True) if is_wanted]
         fetched = iter(self.ask(lambda: self.client.gather(wanted, asynchronous=True)))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 import uuid
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from operator import attrgetter, getitem, itemgetter
+from operator import attrgetter, getitem
 from typing import Any
 
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import normalize_token
 
 from dimbal.events import current_stage
+from dimbal.table.fusion import batch_sources, fuse_chains
 from dimbal.table.lazy import Call, Foreign, Held, Lazy, Stored, identity
 
 
@@ -27,11 +27,13 @@ class Graph(dict[Hashable, Any]):
 normalize_token.register(Graph, attrgetter("token"))
 
 
-def to_graph(values: Sequence[Lazy[Any]]) -> tuple[Graph, list[Hashable]]:
-    """A Dask graph, and the key of each value in it."""
+def to_graph(
+    values: Sequence[Lazy[Any]], n_threads: Callable[[], int] = lambda: sys.maxsize
+) -> tuple[Graph, list[Hashable]]:
+    """A Dask graph, and the key of each value in it. Fewer threads get fewer, longer tasks."""
     builder = _GraphBuilder()
     keys = [builder.own_key(value) for value in values]
-    return builder.finish(keys), keys
+    return builder.finish(keys, n_threads), keys
 
 
 class _GraphBuilder:
@@ -49,26 +51,14 @@ class _GraphBuilder:
             return spec.key
         return self.add(getattr(value, "name", None) or "collect", identity, spec).key
 
-    def finish(self, results: Sequence[Hashable]) -> Graph:
+    def finish(self, results: Sequence[Hashable], n_threads: Callable[[], int]) -> Graph:
         for key, visits in self.visits.values():
             self.graph[key] = Task(key, _as_tuple, *visits)
-        self.fuse_chains(results)
+        fuse_chains(self.graph, self.ready, results)
+        batch_sources(self.graph, self.ready, results, n_threads)
         for graph in self.foreign.values():
             self.graph.update(graph)
         return self.graph
-
-    def fuse_chains(self, results: Sequence[Hashable]) -> None:
-        """A task that alone waits for one other does both. Its block then never waits, and never travels."""
-        uses = Counter([*results, *(key for node in self.graph.values() for key in node.dependencies)])
-        in_order: list[Any] = list(self.graph)
-        for key in sorted(in_order, key=itemgetter(1)):  # Each comes after the one that it waits for.
-            later = self.graph[key]
-            if len(awaited := later.dependencies - self.ready) == 1:
-                [first] = awaited
-                if uses[first] == 1 and first in self.graph:
-                    earlier, others = self.graph.pop(first), [*later.dependencies - awaited]
-                    both = _Afterwards(later, [first, *others]), earlier, *map(TaskRef, others)
-                    self.graph[key] = Task(key, *both, _data_producer=earlier.data_producer)
 
     def spec(self, value: Any) -> Any:
         if isinstance(value, list) and any(isinstance(item, Lazy) for item in value):
@@ -124,17 +114,6 @@ class _GraphBuilder:
             name = f"{stage}-{name}"
         # Fresh keys for each graph: a scheduler may still remember the last one's.
         return f"{name}-{self.graph.token}", self.count
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _Afterwards:
-    """A task as a function of the values that it depends on."""
-
-    task: Task
-    keys: list[Hashable]
-
-    def __call__(self, *values: Any) -> Any:
-        return self.task(dict(zip(self.keys, values, strict=True)))
 
 
 def _as_tuple(*values: Any) -> tuple[Any, ...]:
