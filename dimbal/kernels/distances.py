@@ -11,11 +11,15 @@ import numpy as np
 from dimbal.kernels.boxes import Boxes
 from dimbal.kernels.jit import frozen, jit_in_place, jit_inlined, jit_step
 from dimbal.kernels.judge import Best, Case, Metric, Rows, limit_for, offer
-from dimbal.kernels.lanes import LANES, equal_to, load, lowest_bit
+from dimbal.kernels.lanes import LANES, count_bits, equal_to, load, lowest_bit
+from dimbal.kernels.screen import Screen, put_on_grid, screen_for, screened, seat, set_floors
 from dimbal.kernels.sieve import STRIP_ROWS, Sieve, reaches_box, sifted, suited
 
 _PACKETS = 16
 _DEEPEST = 64
+_FEWEST_COLUMNS_TO_SCREEN, _FEWEST_PACKETS_TO_SCREEN = 12, 4
+_SHARE_OF_COLUMNS_TO_SCREEN = 0.45  # A glance at more takes longer than screening all.
+_LEAVES_BETWEEN_GLANCES = 64
 
 
 class _Convoy(NamedTuple):
@@ -25,6 +29,8 @@ class _Convoy(NamedTuple):
     homes: np.ndarray  # (packets, LANES): a leaf, or -1
     sums: np.ndarray  # (STRIP_ROWS, LANES)
     stack: np.ndarray  # visits to make: a node, a bit for each packet that goes, and whether it goes home
+    screen: Screen
+    glance_to_screen: float
 
 
 @np.errstate(over="ignore")  # A penalty past float32's range is infinite, as the limits then are.
@@ -37,13 +43,18 @@ def improved(best: Best, queries: Rows, references: Rows, boxes: Boxes, metric: 
         metric._replace(fill=frozen(metric.fill), scale=frozen(metric.scale)),
     )
     sieve = Sieve(len(metric.scale), np.float32(metric.penalty * metric.zoom * metric.zoom), metric.farthest)
+    width, (starts, stops, children, _) = queries.points.shape[1], boxes.nodes.T
+    may_screen = sieve.n_numeric == width >= _FEWEST_COLUMNS_TO_SCREEN and not metric.farthest
+    leaf_rows = (stops - starts)[children == 0].max() if may_screen else 0
     convoy = _Convoy(
-        columns=_on_cache_lines(_PACKETS, queries.points.shape[1], LANES),
+        columns=_on_cache_lines(_PACKETS, width, LANES),
         limits=_on_cache_lines(_PACKETS, LANES),
         lengths=np.zeros((_PACKETS, LANES)),
         homes=_on_cache_lines(_PACKETS, LANES),
         sums=_on_cache_lines(STRIP_ROWS, LANES),
         stack=np.zeros((_DEEPEST + _PACKETS * LANES, 3), np.int64),
+        screen=screen_for(_on_cache_lines(_PACKETS, (width + 1) // 2, LANES), leaf_rows),
+        glance_to_screen=_SHARE_OF_COLUMNS_TO_SCREEN * width if may_screen else np.inf,
     )
     if len(references.rows):
         _search(case, Boxes(*map(frozen, boxes)), sieve, convoy)
@@ -59,8 +70,9 @@ def _on_cache_lines(*shape: int) -> np.ndarray:
 def _search(case: Case, boxes: Boxes, sieve: Sieve, convoy: _Convoy) -> None:
     n_queries, width = case.queries.points.shape
     points, stack, glance = case.references.points, convoy.stack, float(width)
+    leaves = 0
     for first in range(0, n_queries, _PACKETS * LANES):
-        depth = _board(convoy, case, first, boxes)
+        depth, is_seated = _board(convoy, case, first, boxes), False
         while depth:
             depth -= 1
             node, at_home = stack[depth, 0], stack[depth, 2]
@@ -73,12 +85,21 @@ def _search(case: Case, boxes: Boxes, sieve: Sieve, convoy: _Convoy) -> None:
                 stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = near, packets, False
                 depth += 2
                 continue
+            leaf, screens = boxes.nodes[node], False
+            if count_bits(packets) >= _FEWEST_PACKETS_TO_SCREEN and glance >= convoy.glance_to_screen:
+                # Only a leaf that is not screened shows how long a glance must be.
+                screens, leaves = leaves % _LEAVES_BETWEEN_GLANCES > 0, leaves + 1
+            if screens:
+                if not is_seated:
+                    seat(convoy.screen, case.queries.points[first : first + _PACKETS * LANES])
+                put_on_grid(convoy.screen, points[leaf[0] : leaf[1]])
+                is_seated = True
             while packets:
                 packet = lowest_bit(packets)
                 packets &= packets - 1
                 residents = equal_to(load(convoy.homes, packet), node)
                 lanes = residents if at_home else ~residents
-                glance = _visit(case, convoy, sieve, boxes.nodes[node], first, packet, lanes, glance)
+                glance = _visit(case, convoy, sieve, leaf, first, packet, lanes, glance, screens)
 
 
 @jit_inlined
@@ -91,14 +112,21 @@ def _visit(
     packet: int,
     lanes: int,
     glance: float,
+    screens: bool,
 ) -> float:
     """Sift a leaf for some lanes of a packet, offer what survives, and tighten their limits."""
     columns, limits, sums = convoy.columns[packet], convoy.limits, convoy.sums
     first += packet * LANES
     lanes &= (1 << min(LANES, len(case.queries.rows) - first)) - 1
+    if screens:
+        set_floors(convoy.screen, packet, limits[packet])
     for start in range(leaf[0], leaf[1] if lanes else 0, STRIP_ROWS):
         strip = case.references.points[start : min(start + STRIP_ROWS, leaf[1])]
-        survivors, glance = sifted(columns, load(limits, packet), strip, sums, glance, sieve)
+        survivors = ~(-2 << len(strip) - 1)
+        if screens:
+            survivors = screened(convoy.screen, packet, start - leaf[0], len(strip))
+        survivors, next_glance = sifted(columns, load(limits, packet), strip, sums, survivors, glance, sieve)
+        glance = glance if screens else next_glance
         while survivors:
             survivor = lowest_bit(survivors)
             survivors &= survivors - 1
@@ -126,14 +154,14 @@ def _board(convoy: _Convoy, case: Case, first: int, boxes: Boxes) -> int:
     for packet in range(n_packets):
         columns, homes = convoy.columns[packet], convoy.homes[packet]
         for lane in range(LANES):
-            seat = first + packet * LANES + lane
-            query = min(seat, len(points) - 1)
+            place = first + packet * LANES + lane
+            query = min(place, len(points) - 1)
             for column in range(len(columns)):
                 columns[column, lane] = points[query, column]
             worst, length = case.best.scores[query, -1], _length(points[query], len(metric.scale))
             convoy.lengths[packet, lane], homes[lane] = length, -1
             convoy.limits[packet, lane] = limit_for(worst, length, len(columns), metric)
-            if seat != query:  # A spare lane, which nothing may suit.
+            if place != query:  # A spare lane, which nothing may suit.
                 convoy.limits[packet, lane] = np.inf if metric.farthest else -1
             elif worst == np.inf and not metric.farthest:
                 node: Any = np.int64(0)

@@ -123,6 +123,39 @@ def equal_to(typing: Any, values: Any, value: Any) -> Any:
     return _compared("==", (values, value))
 
 
+def _as_whole(code: Any, lanes: Any, bits: int = 32) -> Any:
+    return code.bitcast(lanes, ir.VectorType(ir.IntType(bits), LANES * 32 // bits))
+
+
+@intrinsic
+def plus_products(typing: Any, total: Any, ours: Any, theirs: Any) -> Any:
+    """Each lane's bits are an int32 in `total`, and two int16 in the others. Adds the two products."""
+
+    def emit(code: Any, total: Any, ours: Any, theirs: Any) -> Any:
+        wide, picks = ir.VectorType(ir.IntType(32), 2 * LANES), ir.VectorType(ir.IntType(32), LANES)
+        products = code.mul(*(code.sext(_as_whole(code, pairs, 16), wide) for pairs in (ours, theirs)))
+        halves = (code.shuffle_vector(products, products, picks([*range(i, 2 * LANES, 2)])) for i in (0, 1))
+        return code.bitcast(code.add(code.add(*halves), _as_whole(code, total)), _VECTOR)
+
+    return _lanewise(_lanes, (total, ours, theirs), emit)
+
+
+@intrinsic
+def repeated(typing: Any, value: Any) -> Any:
+    return _lanewise(_lanes, (value,), lambda code, lanes: lanes)
+
+
+@intrinsic
+def any_at_least(typing: Any, values: Any, limits: Any) -> Any:
+    """Each lane's bits are an int32."""
+
+    def emit(code: Any, values: Any, limits: Any) -> Any:
+        holds = code.icmp_signed(">=", _as_whole(code, values), _as_whole(code, limits))
+        return code.icmp_unsigned("!=", code.bitcast(holds, ir.IntType(LANES)), ir.IntType(LANES)(0))
+
+    return _lanewise(types.boolean, (values, limits), emit)
+
+
 @intrinsic
 def count_bits(typing: Any, bits: Any) -> Any:
     return bits(bits), lambda context, code, signature, values: code.ctpop(values[0])

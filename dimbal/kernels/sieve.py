@@ -52,16 +52,22 @@ def suited(total: Any, limits: Any, sieve: Sieve) -> int:
 
 @jit_step
 def sifted(
-    columns: np.ndarray, limits: Any, points: np.ndarray, sums: np.ndarray, glance: float, sieve: Sieve
+    columns: np.ndarray,
+    limits: Any,
+    points: np.ndarray,
+    sums: np.ndarray,
+    survivors: int,
+    glance: float,
+    sieve: Sieve,
 ) -> tuple[int, float]:
-    """A bit for each point of a strip that may suit a lane, with its squared distances left in `sums`.
+    """A bit for each of a strip's survivors that may suit a lane, with its squared distances left in `sums`.
 
     Sums only grow, and the leading columns spread most, so a glance at those rules out most points.
     How many columns that takes is learnt on the way: the second result is the next strip's `glance`.
     """
     width = len(columns)
     done: Any = np.int64(0)  # A literal would compile the callee twice.
-    survivors, upto = ~(-2 << len(points) - 1), int(glance)
+    upto = int(glance)
     while survivors and done < width:
         survivors = _narrowed(columns, limits, points, sums, survivors, done, upto, sieve)
         if not done and not sieve.farthest:

@@ -53,6 +53,12 @@ def test_few_and_many_queries_in_a_deep_tree(kind, n_queries):
     check(block.take(slice(n_queries)), block, 6, space_for(block), reference_ends=[900, 1800])
 
 
+@pytest.mark.parametrize("kind", NUMBERS)
+def test_equals_brute_force_where_whole_numbers_screen_the_references(kind):
+    block = rows_of(kind, 1500, 25)
+    check(block.take(slice(300)), block, 3, space_for(block))
+
+
 def test_wide_rows():
     block = rows_of("gaussian", 200, 500)
     check(block, block, 5, space_for(block))
