@@ -29,8 +29,9 @@ from dimbal.selection.candidates import sampler_choices
 from dimbal.selection.experiment import fits_in_memory, settled
 from dimbal.selection.fitting import counts_by_label
 from dimbal.storage import Location
+from dimbal.table import lazy
 from dimbal.table.block import RECORDS, Block
-from dimbal.table.lazy import Held, task, tree
+from dimbal.table.lazy import Held, tree
 from dimbal.table.rounds import Algorithm, compute, run
 from dimbal.table.table import rows_per_block
 
@@ -94,7 +95,9 @@ def predict(
         carried = tuple(name for name in wanted if name in source.schema.names and name != "_row")
         size, held = rows_per_block(source.n_rows, model.scorer.preparation.design.width), Held(model)
         parts = [
-            task("predict", _write_scores, frame, index * size, carried, held, draft.parts / part_name(index))
+            lazy.source(
+                "predict", _write_scores, frame, index * size, carried, held, draft.parts / part_name(index)
+            )
             for index, frame in enumerate(source.frames([*model.feature_names_in_, *carried], size))
         ]
         with events.stage("predict"):

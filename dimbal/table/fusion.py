@@ -45,11 +45,8 @@ def batch_sources(
     graph: dict[Any, Any], ready: set[Hashable], results: Sequence[Hashable], n_threads: Callable[[], int]
 ) -> None:
     """Neighbouring sources that feed the same tasks run as one. Their results are wanted together anyway."""
-    sources = {
-        key: set[Hashable]()
-        for key in sorted(graph.keys() - set(results), key=itemgetter(1))
-        if isinstance(node := graph[key], Task) and node.data_producer and node.dependencies <= ready
-    }
+    others = sorted(graph.keys() - set(results) - ready, key=itemgetter(1))
+    sources = {key: set[Hashable]() for key in others if _is_source(graph[key], ready)}
     if len(sources) < 2 * _BATCHES_PER_THREAD:
         return
     size = min(len(sources) // (_BATCHES_PER_THREAD * n_threads()), _LONGEST_BATCH)
@@ -69,6 +66,10 @@ def batch_sources(
                 changes[user] |= {key: Task(None, getitem, TaskRef(first), i) for i, key in enumerate(batch)}
     for user, inputs in changes.items():
         graph[user] = _rewired(graph[user], inputs, is_source=False)
+
+
+def _is_source(task: Task, ready: set[Hashable]) -> bool:
+    return task.dependencies <= ready if task.data_producer else not task.dependencies
 
 
 def _rewired(task: Task, inputs: dict[Hashable, Task], is_source: bool) -> Task:

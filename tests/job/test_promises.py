@@ -67,6 +67,15 @@ def test_forty_files_on_two_workers_give_the_same_rows_and_scores(plain, client,
         )
 
 
+def test_data_and_scores_that_stay_out_of_memory_give_the_same_run(plain, client, tmp_path, monkeypatch):
+    monkeypatch.setattr("dimbal.table.settling.WORKER_AT_REST", 1e15)
+    streamed = run(transactions(), tmp_path, **{"output.balanced": False})
+    pd.testing.assert_frame_equal(stored(streamed, "predictions"), stored(plain, "predictions"))
+    for ours, theirs in zip(streamed.metrics["candidates"], plain.metrics["candidates"], strict=True):
+        assert ours["cv"]["log_loss"]["folds"] == pytest.approx(theirs["cv"]["log_loss"]["folds"])
+    assert not list((tmp_path / "run").rglob("*-scores"))
+
+
 def test_the_test_rows_choose_nothing(plain, tmp_path):
     frame = transactions()
     frame.loc[stored(plain, "predictions")["_row"], FEATURES] *= -3

@@ -16,7 +16,8 @@ from dimbal.read.source import open_source
 from dimbal.storage import Location
 from dimbal.table.backends import Capacity, Cluster, Threads
 from dimbal.table.layout import as_numbers
-from dimbal.table.rounds import compute_all, run
+from dimbal.table.lazy import tree
+from dimbal.table.rounds import compute, compute_all, run
 from tests.read.reading import read, source_of, table_of, write
 from tests.tables import finish
 
@@ -153,6 +154,23 @@ def test_a_large_row_group_is_decoded_once_for_all_its_blocks(tmp_path, monkeypa
     assert table["key"].unique().to_pylist() == [7]
     assert sorted(piece.group for piece in decoded) == [0, 1, 2]
     assert not (tmp_path / "scratch").exists()
+
+
+@pytest.mark.parametrize("filters", [[], [["odd", "==", 1]]])
+@pytest.mark.parametrize(("group_rows", "stride"), [(250, 1), (70, 1), (250, 2)])
+def test_blocks_in_one_task_hand_on_their_row_group(tmp_path, monkeypatch, filters, group_rows, stride):
+    monkeypatch.setattr(Threads, "capacity", lambda _: Capacity(2, 1, 10**11))
+    rows = np.arange(12_800)
+    write(tmp_path / "lake/key=7/a.parquet", {"row": rows, "odd": rows % 2}, row_group_size=group_rows)
+    frames = source_of(tmp_path / "lake", tmp_path / "scratch", filters).frames(["key", "row"], 100)
+    decoded, read_table = [], cutting.read_table
+    monkeypatch.setattr(
+        cutting, "read_table", lambda pieces, request: decoded.extend(pieces) or read_table(pieces, request)
+    )
+    found = finish(compute(tree("test", pd.concat, frames[::stride])))
+    expected = (rows[1::2] if filters else rows).reshape(-1, 100)[::stride].ravel()
+    assert found.to_numpy().tolist() == [[7, row] for row in expected]
+    assert stride > 1 or sum(piece.start > 0 for piece in decoded) < len(frames) / 7
 
 
 def test_a_sample_is_spread_over_the_rows_whatever_the_files(tmp_path):
