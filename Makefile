@@ -19,9 +19,12 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.samplers
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.jobs
+	$(BIN)/python benchmarks/models.py
 
 bench-width: .venv/bench
 	$(BIN)/python -m benchmarks.width
+	$(BIN)/python -m benchmarks.width_models
+	$(BIN)/python -m benchmarks.width_commands
 
 bench-scale: .venv/bench
 	$(BIN)/python -m benchmarks.scale

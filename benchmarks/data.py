@@ -9,6 +9,10 @@ import numpy as np
 import pandas as pd
 
 ROWS_PER_FILE = 250_000
+SHAPES = [
+    *("2 columns", "500 columns", "many duplicates", "heavy tails"),
+    *("mostly categorical", "ten classes", "10% minority", "sorted by label"),
+]
 
 
 def datasets():

@@ -1,6 +1,6 @@
 """The pandas + imbalanced-learn + scikit-learn script that a job replaces.
 
-`train DATA OUT FOLDS SAMPLER...` or `predict MODEL DATA OUT`
+`train DATA OUT FOLDS SAMPLER...`, `predict MODEL DATA OUT` or `resample DATA OUT`
 """
 
 import json
@@ -20,23 +20,25 @@ def train(data, out, folds, *samplers):
     from sklearn.model_selection import StratifiedShuffleSplit, cross_validate, train_test_split
     from sklearn.preprocessing import StandardScaler
 
-    X = pd.read_parquet(data)
-    y = X.pop("Class")
+    X, y = _read(data)
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     del X
     cv = int(folds) or StratifiedShuffleSplit(1, test_size=0.2, random_state=0)
     known = {"none": "passthrough", "smote": SMOTE(random_state=0), "nearmiss": NearMiss(n_jobs=-1)}
-    results, fitted = {}, {}
+    results, fitted, is_binary = {}, {}, y.max() == 1
     for name in samplers:
         pipeline = make_pipeline(StandardScaler(), known[name], LogisticRegression(max_iter=1000))
-        scoring, n_jobs = ["average_precision", "roc_auc"], -1 if int(folds) else None
+        scoring, n_jobs = (
+            ["average_precision", "roc_auc" if is_binary else "roc_auc_ovr"],
+            -1 if int(folds) else None,
+        )
         validated = cross_validate(pipeline, X_train, y_train, cv=cv, scoring=scoring, n_jobs=n_jobs)
         scores = pipeline.fit(X_train, y_train).predict_proba(X_test)[:, 1]
         fitted[name] = pipeline, scores
         results[name] = {
             "cv": validated["test_average_precision"].mean(),
-            "test": average_precision_score(y_test, scores),
-            "report": classification_report(y_test, scores > 0.5),
+            "test": average_precision_score(y_test == 1, scores),
+            "report": classification_report(y_test == 1, scores > 0.5),
         }
     pipeline, scores = fitted[max(results, key=lambda name: results[name]["cv"])]
     Path(out).mkdir(parents=True)
@@ -46,11 +48,26 @@ def train(data, out, folds, *samplers):
 
 
 def predict(model, data, out):
-    X = pd.read_parquet(data)
-    y = X.pop("Class")
+    X, y = _read(data)
     scores = joblib.load(f"{model}/model.joblib").predict_proba(X)[:, 1]
     pd.DataFrame({"Class": y, "score": scores, "prediction": (scores > 0.5).astype(int)}).to_parquet(out)
 
 
+def resample(data, out):
+    from imblearn.over_sampling import SMOTE
+    from sklearn.preprocessing import StandardScaler
+
+    X, y = _read(data)
+    scaler = StandardScaler()
+    scaled, y = SMOTE(random_state=0).fit_resample(scaler.fit_transform(X), y)
+    pd.DataFrame(scaler.inverse_transform(scaled), columns=X.columns).assign(Class=y).to_parquet(out)
+
+
+def _read(data):
+    X = pd.read_parquet(data)
+    y = X.pop("Class")
+    return pd.get_dummies(X) if len(X.select_dtypes("str").columns) else X, y
+
+
 if __name__ == "__main__":
-    {"train": train, "predict": predict}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "predict": predict, "resample": resample}[sys.argv[1]](*sys.argv[2:])

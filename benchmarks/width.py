@@ -2,15 +2,11 @@
 
 from functools import partial
 
-from benchmarks.data import awkward, card_like
+from benchmarks.data import SHAPES, awkward, card_like
 from benchmarks.samplers import compare
 from benchmarks.timing import heading, wanted
 
 ROWS = 100_000
-SHAPES = [
-    *("2 columns", "500 columns", "many duplicates", "heavy tails"),
-    *("ten classes", "10% minority", "sorted by label"),
-]
 QUICK = ["SMOTE", "BorderlineSMOTE", "ADASYN", "RandomOverSampler", "NearMiss", "RandomUnderSampler"]
 SLOW = ["TomekLinks", "EditedNearestNeighbours"]  # The peer compares all pairs.
 CONTAINERS = ["NumPy", "pandas", "mixed pandas", "Dask array", "Dask frame", "mixed Dask frame"]
