@@ -1,8 +1,9 @@
 """The logistic loss and its derivatives, for a block of rows.
 
 Coefficients have a row per output (one for two classes) and the intercept last. They apply to
-`(matrix[rows] - centre) * scale`, which is worked out in float64 and never stored. Only the loops that
-dominate a pass are compiled: a first run waits for the compiler.
+`(matrix[rows] - centre) * scale` and then the one-hot columns, centred and scaled alike. That is worked
+out in float64 and never stored. Only the loops that dominate a pass are compiled: a first run waits for
+the compiler.
 """
 
 import math
@@ -11,9 +12,10 @@ import numpy as np
 
 from dimbal.kernels.columns import rescaled
 from dimbal.kernels.jit import frozen, jit_reordered
+from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.prefetch import fetch_ahead
 
-_HESSIAN_CELLS = 2**16
+_HESSIAN_CELLS, _STRIP_CELLS = 2**16, 2**15
 _FARTHEST = 48.0  # a margin beyond this leaves a chance of 1e-21
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(27, 0, -2))
@@ -29,32 +31,41 @@ def derivatives(
     scale: np.ndarray,
     coefficients: np.ndarray,
     hessian_share: float,
+    one_hot: OneHot | None = None,
 ) -> tuple[float, np.ndarray, np.ndarray | float]:
     """The summed loss, its exact gradient, and its Hessian from at most a share of the rows, if any."""
-    matrix, centre, weights = frozen(matrix), frozen(centre), frozen(weights, np.float64)
-    source = matrix, frozen(rows).view(np.uint64), centre, frozen(fill - centre)
+    matrix, centre, weights, n = frozen(matrix), frozen(centre), frozen(weights, np.float64), matrix.shape[1]
+    source = matrix, frozen(rows).view(np.uint64), centre[:n], frozen(fill[:n] - centre[:n])
     units, stretch = np.append(scale, 1), frozen(scale**2)
-    errors, leverage = np.empty((len(coefficients), len(rows))), np.empty(len(rows))
-    for own, margins in zip(coefficients * units, errors, strict=True):
-        _margins_and_lengths(*source, own, stretch, margins, leverage)
-    if len(coefficients) == 1:
-        chances = np.empty_like(errors)
-        loss = _binary(errors[0], frozen(labels, np.int16), weights, chances[0], leverage)
+    slopes, gradient = coefficients * units, np.zeros(coefficients.shape)
+    errors, lengths = np.zeros((len(slopes), len(rows))), np.ones(len(rows))
+    if one_hot:
+        errors[:] = [one_hot.times(own) - centre[n:] @ own for own in slopes[:, n:-1]]
+        lengths += one_hot.times(stretch[n:] * (1 - 2 * centre[n:])) + stretch[n:] @ centre[n:] ** 2
+    if len(slopes) == 1:
+        chances, truth, leverage = np.empty_like(errors), (frozen(labels, np.int16), weights), lengths
+        model = slopes[0], stretch
+        loss = _binary_in_strips(source, model, truth, errors[0], chances[0], leverage, gradient[0])
     else:
+        for own, margins in zip(slopes, errors, strict=True):
+            _margins_and_lengths(*source, own, stretch, margins, leverage := lengths.copy())
         loss, chances = _softmax(errors, labels, weights, leverage)
-    gradient = np.zeros(coefficients.shape)
-    for own, total in zip(errors, gradient, strict=True):
-        _add_gradient(*source, own, total)
+        for own, total in zip(errors, gradient, strict=True):
+            _add_gradient(*source, own, total)
+    if one_hot:
+        gradient[:, n:-1] = [*map(one_hot.totals, errors)] - gradient[:, -1:] * centre[n:]
     if not hessian_share:
         return loss, gradient * units, 0.0
     picked, odds = _pick(leverage, hessian_share)
     hessian, step = np.zeros((coefficients.size,) * 2), _HESSIAN_CELLS // coefficients.size
     for start in range(0, len(picked), step):
         some = picked[start : start + step]
-        centred = np.ones((len(some), len(units)))
-        centred[:, :-1] = rescaled(
-            matrix.take(rows[some], axis=0).astype(float), fill, centre, np.ones_like(fill)
-        )
+        centred = np.zeros((len(some), len(units)))
+        numbers = matrix.take(rows[some], axis=0).astype(float)
+        centred[:, :n], centred[:, -1] = rescaled(numbers, fill, centre, np.ones(n)), 1
+        if one_hot:
+            one_hot.write(centred[:, n:-1], some)
+            centred[:, n:-1] -= centre[n:]
         _add_curvature(hessian, centred, weights[some] / odds[start : start + step], chances[:, some].T)
     all_units = np.tile(units, len(coefficients))
     return loss, gradient * units, hessian * all_units * all_units[:, None]
@@ -100,6 +111,27 @@ def _softmax(
 
 
 @jit_reordered
+def _binary_in_strips(
+    source: tuple[np.ndarray, ...],
+    model: tuple[np.ndarray, ...],
+    truth: tuple[np.ndarray, ...],
+    errors: np.ndarray,
+    chances: np.ndarray,
+    leverage: np.ndarray,
+    gradient: np.ndarray,
+) -> float:
+    """A strip is still in the cache when the gradient reads it again."""
+    (matrix, rows, centre, gap), (coefficients, stretch), (labels, weights) = source, model, truth
+    loss, step = 0.0, max(32, _STRIP_CELLS // max(len(centre), 1))
+    for start in range(0, len(rows), step):
+        at = slice(start, start + step)
+        _margins_and_lengths(matrix, rows[at], centre, gap, coefficients, stretch, errors[at], leverage[at])
+        loss += _binary(errors[at], labels[at], weights[at], chances[at], leverage[at])
+        _add_gradient(matrix, rows[at], centre, gap, errors[at], gradient)
+    return loss
+
+
+@jit_reordered
 def _margins_and_lengths(
     matrix: np.ndarray,
     rows: np.ndarray,
@@ -110,14 +142,14 @@ def _margins_and_lengths(
     margins: np.ndarray,
     squared_lengths: np.ndarray,
 ) -> None:
-    """Rows are short, so it takes two at once. The last row stands in for one past the end."""
+    """Adds to both. Rows are short, so it takes two at once; the last stands in for one past the end."""
     for a in range(0, len(rows), 2):
         b = min(a + 1, len(rows) - 1)
         fetch_ahead(matrix, rows, a)
         fetch_ahead(matrix, rows, b)
         row_a, row_b = rows[a], rows[b]
-        margin_a = margin_b = coefficients[-1]
-        length_a = length_b = 1.0
+        margin_a, margin_b = margins[a] + coefficients[-1], margins[b] + coefficients[-1]
+        length_a, length_b = squared_lengths[a], squared_lengths[b]
         for j in range(len(centre)):
             at_a, at_b, missing = matrix[row_a, j] - centre[j], matrix[row_b, j] - centre[j], gap[j]
             at_a, at_b = at_a if at_a == at_a else missing, at_b if at_b == at_b else missing

@@ -12,13 +12,14 @@ from dimbal.kernels.jit import jit_inlined
 
 _ROWS_AHEAD = 16
 _CACHE_LINE = 64
+_LEAD_BYTES = 512  # Along a longer row, the CPU catches on by itself.
 
 
 @jit_inlined
 def fetch_ahead(matrix: np.ndarray, rows: np.ndarray, place: int) -> None:
     row_bytes = matrix.strides[0]
     start = np.int64(matrix.ctypes.data) + np.int64(rows[min(place + _ROWS_AHEAD, len(rows) - 1)]) * row_bytes
-    for offset in range(0, row_bytes, _CACHE_LINE):
+    for offset in range(0, min(row_bytes, _LEAD_BYTES), _CACHE_LINE):
         _prefetch(start + offset)
 
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from dimbal.kernels.jit import frozen, jit
 
+_VOTES_AT_ONCE = 512
+_NO_VOTE = -2
+
 
 def interpolated(numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The point `steps[i]` of the way from row `starts[i]` to row `ends[i]`.
@@ -38,21 +41,32 @@ def _interpolate(
 def _most_common(codes: np.ndarray, voters: np.ndarray, lots: np.ndarray) -> np.ndarray:
     n_rows, n_voters = voters.shape
     out = np.empty((n_rows, codes.shape[1]), np.int32)
-    votes = np.empty(n_voters, np.int32)
-    for i in range(n_rows):
-        first = int(lots[i] * n_voters)
-        for j in range(codes.shape[1]):
-            cast = 0
-            for turn in range(first, first + n_voters):
-                voter = voters[i, turn - n_voters if turn >= n_voters else turn]
-                if voter >= 0:
-                    votes[cast] = codes[voter, j]
-                    cast += 1
-            best = 0
-            for a in range(cast):
-                count = 0
-                for b in range(cast):
-                    count += votes[a] == votes[b]
-                if count > best:
-                    best, out[i, j] = count, votes[a]
+    # Votes for many rows and columns lie side by side, so that counting them vectorises.
+    width, step = codes.shape[1], max(1, _VOTES_AT_ONCE // codes.shape[1])
+    votes, tallies = np.empty((n_voters, step * width), np.int32), np.empty((2, step * width), np.int32)
+    for start in range(0, n_rows, step):
+        size = min(step, n_rows - start)
+        for i in range(size):
+            first = int(lots[start + i] * n_voters)
+            for turn in range(n_voters):
+                voter = voters[start + i, first + turn - n_voters * (first + turn >= n_voters)]
+                cast, theirs = votes[turn, i * width :], codes[voter]
+                for j in range(width):
+                    cast[j] = theirs[j] if voter >= 0 else _NO_VOTE
+        _count(votes, tallies[0], tallies[1], out.reshape(-1)[start * width : (start + size) * width])
     return out
+
+
+@jit
+def _count(votes: np.ndarray, counts: np.ndarray, best: np.ndarray, winners: np.ndarray) -> None:
+    best[:] = 0
+    for turn in range(len(votes)):
+        own = votes[turn]
+        counts[:] = 1
+        for later in range(turn + 1, len(votes)):
+            other = votes[later]
+            for i in range(len(winners)):
+                counts[i] += own[i] == other[i]
+        for i in range(len(winners)):
+            wins = (counts[i] > best[i]) & (own[i] != _NO_VOTE)
+            best[i], winners[i] = counts[i] if wins else best[i], own[i] if wins else winners[i]

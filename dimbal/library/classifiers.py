@@ -74,7 +74,8 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         prepare, epochs = self._preparation.apply, list[Epoch]()
         rows = await balanced(rows) if self.class_weight else rows
         stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").kept("prepare")
-        design, unscaled = self._preparation.design, Unscaled(rows, **vars(self._preparation.scaling))
+        design, encoded = self._preparation.design, rows.map(self._preparation.apply_to_codes)
+        unscaled = Unscaled(encoded, **vars(self._preparation.scaling))
         self._fitted = await self.train(
             Training(rows.map(prepare), design, seed, stopping, epochs.append, unscaled)
         )

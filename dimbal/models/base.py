@@ -19,12 +19,12 @@ from dimbal.table.table import Table
 
 Epoch = dict[str, float]  # "epoch", "train_loss" and, with a stopping slice, "validation_loss"
 
-_SLICE_CELLS = 2**21
+SLICE_CELLS = 2**21
 
 
 @dataclass(frozen=True)
 class Unscaled:
-    """Rows before preparation, which gives `(value - centre) / spread`, with `fill` for a missing value."""
+    """Rows with prepared codes. Preparing a number gives `(value - centre) / spread`; a gap is `fill`."""
 
     rows: Table
     fill: np.ndarray
@@ -85,7 +85,7 @@ class Model(Configurable):
 
 def slices(block: Block, width: int) -> list[Block]:
     """The block in at least one piece, each small enough to expand to `width` numbers a row."""
-    step = max(1, _SLICE_CELLS // max(width, 1))
+    step = max(1, SLICE_CELLS // max(width, 1))
     return [block.take(slice(start, start + step)) for start in range(0, max(len(block), 1), step)]
 
 

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from dimbal.models.base import Fitted, slices
+from dimbal.models.base import Fitted
 from dimbal.models.scores import against_the_rest
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -22,22 +22,23 @@ class Linear(Fitted):
     coef: np.ndarray  # (outputs, design.width): one output for two classes, else one for each
     intercept: np.ndarray  # (outputs,)
     design: Design
+    softmax: bool = True  # or else each output was trained against the rest already
 
     def log_odds(self, block: Block) -> np.ndarray:
-        return against_the_rest(
-            np.concatenate([self._margins(part) for part in slices(block, self.design.width)])
-        )
-
-    def _margins(self, block: Block) -> np.ndarray:
+        of_numbers, of_levels = np.split(self.coef, [self.design.n_numeric], axis=1)
         # Unlike `@`, this makes no float64 copy, and equal rows score the same wherever they stand.
-        return np.einsum("ij,kj->ik", self.design.matrix(block), self.coef) + self.intercept
+        margins = np.einsum("ij,kj->ik", block.numbers, of_numbers) + self.intercept
+        if self.design.levels:
+            margins += np.column_stack([*map(self.design.one_hot(block).times, of_levels)])
+        return against_the_rest(margins) if self.softmax else margins
 
     def to_files(self) -> dict[str, bytes]:
-        return {
-            _FILE: json.dumps({"coef": self.coef.tolist(), "intercept": self.intercept.tolist()}).encode()
-        }
+        stored = {"coef": self.coef.tolist(), "intercept": self.intercept.tolist(), "softmax": self.softmax}
+        return {_FILE: json.dumps(stored).encode()}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
         stored = json.loads(files[_FILE])
-        return cls(np.array(stored["coef"], float), np.array(stored["intercept"], float), design)
+        return cls(
+            np.array(stored["coef"], float), np.array(stored["intercept"], float), design, stored["softmax"]
+        )

@@ -33,7 +33,8 @@ _WARM_START_TOL = 1e-2
 _BLOCK_STRIDE = 8
 _FEWEST_ROWS_TO_THIN = 1_000_000
 _SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES = 3e-2, 6
-_COSTLY_ROWS = 2_000_000  # below this, passes are cheap and the tolerance tightens
+_COSTLY_CELLS = 64_000_000  # below this, passes are cheap and the tolerance tightens
+_FEWEST_CELLS_A_ROW = 32
 _HESSIAN_ROWS_PER_COEFFICIENT = 150, 2000  # fewest and most
 _PASSES_WITH_SAMPLED_HESSIAN = 12
 
@@ -53,11 +54,12 @@ class Logistic(Model):
         some = rows if is_small else _some_blocks(rows)
         shares = _quotas(some, design) / np.maximum(some.class_counts, 1)
         sample = some.reduce("train-sample", _sample, Block.concat, shares, each=list(some.first_ranks))
-        tol = self.tol * min(1.0, max(rows.n_rows, 1) / _COSTLY_ROWS) ** 1.5
+        cells = max(rows.n_rows, 1) * max(design.width, _FEWEST_CELLS_A_ROW)
+        tol = self.tol * min(1.0, cells / _COSTLY_CELLS) ** 1.5
         own = self, design, len(rows.classes), tol if is_small else None
         problem, descent = await compute(task("train-start", _start, sample, *own))
         reader = problem
-        if training.unscaled and not design.levels:
+        if training.unscaled:
             reader, rows = problem.reading(training.unscaled), training.unscaled.rows
         if some is not training.rows:
             rough = descent.restarted(_SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES)
@@ -86,9 +88,12 @@ class _Problem:
     fill: np.ndarray
 
     def reading(self, unscaled: Unscaled) -> _Problem:
-        """The same problem, measured on rows that are not yet prepared."""
-        centre, scale = unscaled.centre + self.centre * unscaled.spread, self.scale / unscaled.spread
-        return replace(self, centre=centre, scale=scale, fill=unscaled.fill)
+        """The same problem, measured on rows whose numbers are not yet scaled."""
+        one_hot = 0, self.design.width - self.design.n_numeric
+        shift, spread = np.pad(unscaled.centre, one_hot), np.pad(unscaled.spread, one_hot, constant_values=1)
+        return replace(
+            self, centre=shift + self.centre * spread, scale=self.scale / spread, fill=unscaled.fill
+        )
 
     def hessian_share(self, descent: Descent, n_rows: int) -> float:
         size = len(self.penalty)
@@ -181,9 +186,10 @@ def _measure(block: Block, problem: _Problem, point: np.ndarray, hessian_share: 
     design, coefficients = problem.design, point.reshape(-1, len(problem.scale) + 1)
     at = problem.fill, problem.centre, problem.scale, coefficients, hessian_share
     sums = []
-    for part in slices(block, len(point)):
-        matrix, rows = (replace(part, numbers=design.matrix(part)) if design.levels else part).picked
-        sums.append(derivatives(matrix, rows, part.labels, part.weights, *at))
+    for part in slices(block, len(coefficients) * (design.n_numeric + len(design.levels) + 1)):
+        one_hot = design.one_hot(part) if design.levels else None
+        matrix, rows = part.picked
+        sums.append(derivatives(matrix, rows, part.labels, part.weights, *at, one_hot))
     return _add(sums)
 
 

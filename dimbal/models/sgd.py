@@ -11,7 +11,7 @@ import numpy as np
 from dimbal.kernels.columns import rescaled
 from dimbal.models.base import Fitted, Training, slices
 from dimbal.models.linear import Linear
-from dimbal.models.scores import class_losses
+from dimbal.models.scores import class_losses, n_outputs
 from dimbal.models.streaming import Learner, Streamed
 from dimbal.parameters import Count, NotNegative, Positive, Share
 from dimbal.table.block import WEIGHT, Block
@@ -71,7 +71,8 @@ class _Descending(Learner[Fitted]):
     def result(self) -> Linear:
         coef, n_numeric = self.estimator.coef_.copy(), self.design.n_numeric
         coef[:, :n_numeric] *= self.scale
-        return Linear(coef, self.estimator.intercept_ - coef[:, :n_numeric] @ self.centre, self.design)
+        intercept = self.estimator.intercept_ - coef[:, :n_numeric] @ self.centre
+        return Linear(coef, intercept, self.design, softmax=False)
 
     def _begin(self, block: Block) -> None:
         from sklearn.linear_model import SGDClassifier
@@ -80,7 +81,15 @@ class _Descending(Learner[Fitted]):
         settings = {name: getattr(self.model, name) for name in names}
         # The first steps are far from the optimum, and would hold the average back for epochs.
         settings["average"] = self.model.average and max(len(block), _FEWEST_STEPS) // 2
-        self.estimator = SGDClassifier(loss="log_loss", shuffle=False, random_state=0, **settings)
+        self.estimator = SGDClassifier(
+            "log_loss", max_iter=1, tol=None, shuffle=False, random_state=0, **settings
+        )
+        # From zero, a rare class's intercept takes epochs to sink, while noise fills the coefficients.
+        # Only `fit` takes a start, so it is given a row of each class that weighs next to nothing.
+        totals = np.bincount(block.labels, block.weights / block.weights.mean(), self.n_classes) + 0.5
+        start = np.log(totals / (totals.sum() - totals))[-n_outputs(self.n_classes) :]
+        blank, classes = np.zeros((self.n_classes, self.design.width)), np.arange(self.n_classes)
+        self.estimator.fit(blank, classes, intercept_init=start, sample_weight=np.full(len(classes), 1e-12))
         moments = Moments.of(block)
         self.centre, self.scale = moments.mean, 1 / np.where(moments.std > 0, moments.std, 1)
 

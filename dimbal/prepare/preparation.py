@@ -44,7 +44,10 @@ class Preparation:
     def apply(self, block: Block) -> Block:
         scaling, (matrix, positions) = self.scaling, block.picked
         numbers = rescaled(matrix, scaling.fill, scaling.centre, 1 / scaling.spread, positions)
-        return replace(block, numbers=numbers, codes=slots(block.codes, self.levels))
+        return replace(self.apply_to_codes(block), numbers=numbers)
+
+    def apply_to_codes(self, block: Block) -> Block:
+        return block.changed(codes=slots(block.codes, self.levels))
 
     def to_json(self, layout: Layout) -> dict[str, Any]:
         """By column name, and with only the levels that were kept. A missing level is null."""

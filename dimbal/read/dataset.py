@@ -26,7 +26,7 @@ from dimbal.table.rounds import compute, compute_all, together
 from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
 from dimbal.table.table import Table, rows_per_block
 
-_COLUMNS_PER_CATEGORY = 24  # Blocks leave room for the one-hot encoding.
+_COLUMNS_PER_CATEGORY = 3  # As text, a category takes about the room of so many numbers.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 2**22
 
 

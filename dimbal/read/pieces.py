@@ -48,6 +48,7 @@ class Request:
     keys: dict[str, int]  # for the columns that are hive keys, their places in `DataFile.keys`
     conditions: Sequence[Filter] = ()
     condition_schema: pa.Schema | None = None
+    threaded: bool = False  # whether Arrow may share a group's columns out among its own threads
 
 
 def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
@@ -80,10 +81,12 @@ def rows_of(reader: Any, piece: Piece, stored: pa.Schema, request: Request) -> I
         leaves = [i for i, path in enumerate(reader.column_paths) if path[0] in names]
     batch_rows = min(_BATCH_ROWS, max(_FEW_ROWS, _BATCH_CELLS // len(names)))
     if not tested and piece.n_rows == piece.group_rows <= batch_rows:
-        yield reader.read_row_groups([piece.group], leaves, use_threads=False)
+        yield reader.read_row_groups([piece.group], leaves, use_threads=request.threaded)
         return
     seen = 0
-    with closing(reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=False)) as batches:
+    with closing(
+        reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=request.threaded)
+    ) as batches:
         for batch in batches:
             table = pa.Table.from_batches([batch])
             if tested:

@@ -106,6 +106,7 @@ async def open_source(
     if conditions:
         pieces = await _filtered(pieces, stored)
     shares = capacity().workers == 1  # Between workers, sending decoded rows costs more than decoding them.
+    has_idle_threads = len(pieces) < capacity().threads and all(one.file.root.is_local for one in pieces)
     return Source(
         dictionary_columns=[name for name in schema.names if name in columns.dictionary],
         index_columns=[name for name in schema.names if name in columns.index],
@@ -116,7 +117,7 @@ async def open_source(
         scratch=scratch,
         decimal_commas=columns.decimal_commas,
         _pieces=await with_small_groups(pieces, stored, shares, scratch / "recut"),
-        _everything=replace(stored, schema=schema, keys=keys),
+        _everything=replace(stored, schema=schema, keys=keys, threaded=shares and has_idle_threads),
         _shares_groups=shares,
     )
 

@@ -76,4 +76,4 @@ def offspring(parents: Block, rows: np.ndarray, neighbors: np.ndarray | None = N
         NEIGHBOR: np.full(len(rows), -1) if neighbors is None else neighbors,
         SYNTHETIC: np.ones(len(rows), bool),
     }
-    return parents.with_extras(**origins).numbered(rows)
+    return parents.with_extras(**origins).changed(rows=rows)

@@ -12,6 +12,7 @@ from dimbal import events
 from dimbal.errors import DataError, JobError
 from dimbal.metrics.context import Context
 from dimbal.metrics.rule import ThresholdRule
+from dimbal.models.base import SLICE_CELLS
 from dimbal.prepare.options import PrepareOptions
 from dimbal.read.dataset import Dataset
 from dimbal.read.leaks import leaking_features
@@ -75,7 +76,8 @@ class Experiment:
         have, design, dataset = capacity(), self.design, self.dataset
         n_rows = int(self.resampled_counts(candidate, self.final).sum())
         rows = min(dataset.block_rows, dataset.source.n_rows)
-        block = rows * (_BLOCKS_PER_THREAD * dataset.bytes_per_row + 8 * (design.width - design.n_numeric))
+        one_hot = min(rows * (design.width - design.n_numeric), SLICE_CELLS)
+        block = rows * _BLOCKS_PER_THREAD * dataset.bytes_per_row + 8 * one_hot
         model = candidate.model.built.memory_needed(n_rows, design, len(dataset.classes.labels), have)
         return int(WORKER_AT_REST + -(-have.threads // have.workers) * block + model)
 

@@ -142,7 +142,7 @@ class Fitter:
             seed=derive_seed(prepared.context.seed, "model"),
             stopping=prepared.stopping and prepared.stopping.map(preparation.apply),
             on_epoch=on_epoch,
-            unscaled=Unscaled(rows, **vars(preparation.scaling)),
+            unscaled=Unscaled(rows.map(preparation.apply_to_codes), **vars(preparation.scaling)),
         )
         fitted = await candidate.model.built.train(training)
         scorer = Scorer(preparation, candidate.model.kind, fitted, experiment.protocol.context.positive)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -77,15 +77,15 @@ class Block:
             return self.take(which)
         return self._rows(which, Picked(matrix, positions[which]))
 
-    def with_extras(self, **extras: Any) -> Block:
-        return replace(self, numbers=vars(self)["numbers"], extras={**self.extras, **extras})
+    def changed(self, **parts: Any) -> Block:
+        """As `dataclasses.replace`, which would copy picked numbers."""
+        return Block(**vars(self) | parts)
 
-    def numbered(self, rows: np.ndarray) -> Block:
-        return replace(self, numbers=vars(self)["numbers"], rows=rows)
+    def with_extras(self, **extras: Any) -> Block:
+        return self.changed(extras={**self.extras, **extras})
 
     def only_extras(self, *names: str) -> Block:
-        kept = {name: self.extras[name] for name in names if name in self.extras}
-        return replace(self, numbers=vars(self)["numbers"], extras=kept)
+        return self.changed(extras={name: self.extras[name] for name in names if name in self.extras})
 
     def _rows(self, which: np.ndarray | slice, numbers: Any) -> Block:
         codes, labels, rows = (take_rows(array, which) for array in (self.codes, self.labels, self.rows))

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from dimbal.kernels.one_hot import OneHot
 from dimbal.table.block import Block
 
 
@@ -28,9 +30,14 @@ class Design:
             return block.numbers
         matrix = np.zeros((len(block), self.width), block.numbers.dtype)
         matrix[:, : self.n_numeric] = block.numbers
-        start = self.n_numeric
-        for codes, count in zip(block.codes.T, self.levels, strict=True):
-            lit = np.flatnonzero((codes >= self.drop_first) & (codes < count))
-            matrix[lit, start + codes[lit] - self.drop_first] = 1
-            start += max(0, count - self.drop_first)
+        self.one_hot(block).write(matrix[:, self.n_numeric :])
         return matrix
+
+    def one_hot(self, block: Block) -> OneHot:
+        return OneHot(block.codes, *self._places, self.width - self.n_numeric)
+
+    @cached_property
+    def _places(self) -> tuple[np.ndarray, np.ndarray]:
+        is_lit = np.array([self.drop_first <= code < n for n in self.levels for code in range(n + 1)], bool)
+        starts = np.cumsum([0, *self.levels]) + np.arange(len(self.levels) + 1)
+        return starts[:-1], np.where(is_lit, np.cumsum(is_lit) - 1, is_lit.sum())

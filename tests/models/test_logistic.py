@@ -11,6 +11,7 @@ from dimbal.kernels.logistic import derivatives
 from dimbal.models import logistic
 from dimbal.models.logistic import Logistic
 from dimbal.models.scores import against_the_rest
+from dimbal.table.design import Design
 from dimbal.table.rounds import run, together
 from tests.models.fitting import Counting, block_of, clusters, fit, training_on
 
@@ -25,7 +26,7 @@ def route(request, monkeypatch):
 def as_if_large(monkeypatch):
     """A table of 100,000 rows takes the route, and the tolerance, of one with millions."""
     monkeypatch.setattr(logistic, "_FEWEST_ROWS_TO_THIN", 0)
-    monkeypatch.setattr(logistic, "_COSTLY_ROWS", 1)
+    monkeypatch.setattr(logistic, "_COSTLY_CELLS", 1)
 
 
 def optimum(numbers, labels, weights=None, **settings):
@@ -60,6 +61,19 @@ def test_kernel_matches_the_formulas(n_rows, width, outputs, steepness):
     spread_out, positions = np.repeat(matrix, 2, axis=0), np.arange(1, 2 * n_rows, 2)
     found = derivatives(spread_out, positions, labels, weights, fill, centre, scale, coefficients, 1.0)
     for ours, expected in zip(found, slow_derivatives(rows, labels, weights, coefficients), strict=True):
+        np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize(("n_numeric", "outputs", "drop_first"), [(3, 1, False), (0, 1, True), (2, 4, True)])
+def test_categories_give_what_their_one_hot_columns_would(n_numeric, outputs, drop_first):
+    random, design = np.random.default_rng(0), Design(n_numeric, (1, 4, 30), drop_first)
+    labels, codes = random.integers(max(2, outputs), size=501), random.integers([2, 5, 31], size=(501, 3))
+    block = block_of(random.normal(size=(501, n_numeric)), labels, codes.astype(np.int32))
+    centre, scale = random.random((2, design.width))
+    model = centre, centre, scale, random.normal(size=(outputs, design.width + 1)), 0.5
+    at = np.arange(501), labels, random.random(501), *model
+    found = derivatives(block.numbers, *at, design.one_hot(block))
+    for ours, expected in zip(found, derivatives(design.matrix(block), *at), strict=True):
         np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=1e-9)
 
 

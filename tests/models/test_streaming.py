@@ -5,10 +5,12 @@ import pytest
 from sklearn.linear_model import SGDRegressor
 from sklearn.metrics import average_precision_score, log_loss
 
+import dimbal
 from dimbal.errors import DataError, JobError
 from dimbal.models import SGD, Logistic
 from dimbal.models.incremental import partial_fit
 from dimbal.table.rounds import run
+from tests.containers import blobs
 from tests.models.fitting import Counting, block_of, clusters, fit, quick, training_on
 from tests.tables import collect, finish, table_of
 
@@ -117,3 +119,13 @@ def test_a_gpu_that_is_not_there_is_an_error():
 def test_divergence_is_an_error():
     with pytest.raises(DataError, match="diverged"):
         fit(quick("mlp", learning_rate=1e30), *clusters())
+
+
+@pytest.mark.parametrize(("counts", "width"), [((19_800, 200), 200), ((8_000, 200, 200, 200, 200), 10)])
+def test_sgd_ends_near_the_optimum_with_rare_classes(counts, width):
+    numbers, labels = blobs(counts, width, apart=2 / width**0.5)
+    losses = [
+        log_loss(labels, model.fit(numbers, labels).predict_proba(numbers))
+        for model in (dimbal.SGDClassifier(random_state=0), dimbal.LogisticRegression())
+    ]
+    assert losses[0] < 1.5 * losses[1]
