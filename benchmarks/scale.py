@@ -1,4 +1,4 @@
-"""Large runs on two small workers: `python -m benchmarks.scale [words]`. It needs about 15 GB of disk."""
+"""Large runs on two small workers: `python -m benchmarks.scale [words]`. It needs about 20 GB of disk."""
 
 import json
 import shutil
@@ -16,15 +16,15 @@ SMOTE_JOB = ["submit", "--sampler", "smote", "--set", "cv.folds=3", "--output", 
 def run(work, millions, memory, workers=2):
     lake = write_lake(SCRATCH / f"{millions}M-float32", millions * 1_000_000, 0.0017, np.float32)
     shutil.rmtree(OUT, ignore_errors=True)
-    is_job = work.startswith("SMOTE")
-    arguments = [*SMOTE_JOB, lake] if is_job else ["resample", lake, OUT, "--sampler", "nearmiss"]
+    is_job, sampler = "job" in work, "smote" if work.startswith("SMOTE") else "nearmiss"
+    arguments = [*SMOTE_JOB, lake] if is_job else ["resample", lake, OUT, "--sampler", sampler]
     cluster = ["--workers", workers, "--memory-limit", memory, "--set", "cluster.threads=1"]
     usage = command(*DIMBAL, *arguments, "--target", "Class", *cluster)
     if is_job:
         stages = json.loads((OUT / "manifest.json").read_text())["stage_seconds"]
         result = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in stages.items())
     else:
-        result = f"{pyarrow.dataset.dataset(OUT).count_rows():,} rows kept"
+        result = f"{pyarrow.dataset.dataset(OUT).count_rows():,} rows written"
     # A restarted worker would be one more process.
     memory = f"{usage.driver / 1e9:.2f} GB | {usage.largest_child / 1e9:.2f} GB | {usage.children}"
     print(f"| {work} | {usage.seconds:.0f} s | {memory} | {result} |", flush=True)
@@ -34,7 +34,9 @@ CASES = {
     "SMOTE job, 10M rows, 2 x 2 GB": (10, "2GB"),
     "SMOTE job, 10M rows, 1 x 2 GB": (10, "2GB", 1),
     "SMOTE job, 100M rows, 2 x 2 GB": (100, "2GB"),
+    "SMOTE job, 100M rows, 1 x 2 GB": (100, "2GB", 1),
     "SMOTE job, 20M rows, 2 x 1 GB": (20, "1GB"),
+    "SMOTE resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 100M rows, 2 x 2 GB": (100, "2GB"),
 }

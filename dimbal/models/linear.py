@@ -22,7 +22,7 @@ class Linear(Fitted):
     coef: np.ndarray  # (outputs, design.width): one output for two classes, else one for each
     intercept: np.ndarray  # (outputs,)
     design: Design
-    softmax: bool = True  # or else each output was trained against the rest already
+    softmax: bool = True  # or else each output was trained on its own, against the other classes
 
     def log_odds(self, block: Block) -> np.ndarray:
         of_numbers, of_levels = np.split(self.coef, [self.design.n_numeric], axis=1)
@@ -30,7 +30,9 @@ class Linear(Fitted):
         margins = np.einsum("ij,kj->ik", block.numbers, of_numbers) + self.intercept
         if self.design.levels:
             margins += np.column_stack([*map(self.design.one_hot(block).times, of_levels)])
-        return against_the_rest(margins) if self.softmax else margins
+        if not self.softmax and len(self.coef) > 1:
+            margins = -np.logaddexp(0, -margins)  # The outputs' own chances then share out the whole.
+        return against_the_rest(margins)
 
     def to_files(self) -> dict[str, bytes]:
         stored = {"coef": self.coef.tolist(), "intercept": self.intercept.tolist(), "softmax": self.softmax}

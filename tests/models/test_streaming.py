@@ -121,11 +121,14 @@ def test_divergence_is_an_error():
         fit(quick("mlp", learning_rate=1e30), *clusters())
 
 
-@pytest.mark.parametrize(("counts", "width"), [((19_800, 200), 200), ((8_000, 200, 200, 200, 200), 10)])
-def test_sgd_ends_near_the_optimum_with_rare_classes(counts, width):
-    numbers, labels = blobs(counts, width, apart=2 / width**0.5)
+@pytest.mark.parametrize(
+    ("counts", "width", "room"), [((19_800, 200), 200, 1.5), ((8_000, *[200] * 9), 20, 1.15)]
+)
+def test_sgd_ends_near_the_optimum_with_rare_classes(counts, width, room):
+    numbers, labels = blobs(counts, width, apart=0)
+    numbers += np.random.default_rng(1).normal(0, 2 / width**0.5, (len(counts), width))[labels]
     losses = [
         log_loss(labels, model.fit(numbers, labels).predict_proba(numbers))
         for model in (dimbal.SGDClassifier(random_state=0), dimbal.LogisticRegression())
     ]
-    assert losses[0] < 1.5 * losses[1]
+    assert losses[0] < room * losses[1], losses
