@@ -24,8 +24,10 @@ def rescaled(
 
 
 def copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
-    """`target[places] = source[rows]`, with no copy in between. Both are of one type."""
-    if target.size:
+    """`target[places] = source[rows]`, with no copy in between if both hold numbers of one type."""
+    if source.dtype != target.dtype or target.dtype.hasobject:
+        target[places] = source[rows]
+    elif target.size:
         word = f"u{target.itemsize}"  # Types of one size share a compiled kernel.
         _copy_rows(frozen(source).view(word), frozen(rows), target.view(word), frozen(places))
 

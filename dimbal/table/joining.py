@@ -27,8 +27,9 @@ def joined(pieces: list[Piece], seed: int | None = None) -> Block:
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
 
-    first = blocks[0].picked.matrix
-    numbers = np.empty((len(order), first.shape[1]), first.dtype)
+    # A Dask frame's partitions may differ in type, as when a merge leaves gaps in some.
+    dtype = np.result_type(*{block.picked.matrix.dtype for block in blocks})
+    numbers = np.empty((len(order), blocks[0].picked.matrix.shape[1]), dtype)
     for block, positions, some in zip(blocks, own, np.split(places, ends[:-1]), strict=True):
         matrix, rows = block.picked
         copy_rows(matrix, rows[positions], numbers, some)

@@ -4,11 +4,13 @@ import tracemalloc
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 import dimbal
-from dimbal.containers import partitions
+from dimbal.containers import inputs, partitions
 from tests.containers import blobs, contained, sorted_rows
 
 X, y = blobs((300, 40))
@@ -45,6 +47,18 @@ def test_copies_keep_their_type_and_any_value(dtype):
         sampler.fit_resample(*contained("dask-frame", values, y))[0], sampler.sample_indices_
     )
     np.testing.assert_array_equal(copies, values[rows], strict=True)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int64])
+def test_copies_keep_their_values_where_gaps_change_a_partitions_type(dtype, monkeypatch):
+    monkeypatch.setattr(inputs, "most_rows_per_block", lambda n_columns: 50)
+    frame = pd.DataFrame((X > 0).astype(dtype))
+    parts = [frame[:200], frame[200:].drop(index=250).reindex(frame.index[200:])]
+    with dask.config.set({"dataframe.convert-string": False}):
+        features = dd.from_map(lambda i: parts[i], [0, 1], meta=frame[:0], enforce_metadata=False)
+    sampler = dimbal.RandomOverSampler(random_state=0)
+    copies, rows = dask.compute(sampler.fit_resample(features, y)[0], sampler.sample_indices_)
+    np.testing.assert_array_equal(copies.to_numpy(float), pd.concat(parts).to_numpy(float)[rows])
 
 
 def test_new_rows_are_made_a_few_blocks_at_a_time():
