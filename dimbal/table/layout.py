@@ -90,7 +90,8 @@ class _LevelFinder:
 
     def positions(self, values: pd.Index) -> np.ndarray:
         """-1 for what is not a level. Numbers of one kind need not be spelt out to be matched."""
-        if values.dtype.kind == self._typed.dtype.kind and values.dtype.kind in "if":
+        is_alike = values.dtype.kind == self._typed.dtype.kind and values.dtype.kind in "if"
+        if is_alike and self._typed.is_unique:  # Beside a float, long whole numbers may round to one.
             return self._typed.get_indexer(values.astype(self._typed.dtype))
         return self._names.get_indexer(as_text(values))
 
