@@ -6,7 +6,7 @@ Keys are a name and a serial number. Those in `ready` are inputs, or are on the 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -41,29 +41,59 @@ def fuse_chains(graph: dict[Any, Any], ready: set[Hashable], results: Sequence[H
                 graph[key] = _rewired(graph[key], {first: earlier}, earlier.data_producer)
 
 
+def join_visits(graph: dict[Any, Any], ready: set[Hashable], visits: Iterable[Hashable]) -> bool:
+    """Visits to two views of one block, such as its training and test rows, run as one. True if any do."""
+    by_block = defaultdict(list)
+    for key in visits:
+        if key in graph and len(awaited := graph[key].dependencies - ready) == 1:
+            by_block[frozenset(awaited)].append(key)
+    if batches := [keys for keys in by_block.values() if len(keys) > 1]:
+        # A visit that feeds one of these would be looked for under a key that is gone.
+        users, joined = _users(graph), {key for keys in batches for key in keys}
+        batches = [keys for keys in batches if all(joined.isdisjoint(users[key]) for key in keys)]
+        _run_as_one(graph, batches, users, is_source=False)
+    return bool(batches)
+
+
 def batch_sources(
     graph: dict[Any, Any], ready: set[Hashable], results: Sequence[Hashable], n_threads: Callable[[], int]
 ) -> None:
     """Neighbouring sources that feed the same tasks run as one. Their results are wanted together anyway."""
     others = sorted(graph.keys() - set(results) - ready, key=itemgetter(1))
-    sources = {key: set[Hashable]() for key in others if _is_source(graph[key], ready)}
+    sources = [key for key in others if _is_source(graph[key], ready)]
     if len(sources) < 2 * _BATCHES_PER_THREAD:
         return
     size = min(len(sources) // (_BATCHES_PER_THREAD * n_threads()), _LONGEST_BATCH)
     if size < 2:
         return
+    users, batches = _users(graph), []
+    for _, alike in groupby(sources, users.__getitem__):
+        keys = list(alike)
+        batches += [keys[start : start + size] for start in range(0, len(keys), size)]
+    _run_as_one(graph, batches, users, is_source=True)
+
+
+def _users(graph: dict[Any, Any]) -> dict[Hashable, set[Hashable]]:
+    users = defaultdict(set)
     for key, node in graph.items():
         for needed in node.dependencies:
-            if needed in sources:
-                sources[needed].add(key)
+            users[needed].add(key)
+    return users
+
+
+def _run_as_one(
+    graph: dict[Any, Any],
+    batches: list[list[Hashable]],
+    users: dict[Hashable, set[Hashable]],
+    is_source: bool,
+) -> None:
     changes: dict[Hashable, dict[Hashable, Task]] = defaultdict(dict)
-    for users, alike in groupby(sources, sources.__getitem__):
-        keys = list(alike)
-        for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
-            first, work = batch[0], _InTurn([graph.pop(key) for key in batch])
-            graph[first] = Task(first, work, *map(TaskRef, work.keys), _data_producer=True)
-            for user in users:
-                changes[user] |= {key: Task(None, getitem, TaskRef(first), i) for i, key in enumerate(batch)}
+    for batch in (batch for batch in batches if len(batch) > 1):
+        first, work = batch[0], _InTurn([graph.pop(key) for key in batch])
+        graph[first] = Task(first, work, *map(TaskRef, work.keys), _data_producer=is_source)
+        for place, key in enumerate(batch):
+            for user in users[key]:
+                changes[user][key] = Task(None, getitem, TaskRef(first), place)
     for user, inputs in changes.items():
         graph[user] = _rewired(graph[user], inputs, is_source=False)
 

@@ -12,7 +12,7 @@ from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import normalize_token
 
 from dimbal.events import current_stage
-from dimbal.table.fusion import batch_sources, fuse_chains
+from dimbal.table.fusion import batch_sources, fuse_chains, join_visits
 from dimbal.table.lazy import Call, Foreign, Held, Lazy, Stored, identity
 
 
@@ -55,6 +55,8 @@ class _GraphBuilder:
         for key, visits in self.visits.values():
             self.graph[key] = Task(key, _as_tuple, *visits)
         fuse_chains(self.graph, self.ready, results)
+        if join_visits(self.graph, self.ready, [key for key, _ in self.visits.values()]):
+            fuse_chains(self.graph, self.ready, results)
         batch_sources(self.graph, self.ready, results, n_threads)
         for graph in self.foreign.values():
             self.graph.update(graph)
@@ -105,7 +107,9 @@ class _GraphBuilder:
 
     def add(self, name: str, function: Callable[..., Any], *args: Any, is_source: bool = False) -> TaskRef:
         key = self.new_key(name)
-        self.graph[key] = Task(key, function, *args, _data_producer=is_source)
+        # One that waits for other work must not queue too, or that work's results would pile up.
+        queues = is_source and Task(key, function, *args).dependencies <= self.ready
+        self.graph[key] = Task(key, function, *args, _data_producer=queues)
         return TaskRef(key)
 
     def new_key(self, name: str) -> Hashable:

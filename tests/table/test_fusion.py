@@ -22,6 +22,16 @@ def test_a_pass_has_at_most_a_task_a_block_and_fewer_where_threads_are_few(threa
     assert len(graph) == n_tasks + 2 * 17 + 1
 
 
+def test_visits_to_two_views_of_a_block_share_its_task():
+    blocks = [source("read", int, i) for i in range(32)]
+    sums = [
+        tree("sum", sum, [visit("sum", abs, task("view", np.multiply, block, by)) for block in blocks])
+        for by in (1, 10)
+    ]
+    assert len(to_graph(sums)[0]) == 32 + 2 * 3
+    assert finish(compute_all(sums)) == [496, 4960]
+
+
 def test_fused_tasks_give_the_same_results(client):
     expected = [-sum(range(1, 201)) * by for by in (1, 10)]
     assert finish(compute_all(totals(200))) == run(compute_all(totals(200)), Cluster(client)) == expected
