@@ -134,7 +134,7 @@ class Table:
         size, total = block_rows or self.block_rows, self.class_counts[label]
         cuts = np.zeros((max(1, -(-total // size)) + 1, len(self.classes)), np.int64)
         cuts[:, label] = np.minimum(np.arange(len(cuts)) * size, total)
-        blocks = [task(name, joined, pieces) for pieces in self._pieces(name, cuts)]
+        blocks = [task(name, joined, pieces or self._no_rows()) for pieces in self._pieces(visit, name, cuts)]
         return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
     def mixed(self, name: str, seed: int) -> Table:
@@ -144,14 +144,21 @@ class Table:
         """
         n_blocks = max(1, -(-self.n_rows // self.block_rows))
         cuts = -(-np.outer(np.arange(n_blocks + 1), self.class_counts) // n_blocks)
-        # A block is computed once, however many of the new ones draw on it.
+        # New rows come in blocks of one class. Sliced with them, the real ones would all land in the first.
+        is_pure = np.count_nonzero(self.counts, axis=1) == 1
+        pure_counts = self.counts[is_pure].sum(axis=0)
+        pure_cuts = (cuts.astype(object) * pure_counts // np.maximum(self.class_counts, 1)).astype(np.int64)
+        shared, pieces = self.shared(name), []
+        for chosen, own_cuts in ((~is_pure, cuts - pure_cuts), (is_pure, pure_cuts)):
+            # A task for each piece, or a few rows would travel with all the others of their block.
+            pieces.append(replace(shared, counts=self.counts * chosen[:, None])._pieces(task, name, own_cuts))
         blocks = [
-            task(name, joined, pieces, derive_seed(seed, "mix", index))
-            for index, pieces in enumerate(self.shared(name)._pieces(name, cuts))
+            task(name, joined, first + second or self._no_rows(), derive_seed(seed, "mix", index))
+            for index, (first, second) in enumerate(zip(*pieces, strict=True))
         ]
         return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
-    def _pieces(self, name: str, cuts: np.ndarray) -> list[list[Lazy[Piece]]]:
+    def _pieces(self, make: Callable[..., Any], name: str, cuts: np.ndarray) -> list[list[Lazy[Piece]]]:
         """List `j` holds each class's ranks from `cuts[j]` up to `cuts[j + 1]`."""
         firsts = self.first_ranks
         sources: list[set[int]] = [set() for _ in cuts[1:]]
@@ -163,11 +170,14 @@ class Table:
                 sources[index].update(holders[lows[index] : highs[index]].tolist())
         return [
             [
-                visit(name, _take_ranks, self.blocks[i], low - firsts[i], high - firsts[i])
-                for i in sorted(members) or [0]
+                make(name, _take_ranks, self.blocks[i], low - firsts[i], high - firsts[i])
+                for i in sorted(members)
             ]
             for low, high, members in zip(cuts[:-1], cuts[1:], sources, strict=True)
         ]
+
+    def _no_rows(self) -> list[Lazy[Piece]]:
+        return [call(piece_of, self.blocks[0], np.empty(0, np.int64))]
 
     def _arguments(self, each: Sequence[Any] | None) -> list[tuple[Any, ...]]:
         return list(zip(self.blocks, *([] if each is None else [each]), strict=True))

@@ -46,6 +46,13 @@ def test_mixing_spreads_every_class_of_sorted_input(labels, block_rows):
     assert_counts_are_true(mixed)
 
 
+def test_a_mixed_block_draws_on_few_others_when_new_rows_follow_the_real_ones():
+    table = numbered([*[1, *[0] * 49] * 40, *[1] * 1920], 50)
+    mixed = table.mixed("test", seed=0)
+    assert max(len(np.unique(block.rows // 50)) for block in blocks_of(mixed)) <= 5
+    assert_counts_are_true(mixed)
+
+
 @given(label_lists, st.integers(1, 40))
 def test_filtering_and_compacting_keep_order_and_counts(labels, block_rows):
     even = finish(numbered(labels, block_rows).where("test", is_even)).compacted("test")
