@@ -15,7 +15,7 @@ from dask.utils import get_default_shuffle_method
 
 from dimbal.containers.container import Container
 from dimbal.errors import DataError
-from dimbal.table.lazy import Foreign, Held, Lazy, call, task
+from dimbal.table.lazy import Foreign, Held, Lazy, as_tuple, call, task
 from dimbal.table.rounds import capacity, compute_all, keep_all, together
 
 _SHARE_OF_MEMORY = 0.02  # Every step of a pipeline, in every fold, may keep its own input.
@@ -81,13 +81,9 @@ def _side_by_side(collections: list[Any]) -> list[Lazy[tuple[Any, ...]]]:
     common origin are therefore computed as one."""
     first, *others = collections
     if not others:
-        return [call(_as_tuple, part) for part in _foreign(first)]
+        return [call(as_tuple, part) for part in _foreign(first)]
     unchecked = {"meta": pd.Series(dtype=object), "enforce_metadata": False}
-    return _foreign(first.map_partitions(_as_tuple, *others, **unchecked))
-
-
-def _as_tuple(*partitions: Any) -> tuple[Any, ...]:
-    return partitions
+    return _foreign(first.map_partitions(as_tuple, *others, **unchecked))
 
 
 def _have_one_origin(frames: list[Any]) -> bool:

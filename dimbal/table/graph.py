@@ -13,7 +13,7 @@ from dask.tokenize import normalize_token
 
 from dimbal.events import current_stage
 from dimbal.table.fusion import batch_sources, fuse_chains, join_visits
-from dimbal.table.lazy import Call, Foreign, Held, Lazy, Stored, identity
+from dimbal.table.lazy import Call, Foreign, Held, Lazy, Stored, as_tuple, identity
 
 
 class Graph(dict[Hashable, Any]):
@@ -53,7 +53,7 @@ class _GraphBuilder:
 
     def finish(self, results: Sequence[Hashable], n_threads: Callable[[], int]) -> Graph:
         for key, visits in self.visits.values():
-            self.graph[key] = Task(key, _as_tuple, *visits)
+            self.graph[key] = Task(key, as_tuple, *visits)
         fuse_chains(self.graph, self.ready, results)
         if join_visits(self.graph, self.ready, [key for key, _ in self.visits.values()]):
             fuse_chains(self.graph, self.ready, results)
@@ -118,7 +118,3 @@ class _GraphBuilder:
             name = f"{stage}-{name}"
         # Fresh keys for each graph: a scheduler may still remember the last one's.
         return f"{name}-{self.graph.token}", self.count
-
-
-def _as_tuple(*values: Any) -> tuple[Any, ...]:
-    return values

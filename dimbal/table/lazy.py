@@ -101,3 +101,7 @@ def lightened(value: Any) -> Any:
 
 def identity(value: T) -> T:
     return value
+
+
+def as_tuple(*values: Any) -> tuple[Any, ...]:
+    return values
