@@ -41,13 +41,13 @@ def resample(
 
     Set the samplers' parameters by position, as in --set samplers.0.sampling_strategy=0.1.
     """
-    from dimbal.job import batch
     from dimbal.job.loading import load_job
+    from dimbal.job.resample import resample_files
 
     shortcuts = {"data.path": data, "data.target": target, "data.id": ids, "seed": seed}
     job = load_job({"samplers": [{"kind": kind} for kind in sampler]}, given(shortcuts) | settings)
     output = Location(out, storage_options(settings))
-    counts = batch.resample(job, output, overwrite)
+    counts = resample_files(job, output, overwrite)
     click.echo(printable(f"Wrote {sum(counts.values()):,} rows ({class_counts(counts)}) to {output}"))
 
 
@@ -66,14 +66,14 @@ def predict(
 
     RUN is a run folder, a `latest` pointer, or the folder that holds one.
     """
-    from dimbal.job import batch
     from dimbal.job.config import Scoring
+    from dimbal.job.predict import predict_files
     from dimbal.job.saved_model import SavedModel
     from dimbal.job.settings import nested, validated
 
     keys = validated(Scoring, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
-    rows = batch.predict(
+    rows = predict_files(
         SavedModel.open(run, output.options), keys.data, keep, keys.cluster, output, overwrite
     )
     click.echo(f"Wrote {rows:,} scored rows to {output}")

@@ -19,7 +19,8 @@ from dimbal.containers.container import Container
 from dimbal.errors import DataError
 from dimbal.table.backends import Threads, ambient_backend
 from dimbal.table.block import GROUP, WEIGHT, Block, take_rows
-from dimbal.table.clock import Clock, group_hashes
+from dimbal.table.clock import Clock
+from dimbal.table.groups import group_hashes
 from dimbal.table.layout import Layout
 from dimbal.table.lazy import Lazy, call, task, tree
 from dimbal.table.rounds import Algorithm, compute, run

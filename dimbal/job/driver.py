@@ -19,7 +19,8 @@ from dimbal.job.gate import judge
 from dimbal.job.journal import Journal
 from dimbal.job.lease import Lease, message_of
 from dimbal.job.promotion import check_kept, promoted_run
-from dimbal.job.publish import diagnostics_of, metrics_of, publish_balanced, publish_best
+from dimbal.job.publish import diagnostics_of, metrics_of, publish_balanced
+from dimbal.job.publish_best import publish_best
 from dimbal.job.setup import experiment_of
 from dimbal.job.submission import Submission, check_unchanged
 from dimbal.report.page import render_report

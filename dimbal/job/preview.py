@@ -11,11 +11,13 @@ from typing import Any
 from dimbal.cluster.health import working_on
 from dimbal.job.config import Job
 from dimbal.job.folder import remove_tree
-from dimbal.job.setup import dataset_of, describe, experiment_of
+from dimbal.job.reading import dataset_of, describe
+from dimbal.job.setup import experiment_of
 from dimbal.job.starter import job_file
 from dimbal.job.submission import Submission, size_and_first_file
 from dimbal.read.leaks import leaking_features
 from dimbal.selection.fitting import counts_by_label
+from dimbal.selection.memory import memory_needed
 from dimbal.storage import Location
 from dimbal.table.backends import Backend
 from dimbal.table.rounds import capacity, run
@@ -37,7 +39,7 @@ def plan(submission: Submission) -> dict[str, Any]:
                 for one in experiment.candidates
             },
             "distances": experiment.distances_needed(),
-            "memory_needed": max(map(experiment.memory_needed, experiment.candidates)),
+            "memory_needed": max(memory_needed(experiment, one) for one in experiment.candidates),
             "worker_memory": capacity().worker_memory,
             "folder": str(submission.folder.root),
         }

@@ -6,18 +6,13 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import pyarrow as pa
-
 from dimbal.job.balanced import write_balanced
-from dimbal.job.predictions import Decision, write_test_scores
-from dimbal.job.saved_model import save_model
-from dimbal.job.setup import describe
+from dimbal.job.reading import describe
 from dimbal.selection.compare import Outcome, best_of
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.fitting import counts_by_label, prepare
 from dimbal.selection.insight import influence
 from dimbal.selection.verdict import verdict
-from dimbal.split.by_order import time_span
 from dimbal.storage import Location
 from dimbal.table.block import RECORDS, Block
 
@@ -71,28 +66,6 @@ async def diagnostics_of(
             if one.refit
         },
     }
-
-
-async def publish_best(root: Location, experiment: Experiment, best: Outcome) -> None:
-    dataset, own = experiment.dataset, experiment.dataset.declared
-    assert best.refit and best.test_scores
-    labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(own.target).type)
-    decision = Decision(best.calibration, best.cut, labels)
-    await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
-    save_model(
-        root / "model",
-        best.refit.scorer,
-        dataset.layout,
-        best.calibration,
-        best.cut,
-        candidate=best.candidate.name,
-        target=own.target,
-        classes=dataset.classes.labels,
-        ids=own.id,
-        csv=dataset.source.csv.for_scoring(),
-        decimal_commas=dataset.source.decimal_commas,
-        trained_until=(await time_span(experiment.final.train)).high[0] if own.time else None,
-    )
 
 
 async def publish_balanced(root: Location, experiment: Experiment, outcomes: Sequence[Outcome]) -> None:

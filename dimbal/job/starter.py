@@ -10,7 +10,7 @@ from typing import Any
 
 from dimbal.errors import DataError
 from dimbal.job.config import Job
-from dimbal.job.setup import positive_of
+from dimbal.job.reading import positive_of
 from dimbal.read.dataset import Dataset
 from dimbal.read.guesses import ID, TIME
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dimbal.table.block import Block
-from dimbal.table.layout import MISSING
+from dimbal.table.levels import MISSING
 from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 

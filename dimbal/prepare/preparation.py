@@ -14,7 +14,8 @@ from dimbal.prepare.numbers import Scaling, fit_scaling
 from dimbal.prepare.options import PrepareOptions
 from dimbal.table.block import Block
 from dimbal.table.design import Design
-from dimbal.table.layout import MISSING, Layout, as_text
+from dimbal.table.layout import Layout
+from dimbal.table.levels import MISSING, as_text
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 

@@ -19,9 +19,11 @@ from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, wort
 from dimbal.read.source import Source
 from dimbal.table import lazy
 from dimbal.table.block import AMOUNT, GROUP, PART, RECORDS, WEIGHT, Block
-from dimbal.table.clock import Clock, group_hashes
-from dimbal.table.layout import Layout, as_numbers, as_text
+from dimbal.table.clock import Clock
+from dimbal.table.groups import group_hashes
+from dimbal.table.layout import Layout, as_numbers
 from dimbal.table.lazy import Held, Lazy, as_task, call, tree
+from dimbal.table.levels import as_text
 from dimbal.table.rounds import compute, compute_all, together
 from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
 from dimbal.table.table import Table, rows_per_block

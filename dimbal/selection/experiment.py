@@ -9,20 +9,17 @@ from functools import partial
 import numpy as np
 
 from dimbal import events
-from dimbal.errors import DataError, JobError
+from dimbal.errors import DataError
 from dimbal.metrics.context import Context
 from dimbal.metrics.rule import ThresholdRule
-from dimbal.models.base import SLICE_CELLS
 from dimbal.prepare.options import PrepareOptions
 from dimbal.read.dataset import Dataset
-from dimbal.read.leaks import leaking_features
 from dimbal.selection.candidates import Candidate
+from dimbal.selection.leaks import check_leaks
+from dimbal.selection.memory import check_memory
 from dimbal.split.base import Fold, Size, Splitter
 from dimbal.table.design import Design
-from dimbal.table.rounds import capacity
-from dimbal.table.settling import WORKER_AT_REST, fits_in_memory, settled
-
-_BLOCKS_PER_THREAD = 6
+from dimbal.table.settling import fits_in_memory, settled
 
 
 @dataclass(frozen=True)
@@ -71,16 +68,6 @@ class Experiment:
             for fold in (self.final, *self.folds)
         )
 
-    def memory_needed(self, candidate: Candidate) -> int:
-        """Bytes on each worker."""
-        have, design, dataset = capacity(), self.design, self.dataset
-        n_rows = int(self.resampled_counts(candidate, self.final).sum())
-        rows = min(dataset.block_rows, dataset.source.n_rows)
-        one_hot = min(rows * (design.width - design.n_numeric), SLICE_CELLS)
-        block = rows * _BLOCKS_PER_THREAD * dataset.bytes_per_row + 8 * one_hot
-        model = candidate.model.built.memory_needed(n_rows, design, len(dataset.classes.labels), have)
-        return int(WORKER_AT_REST + -(-have.threads // have.workers) * block + model)
-
 
 async def lay_out(dataset: Dataset, protocol: Protocol, candidates: Sequence[Candidate]) -> Experiment:
     keep = fits_in_memory(dataset.source.n_rows * dataset.bytes_per_row)
@@ -92,12 +79,8 @@ async def lay_out(dataset: Dataset, protocol: Protocol, candidates: Sequence[Can
         for candidate in candidates:
             experiment.resampled_counts(candidate, fold)
         _check_classes(experiment, fold)
-    _check_memory(experiment)
-    if dataset.declared.features is None and (leaks := await leaking_features(final.train, dataset.layout)):
-        raise DataError(
-            f"Column {', '.join(map(repr, leaks))} alone gives the label away, so it is probably not known "
-            "when a row is scored. Add it to data.drop or, if it is known then, list it in data.features."
-        )
+    check_memory(experiment)
+    await check_leaks(experiment)
     return experiment
 
 
@@ -116,14 +99,3 @@ def _check_classes(experiment: Experiment, fold: Fold) -> None:
                     f"{remedy}, or bring more rows of that class."
                 )
             events.note(f"{where} have no row of class {classes[label]!r}.")
-
-
-def _check_memory(experiment: Experiment) -> None:
-    hungriest = max(experiment.candidates, key=experiment.memory_needed)
-    need, have = experiment.memory_needed(hungriest), capacity().worker_memory
-    if need > have:
-        raise JobError(
-            f"{hungriest.name} needs about {need / 1e9:.2f} GB on a worker, and the smallest has "
-            f"{have / 1e9:.2f} GB. Give workers more memory (--memory-limit) or fewer threads, undersample, "
-            "or use a model that streams."
-        )

@@ -1,4 +1,4 @@
-"""Times and groups as the plain numbers that blocks carry."""
+"""Times as the plain numbers that blocks carry."""
 
 from __future__ import annotations
 
@@ -113,14 +113,3 @@ def _refuse_missing(column: pd.Series, missing: Any) -> None:
             f"Time column {column.name!r} is missing in {count:,} or more rows, which cannot be placed. "
             "Fill it in, or leave those rows out with a filter on it."
         )
-
-
-def group_hashes(column: pd.Series, first_row: int) -> np.ndarray:
-    """One number for each card or customer. A row without one is a group of its own."""
-    local, seen = pd.factorize(column)
-    values = np.asarray(seen)
-    hashes = pd.util.hash_array(
-        values if values.dtype.kind in "iuf" else values.astype(object), categorize=False
-    )
-    alone = ~(first_row + np.arange(len(column)))
-    return np.where(local < 0, alone, np.append(hashes.view(np.int64), 0)[local])

@@ -12,9 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.errors import DataError
-
-MISSING = 0  # the code of a missing category; level `i` has the code `i + 1`
-UNKNOWN = -1  # the code of a level that the layout does not list
+from dimbal.table.levels import LevelFinder
 
 _STRIP_ROWS = 4000  # With a power of two, all the columns would compete for one set of the cache.
 
@@ -74,30 +72,12 @@ class Layout:
         frame: Any = pd.DataFrame(records, copy=False) if self.levels else records
         codes = np.empty((len(frame), len(self.levels)), np.int32)
         for column, (name, finder) in enumerate(self._finders.items()):
-            local, seen = pd.factorize(frame[name])
-            found = finder.positions(seen)
-            codes[:, column] = np.append(np.where(found < 0, UNKNOWN, found + 1), MISSING)[local]
+            codes[:, column] = finder.codes(frame[name])
         return codes
 
     @cached_property
-    def _finders(self) -> dict[Hashable, _LevelFinder]:
-        return {name: _LevelFinder(levels) for name, levels in self.levels.items()}
-
-
-class _LevelFinder:
-    def __init__(self, levels: pd.Index) -> None:
-        self._levels, self._typed = levels, levels.infer_objects()
-
-    def positions(self, values: pd.Index) -> np.ndarray:
-        """-1 for what is not a level. Numbers of one kind need not be spelt out to be matched."""
-        is_alike = values.dtype.kind == self._typed.dtype.kind and values.dtype.kind in "if"
-        if is_alike and self._typed.is_unique:  # Beside a float, long whole numbers may round to one.
-            return self._typed.get_indexer(values.astype(self._typed.dtype))
-        return self._names.get_indexer(as_text(values))
-
-    @cached_property
-    def _names(self) -> pd.Index:
-        return as_text(self._levels)
+    def _finders(self) -> dict[Hashable, LevelFinder]:
+        return {name: LevelFinder(levels) for name, levels in self.levels.items()}
 
 
 def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
@@ -116,14 +96,3 @@ def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
 def _as_arrow(column: pd.Series, dtype: Any) -> Any:
     is_ready = column.dtype == pd.ArrowDtype(pa.from_numpy_dtype(dtype))
     return column.array.__arrow_array__() if is_ready else pa.array(as_numbers(column, dtype))
-
-
-def as_text(levels: pd.Index) -> pd.Index:
-    """Levels are matched by name, so that 3, 3.0 and "3" are one level however a file stored them."""
-    return pd.Index(
-        [
-            str(int(level) if isinstance(level, float) and level.is_integer() else level)
-            for level in levels.tolist()
-        ],
-        dtype=object,
-    )

@@ -11,8 +11,9 @@ import pandas as pd
 
 from dimbal.errors import DataError
 from dimbal.table.block import Block
-from dimbal.table.layout import Layout, as_text
+from dimbal.table.layout import Layout
 from dimbal.table.lazy import Lazy, tree, visit
+from dimbal.table.levels import as_text
 from dimbal.table.rounds import compute
 
 MAX_CLASSES = 1_000

@@ -9,8 +9,9 @@ import distributed.dashboard.scheduler  # noqa: F401
 import s3fs  # noqa: F401
 
 import dimbal.cli
-import dimbal.job.batch
 import dimbal.job.driver
+import dimbal.job.predict
+import dimbal.job.resample
 import dimbal.report.terminal  # noqa: F401
 from dimbal.job.checkpoints import StoredFits
 from dimbal.job.loading import load_job

@@ -7,7 +7,8 @@ import pytest
 
 from dimbal.errors import DataError, JobError
 from dimbal.table.clock import MICROSECONDS_A_DAY as DAY
-from dimbal.table.clock import Clock, group_hashes
+from dimbal.table.clock import Clock
+from dimbal.table.groups import group_hashes
 
 CALENDAR, NUMBERS = Clock(calendar=True), Clock(calendar=False)
 LATE = dt.datetime(1970, 1, 11, 23)

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from dimbal.table.layout import MISSING, UNKNOWN, Layout
+from dimbal.table.layout import Layout
+from dimbal.table.levels import MISSING, UNKNOWN
 
 
 def test_long_whole_numbers_stay_apart_beside_a_float_level():

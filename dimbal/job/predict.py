@@ -1,0 +1,72 @@
+"""`dimbal predict`: scores for the rows of some files."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dimbal import events
+from dimbal.cluster.options import ClusterOptions
+from dimbal.job.batch import run_to_parquet
+from dimbal.job.config import Files
+from dimbal.job.output import Draft
+from dimbal.job.predictions import Decision, part_name
+from dimbal.job.reading import source_of
+from dimbal.job.saved_model import SavedModel
+from dimbal.read.roles import check_categories, check_columns
+from dimbal.read.uses import Uses
+from dimbal.storage import Location
+from dimbal.table import lazy
+from dimbal.table.lazy import Held, tree
+from dimbal.table.rounds import compute
+from dimbal.table.table import rows_per_block
+
+
+def predict_files(
+    model: SavedModel,
+    data: Files,
+    keep: Sequence[str],
+    cluster: ClusterOptions,
+    output: Location,
+    overwrite: bool,
+) -> int:
+    """Score every row. The job's ids and target come along where the data has them, and so does `keep`."""
+
+    async def work(draft: Draft) -> int:
+        with events.stage("read"):
+            files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
+            numeric, ids = model.layout.numeric, {*model.index["ids"]} - {*model.feature_names_in_}
+            levels, commas = model.layout.levels, model.index["decimal_commas"]
+            uses = Uses(typed=numeric, codes=ids, numbers=numeric, levels=levels, decimal_commas=commas)
+            source = await source_of(files, uses, draft.scratch)
+        model.check_columns(source.schema.names)
+        check_categories(model.layout.levels, source.schema)
+        check_columns([("--keep", name) for name in keep], source.schema)
+        for name in sorted(set(model.index["ids"]) - set(source.schema.names)):
+            events.note(f"The data has no column {name!r}, so the scores do not carry that id.")
+        wanted = dict.fromkeys([*model.index["ids"], *keep, model.index["target"]])
+        carried = tuple(name for name in wanted if name in source.schema.names and name != "_row")
+        size, held = rows_per_block(source.n_rows, model.scorer.preparation.design.width), Held(model)
+        parts = [
+            lazy.source(
+                "predict", _write_scores, frame, index * size, carried, held, draft.parts / part_name(index)
+            )
+            for index, frame in enumerate(source.frames([*model.feature_names_in_, *carried], size))
+        ]
+        with events.stage("predict"):
+            return await compute(tree("predict", sum, parts))
+
+    return run_to_parquet(data, cluster, output, overwrite, work)
+
+
+def _write_scores(
+    frame: pd.DataFrame, first_row: int, carried: Sequence[str], model: SavedModel, file: Any
+) -> int:
+    decision = Decision(model.calibration, model.cut, pa.array(model.index["classes"]))
+    rows = np.arange(first_row, first_row + len(frame))
+    file.write_parquet(decision.table(rows, frame[list(carried)], model.log_odds(frame)))
+    return len(frame)

@@ -1,0 +1,49 @@
+"""`dimbal resample`: a balanced copy of some files."""
+
+from __future__ import annotations
+
+from dimbal import events
+from dimbal.errors import JobError
+from dimbal.job.balanced import write_balanced
+from dimbal.job.batch import run_to_parquet
+from dimbal.job.config import Job
+from dimbal.job.output import Draft
+from dimbal.job.reading import dataset_of
+from dimbal.prepare.preparation import Preparation
+from dimbal.sampling.context import Context
+from dimbal.selection.candidates import sampler_choices
+from dimbal.selection.fitting import counts_by_label
+from dimbal.storage import Location
+from dimbal.table.block import RECORDS, Block
+from dimbal.table.settling import fits_in_memory, settled
+
+
+def resample_files(job: Job, output: Location, overwrite: bool) -> dict[str, int]:
+    """Resample all the rows with the job's samplers in turn. Returns the rows written, by class."""
+    first, *later = job.samplers
+    sampler, *others = sampler_choices([first | {"then": [*first.get("then", ()), *later]}])
+    if others:
+        raise JobError(
+            "resample writes one data set, so it cannot take a grid. Use dimbal submit to compare."
+        )
+
+    async def work(draft: Draft) -> dict[str, int]:
+        dataset = await dataset_of(job, draft.scratch)
+        sampler.built.expected_counts(dataset.classes.counts.sum(axis=0), dataset.classes.labels)
+        with events.stage("prepare"):
+            keep = fits_in_memory(
+                dataset.source.n_rows * (dataset.bytes_per_row + 8 * len(dataset.source.schema))
+            )
+            table = await settled(
+                "read", keep, dataset.table(with_records=True).map(Block.only_extras, RECORDS)
+            )
+            space = (await Preparation.fit(table, dataset.layout, job.prepare)).space
+        with events.stage("resample"):
+            rows = await sampler.built.resample(
+                table, Context(space, job.seed, len(dataset.layout.levels), unattended=True)
+            )
+        with events.stage("publish"):
+            await write_balanced(rows, dataset, job.seed, draft.parts)
+        return counts_by_label(rows)
+
+    return run_to_parquet(job.data, job.cluster, output, overwrite, work)
