@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from dimbal import events
-from dimbal.errors import JobError, did_you_mean
+from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.job.config import Files, Job
 from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows
+from dimbal.read.labels import default_positive, find_class, is_near_balance, stray_classes
 from dimbal.read.source import Source, open_source
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
@@ -28,7 +30,13 @@ async def dataset_of(job: Job, scratch: Location) -> Dataset:
     for name in set(job.prepare.scale_columns or ()) - set(dataset.roles.numeric):
         remedy = did_you_mean(name, dataset.roles.numeric)
         raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
-    events.emit("data", **describe(dataset))
+    positive = dataset.classes.labels[positive_of(job.data.positive, dataset)]
+    events.emit("data", **describe(dataset), positive=str(positive))
+    if job.data.positive is None and is_near_balance(dataset.classes):
+        events.note(
+            f"The classes are near balance, and the positive class is {positive!r}. Set data.positive to "
+            "choose it yourself."
+        )
     return dataset
 
 
@@ -46,13 +54,34 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 
 def positive_of(wanted: Any, dataset: Dataset) -> int:
-    """By default the rarest class, and the last of equals."""
-    labels, counts = dataset.classes.labels, dataset.classes.counts.sum(axis=0)
+    """The position of the class that `data.positive` names, or of the default."""
+    classes = dataset.classes
     if wanted is None:
-        return len(labels) - 1 - int(counts[::-1].argmin())
-    for position, label in enumerate(labels):
-        if label == wanted or str(label) == str(wanted):
-            return position
-    raise JobError(
-        f"data.positive is {wanted!r}, which is not a label in the data. {did_you_mean(wanted, labels)}"
+        _refuse_stray_labels(dataset)
+        return default_positive(classes)
+    if (position := find_class(wanted, classes)) is None:
+        hint = did_you_mean(wanted, classes.labels)
+        raise JobError(f"data.positive is {wanted!r}, which is not a label in the data. {hint}")
+    return position
+
+
+def _refuse_stray_labels(dataset: Dataset) -> None:
+    """They would be the rarest class, and so the one that is scored."""
+    if not (strays := stray_classes(dataset.classes)):
+        return
+    labels, counts, target = (
+        dataset.classes.labels,
+        dataset.classes.counts.sum(axis=0),
+        dataset.declared.target,
+    )
+    found = ", ".join(
+        f"{labels[i]!r} in {counts[i]:,} {'row' if counts[i] == 1 else 'rows'}" for i in strays[:5]
+    )
+    values = [labels[i] for i in strays]
+    values += [spelling for spelling, label in dataset.respelt.items() if label in values]
+    condition = json.dumps([target, "not in", values], ensure_ascii=False)
+    raise DataError(
+        f"The target {target!r} has {found}, where the next rarest class has "
+        f"{counts[counts > counts[strays].max()].min():,}. If that is a stray value, leave it out with "
+        f"data.filters = [{condition}]. If it is a class, name the class of interest in data.positive."
     )

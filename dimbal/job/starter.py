@@ -18,7 +18,7 @@ _TEST_SHARE = 0.3
 _MOST_FOLDS = 5
 _ROWS_FOR_SMOTE = 6  # a row and its five neighbours
 _FEWEST_ROWS = 3  # one to test on, and one for each of two folds
-_GIVEN_KEYS = ("filters", "features", "categorical", "time", "group", "amount", "weight")
+_GIVEN_KEYS = ("filters", "features", "categorical", "time", "group", "amount", "weight", "duplicates")
 _PUBLIC_STORAGE_KEYS = ("endpoint_url", "anon", "profile", "requester_pays")
 _CONTROL = re.compile(r"[\x7f-\x9f]")
 
@@ -42,7 +42,7 @@ def _data(job: Job, dataset: Dataset, leaks: list[str]) -> Iterator[str]:
     yield f"\n[data]\npath = {_toml(paths[0] if len(paths) == 1 else paths)}"
     yield f"target = {_toml(job.data.target)}"
     yield f"positive = {_toml(dataset.classes.labels[positive_of(job.data.positive, dataset)])}"
-    yield from (f"{key} = {_toml(given[key])}" for key in _GIVEN_KEYS if given[key])
+    yield from (f"{key} = {_toml(given[key])}" for key in _GIVEN_KEYS if given.get(key))
     yield f"id = {_toml([*job.data.id, *roles.row_ids])}  # carried to the predictions"
     dropped = [name for name in leaks if name not in listed]
     yield f"drop = {_toml([*job.data.drop, *dropped])}"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any
 
@@ -14,7 +14,9 @@ import pyarrow as pa
 from dimbal import events
 from dimbal.containers.columns import number_type
 from dimbal.errors import DataError
+from dimbal.read.deduplication import Originals, find_originals
 from dimbal.read.guesses import INDEX
+from dimbal.read.labels import check_classes, merge_spellings
 from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, worth_sampling
 from dimbal.read.source import Source
 from dimbal.table import lazy
@@ -25,7 +27,8 @@ from dimbal.table.layout import Layout, as_numbers
 from dimbal.table.lazy import Held, Lazy, as_task, call, tree
 from dimbal.table.levels import as_text
 from dimbal.table.rounds import compute, compute_all, together
-from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
+from dimbal.table.spelling import tidy
+from dimbal.table.survey import Classes, encode_block, survey_labels, survey_levels
 from dimbal.table.table import Table, rows_per_block
 
 _COLUMNS_PER_CATEGORY = 3  # As text, a category takes about the room of so many numbers.
@@ -41,7 +44,8 @@ class TestMark:
 
     def parts(self, frame: pd.DataFrame) -> np.ndarray:
         local, seen = pd.factorize(frame[self.column])
-        marked = as_text(seen).str.lower().isin(as_text(pd.Index(self.values, dtype=object)).str.lower())
+        wanted = as_text(pd.Index(self.values, dtype=object)).str.lower()
+        marked = as_text(seen).str.strip().str.lower().isin(wanted)
         return np.append(marked, False)[local].astype(np.int16)
 
 
@@ -54,6 +58,10 @@ class Dataset:
     classes: Classes
     block_rows: int
     mark: TestMark | None = None
+    respelt: Mapping[str, str] = field(
+        default_factory=dict
+    )  # the class of each label that is spelt otherwise
+    originals: Sequence[Lazy[Originals]] | None = None  # for each block, if copies are dropped
 
     @property
     def clock(self) -> Clock | None:
@@ -67,7 +75,10 @@ class Dataset:
 
     def frames(self, columns: Sequence[str]) -> list[Lazy[pd.DataFrame]]:
         """Row `r` is in frame `r // block_rows`."""
-        return self.source.frames(columns, self.block_rows)
+        frames, target = self.source.frames(columns, self.block_rows), self.declared.target
+        if not self.respelt or target not in columns:
+            return frames
+        return [call(_with_labels_respelt, frame, target, self.respelt) for frame in frames]
 
     def table(self, with_records: bool = False) -> Table:
         bare = self._blocks(Layout(), with_records=False, lighter=repeat(None))
@@ -81,8 +92,10 @@ class Dataset:
         frames = self.frames(self.source.schema.names if with_records else needed)
         encoder = Held(_Encoder(own, layout, self.classes.labels, self.clock, self.mark, with_records))
         return [
-            lazy.source("read", _encoded, frame, i * self.block_rows, encoder, lighter=light)
-            for i, (frame, light) in enumerate(zip(frames, lighter, strict=False))
+            lazy.source("read", _encoded, frame, i * self.block_rows, encoder, originals, lighter=light)
+            for i, (frame, originals, light) in enumerate(
+                zip(frames, self.originals or repeat(None), lighter, strict=False)
+            )
         ]
 
 
@@ -96,11 +109,36 @@ async def open_dataset(source: Source, declared: Declared, mark: TestMark | None
     classes: Any
     levels: Any
     classes, levels = await together(
-        [survey_classes(targets), survey_levels(source.frames(roles.categorical, size), roles.categorical)]
+        [survey_labels(targets), survey_levels(source.frames(roles.categorical, size), roles.categorical)]
     )
-    _check_classes(classes, declared.target, source.n_rows)
+    classes, respelt = merge_spellings(classes, declared.target, declared.target in declared.categorical)
+    check_classes(classes, declared.target, source.n_rows)
     dtype = number_type(pd.ArrowDtype(source.schema.field(name).type) for name in roles.numeric)
-    return Dataset(source, declared, roles, Layout(roles.numeric, levels, dtype), classes, size, mark)
+    layout = Layout(roles.numeric, {name: _tidied(own) for name, own in levels.items()}, dtype)
+    dataset = Dataset(source, declared, roles, layout, classes, size, mark, respelt)
+    return await _without_copies(dataset) if declared.duplicates == "drop" else dataset
+
+
+def _tidied(levels: pd.Index) -> pd.Index:
+    """Text with stray spaces is the level without them, where that occurs too."""
+    if levels.inferred_type != "string":
+        return levels
+    tidied = pd.Index(list(map(tidy, levels)), dtype=object)
+    return levels[(tidied == levels) | ~tidied.isin(levels)]
+
+
+async def _without_copies(dataset: Dataset) -> Dataset:
+    before = dataset.classes
+    dataset = replace(dataset, originals=await find_originals(dataset.table()))
+    counting = dataset.table().rows_alone.reduce("read-copies", _counts, np.concatenate, len(before.labels))
+    counts = await compute(counting)
+    if dropped := int(before.counts.sum() - counts.sum()):
+        events.note(f"Left out {dropped:,} of the rows, which repeat an earlier row's features and label.")
+    return replace(dataset, classes=Classes(before.labels, counts))
+
+
+def _counts(block: Block, n_classes: int) -> np.ndarray:
+    return block.class_counts(n_classes)[None]
 
 
 async def _roles(source: Source, declared: Declared, mark: TestMark | None) -> Roles:
@@ -113,11 +151,15 @@ async def _roles(source: Source, declared: Declared, mark: TestMark | None) -> R
 
 
 def _labels(frame: pd.DataFrame, target: str) -> pd.Series:
-    """Empty text is no label. Labels are stored as JSON, which has no decimals."""
+    """Labels are stored as JSON, which has no decimals."""
     labels = frame[target]
-    if pa.types.is_decimal(labels.dtype.pyarrow_dtype):
-        return pd.Series(as_numbers(labels))
-    return labels.mask(labels == "") if pd.api.types.is_string_dtype(labels) else labels
+    return pd.Series(as_numbers(labels)) if pa.types.is_decimal(labels.dtype.pyarrow_dtype) else labels
+
+
+def _with_labels_respelt(frame: pd.DataFrame, target: str, respelt: Mapping[str, str]) -> pd.DataFrame:
+    local, seen = pd.factorize(frame[target])
+    classes = pd.array([respelt.get(label, label) for label in seen], frame[target].dtype)
+    return frame.assign(**{target: classes.take(local, allow_fill=True)})
 
 
 async def refuse_synthetic_rows(source: Source) -> None:
@@ -135,24 +177,6 @@ def _has_synthetic_rows(frame: pd.DataFrame) -> bool:
     return bool(frame["_synthetic"].any())
 
 
-def _check_classes(classes: Classes, target: str, n_rows: int) -> None:
-    if len(classes.labels) < 2:
-        found = f"only one class, {classes.labels[0]!r}" if classes.labels else "no labels"
-        raise DataError(
-            f"The target {target!r} has {found}; two or more are needed. Check data.target and data.filters."
-        )
-    fractional = any(not isinstance(label, str) and label % 1 for label in classes.labels)
-    if len(classes.labels) > 20 and (fractional or np.median(classes.counts.sum(axis=0)) < 3):
-        raise DataError(
-            f"The target {target!r} has {len(classes.labels):,} different values, so it looks continuous "
-            "rather than like classes. Name the column that holds the labels, or bin this one."
-        )
-    if unlabelled := n_rows - int(classes.counts.sum()):
-        events.note(
-            f"Left out {unlabelled:,} {'row' if unlabelled == 1 else 'rows'} with no label in {target}."
-        )
-
-
 @dataclass(frozen=True)
 class _Encoder:
     declared: Declared
@@ -163,7 +187,7 @@ class _Encoder:
     with_records: bool
 
 
-def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder) -> Block:
+def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder, originals: Originals | None) -> Block:
     own = encoder.declared
     extras: dict[str, Any] = {RECORDS: frame} if encoder.with_records else {}
     if encoder.clock:
@@ -183,4 +207,4 @@ def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder) -> Block:
         raise DataError(
             f"Weight column {own.weight!r} has missing, infinite or negative values. Mend or filter them."
         )
-    return block
+    return originals.among(block) if originals else block

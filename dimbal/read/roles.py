@@ -13,7 +13,7 @@ from dimbal import events
 from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.read import guesses
 from dimbal.read.declared import Declared
-from dimbal.read.uses import PLAIN_VALUE
+from dimbal.table.spelling import number_of
 
 MAX_FEATURES = 10_000
 ORIGIN_COLUMNS = ("_row", "_synthetic", "_neighbor")
@@ -53,7 +53,7 @@ def check_categories(levels: Mapping[Any, Collection[str]], schema: pa.Schema) -
                 f"The model needs categories in column {name!r}, but it holds {kind}. Save it as text."
             )
         if pa.types.is_integer(kind) and (
-            text := next((level for level in known if not PLAIN_VALUE.fullmatch(level)), None)
+            text := next((level for level in known if number_of(level) is None), None)
         ):
             events.note(
                 f"Column {name!r} holds numbers, but the model knows it as text, such as {text!r}. Values "

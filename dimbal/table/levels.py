@@ -2,38 +2,122 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dimbal.errors import DataError
+from dimbal.table.spelling import MISSING_TEXTS, number_of, tidy
+
 MISSING = 0  # the code of a missing category; level `i` has the code `i + 1`
 UNKNOWN = -1  # the code of a level that the layout does not list
+NEVER_MISSING = "never missing"  # the name of an index of levels, if every training row had a value
+
+_LOST_ON_READING = (*MISSING_TEXTS, "None")  # dimbal or pandas reads these as missing
+_PLAIN_VALUE = re.compile(r"(?i)true|false|yes|no|-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?")
 
 
 class LevelFinder:
+    """A value is the level of the same name or, failing that, the one level that it is another form of."""
+
     def __init__(self, levels: pd.Index) -> None:
         self._levels, self._typed = levels, levels.infer_objects()
 
     def codes(self, column: pd.Series) -> np.ndarray:
         local, seen = pd.factorize(column)
-        found = self.positions(seen)
-        return np.append(np.where(found < 0, UNKNOWN, found + 1), MISSING)[local]
+        could_be_a_level = self._lost_on_reading and (local < 0).any()
+        missing = self._only(self._lost_on_reading, None, column.name) if could_be_a_level else MISSING
+        return np.append(self._codes_of(seen, column.name), missing)[local]
 
-    def positions(self, values: pd.Index) -> np.ndarray:
-        """-1 for what is not a level. Numbers of one kind need not be spelt out to be matched."""
+    def _codes_of(self, values: pd.Index, column: Hashable) -> np.ndarray:
+        # Numbers of one kind need not be spelt out to be matched.
         is_alike = values.dtype.kind == self._typed.dtype.kind and values.dtype.kind in "if"
         if is_alike and self._typed.is_unique:  # Beside a float, long whole numbers may round to one.
-            return self._typed.get_indexer(values.astype(self._typed.dtype))
-        return self._names.get_indexer(as_text(values))
+            found = self._typed.get_indexer(values.astype(self._typed.dtype))
+            return np.where(found < 0, UNKNOWN, found + 1)
+        codes = self._names.get_indexer(as_text(values)) + 1
+        is_unsure = codes == 0
+        if values.inferred_type != "string" and self._rivals:
+            is_unsure |= np.isin(codes, self._rivals) & [not isinstance(value, str) for value in values]
+        codes[is_unsure] = [
+            self._only(found, value, column) if (found := self._other_forms(value)) else UNKNOWN
+            for value in values[is_unsure].tolist()
+        ]
+        return codes
+
+    def _other_forms(self, value: Any) -> Sequence[int] | None:
+        if isinstance(value, int):
+            return self._by_number.get(value)
+        if not isinstance(value, str):  # Arrow tells NaN from null, and pandas then counts NaN as a value.
+            return self._by_number.get(number_of(value)) if value == value else [MISSING]
+        found = self._by_text.get(tidy(value))
+        # Among codes such as "007", text keeps its spelling: "7" is another code.
+        return found or (self._by_number.get(number_of(value)) if self._are_plain else None)
+
+    def _only(self, codes: Sequence[int], value: Any, column: Hashable) -> int:
+        if len(codes) > 1:
+            first, second = (self._names[code - 1] for code in codes[:2])
+            raise DataError(
+                f"In column {column!r}, {'a missing value' if value is None else repr(value)} could be the "
+                f"category {first!r} or {second!r}. Give the column as text, spelt as in training; "
+                "pandas.read_csv keeps it so with dtype=str and keep_default_na=False."
+            )
+        return codes[0]
 
     @cached_property
     def _names(self) -> pd.Index:
         return as_text(self._levels)
 
+    @cached_property
+    def _by_text(self) -> dict[Any, list[int]]:
+        return {text: [MISSING] for text in MISSING_TEXTS} | self._codes_by(tidy)
+
+    @cached_property
+    def _by_number(self) -> dict[Any, list[int]]:
+        return self._codes_by(number_of)
+
+    @cached_property
+    def _rivals(self) -> list[int]:
+        """Text levels that spell the same number as another. The number 7 may have been "7" or "007"."""
+        if self._typed.dtype.kind != "O":
+            return []
+        shared = (code for codes in self._by_number.values() if len(codes) > 1 for code in codes)
+        return [code for code in shared if isinstance(self._levels[code - 1], str)]
+
+    @cached_property
+    def _are_plain(self) -> bool:
+        return all(_PLAIN_VALUE.fullmatch(name.strip()) for name in self._names)
+
+    @cached_property
+    def _lost_on_reading(self) -> list[int]:
+        """Where training had a level such as "NA" and no missing value, a missing value is that level."""
+        if self._levels.name != NEVER_MISSING:
+            return []
+        return (np.flatnonzero(self._levels.isin(_LOST_ON_READING)) + 1).tolist()
+
+    def _codes_by(self, key_of: Callable[[str], Any]) -> dict[Any, list[int]]:
+        codes = defaultdict(list)
+        for code, name in enumerate(self._names, 1):
+            codes[key_of(name)].append(code)
+        return {key: own for key, own in codes.items() if key is not None}
+
+
+def levels_of(values: Sequence[Any]) -> pd.Index:
+    """Levels in the order given. None stands for the missing value, if training had one."""
+    present = [value for value in values if value is not None]
+    name = NEVER_MISSING if len(present) == len(values) else None
+    return pd.Index(present, dtype=object, name=name, tupleize_cols=False)
+
 
 def as_text(levels: pd.Index) -> pd.Index:
     """Levels are matched by name, so that 3, 3.0 and "3" are one level however a file stored them."""
+    if levels.inferred_type == "string" and not levels.hasnans:
+        return levels.astype(object)
     return pd.Index(
         [
             str(int(level) if isinstance(level, float) and level.is_integer() else level)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,9 @@ from dimbal.errors import DataError
 from dimbal.table.block import Block
 from dimbal.table.layout import Layout
 from dimbal.table.lazy import Lazy, tree, visit
-from dimbal.table.levels import as_text
+from dimbal.table.levels import as_text, levels_of
 from dimbal.table.rounds import compute
+from dimbal.table.spelling import label_key
 
 MAX_CLASSES = 1_000
 MAX_LEVELS = 1_000_000
@@ -26,7 +28,31 @@ class Classes:
     counts: np.ndarray  # (blocks, classes), without the rows that have no label
 
 
+class _Values(NamedTuple):
+    distinct: pd.Index
+    has_missing: bool
+
+
 async def survey_classes(targets: Sequence[Lazy[Any]]) -> Classes:
+    """As `survey_labels`, for a caller who gets y back as it came, so that spellings cannot be merged."""
+    classes = await survey_labels(targets)
+    for first, *others in spellings_by_class(classes.labels):
+        if others and (isinstance(first, str) or isinstance(others[-1], str)):
+            raise DataError(
+                f"y has the labels {first!r} and {others[0]!r}, which look like one class. Spell them alike "
+                "or, if they are different classes, number them with scikit-learn's LabelEncoder."
+            )
+    return classes
+
+
+def spellings_by_class(labels: Iterable[Any]) -> list[list[Any]]:
+    spellings = defaultdict(list)
+    for label in labels:
+        spellings[label_key(label)].append(label)
+    return list(spellings.values())
+
+
+async def survey_labels(targets: Sequence[Lazy[Any]]) -> Classes:
     """Count the labels in each block's target, a Series or an array."""
     per_block = await compute(
         tree("read-labels", _joined, [visit("read-labels", _tally, t) for t in targets])
@@ -44,7 +70,7 @@ async def survey_levels(
         return {}
     parts = [visit("read-levels", _distinct, frame, tuple(columns)) for frame in frames]
     found = await compute(tree("read-levels", _united, parts))
-    return {name: _as_levels(values) for name, values in found.items()}
+    return {name: _as_levels(*own) for name, own in found.items()}
 
 
 def encode_labels(target: Any, classes: Sequence[Any]) -> np.ndarray:
@@ -84,9 +110,9 @@ def _refuse_many_classes(count: int) -> None:
         )
 
 
-def _distinct(records: Any, columns: Sequence[Hashable]) -> dict[Hashable, pd.Index]:
+def _distinct(records: Any, columns: Sequence[Hashable]) -> dict[Hashable, _Values]:
     frame = pd.DataFrame(records, copy=False)
-    return {name: _plain(pd.factorize(frame[name])[1]) for name in columns}
+    return {name: _Values(_plain(pd.factorize(frame[name])[1]), frame[name].hasnans) for name in columns}
 
 
 def _plain(values: pd.Index) -> pd.Index:
@@ -96,23 +122,24 @@ def _plain(values: pd.Index) -> pd.Index:
     return pd.Index(list(filter(_is_present, values.tolist())), dtype=object, tupleize_cols=False)
 
 
-def _as_levels(values: pd.Index) -> pd.Index:
+def _as_levels(values: pd.Index, has_missing: bool) -> pd.Index:
     if values.dtype != object:
         return pd.Index(np.sort(values).astype(object), dtype=object)
     levels = pd.Index(_sorted(values), dtype=object, tupleize_cols=False)
-    return levels[~as_text(levels).duplicated()]
+    return levels_of([*levels[~as_text(levels).duplicated()], *[None] * has_missing])
 
 
-def _union(parts: list[pd.Index]) -> pd.Index:
-    is_mixed = len({part.dtype for part in parts}) > 1
-    values = np.concatenate([part.to_numpy(object if is_mixed else None) for part in parts])
-    return pd.Index(pd.unique(values), dtype=values.dtype, tupleize_cols=False)
+def _union(parts: list[_Values]) -> _Values:
+    is_mixed = len({part.distinct.dtype for part in parts}) > 1
+    values = np.concatenate([part.distinct.to_numpy(object if is_mixed else None) for part in parts])
+    distinct = pd.Index(pd.unique(values), dtype=values.dtype, tupleize_cols=False)
+    return _Values(distinct, any(part.has_missing for part in parts))
 
 
-def _united(parts: list[dict[Hashable, pd.Index]]) -> dict[Hashable, pd.Index]:
+def _united(parts: list[dict[Hashable, _Values]]) -> dict[Hashable, _Values]:
     united = {name: _union([part[name] for part in parts]) for name in parts[0]}
-    for name, levels in united.items():
-        if len(levels) > MAX_LEVELS:
+    for name, values in united.items():
+        if len(values.distinct) > MAX_LEVELS:
             raise DataError(
                 f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is too many for a category. "
                 "Leave it out of the features, or group its levels."

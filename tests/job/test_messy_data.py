@@ -138,7 +138,8 @@ def test_a_category_of_another_type_in_parquet_is_named(rows, run, tmp_path):
         return dimbal(*command, exit_code=exit_code).stderr
 
     assert "unknown category" not in log()
-    assert "'branch' holds numbers, but the model knows it as text" in log(branch=rows.branch.astype(int))
+    assert "123 could be the category '00123' or '123'" in log(3, branch=rows.branch.astype(int))
+    assert "'size' holds numbers, but the model knows it as text" in log(size=2)
     for other in (rows.country.str.encode("utf-8"), rows.country.str.split()):
         assert "needs categories in column 'country'" in log(3, country=other)
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimbal.read.options import CsvOptions
+from dimbal.table.spelling import MISSING_TEXTS
 
-MISSING = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
 MOST_SPELLINGS = 21
 
 _SIGN = "[-+\N{MINUS SIGN}]?"
@@ -135,7 +135,7 @@ def tally(cells: pa.Array, file: str, first_row: int, options: CsvOptions) -> Ta
         found.spellings[shape] = set(spellings[:MOST_SPELLINGS].to_pylist())
         found.has_clock |= shape in DATES and pc.any(pc.match_substring(spellings, ":")).as_py()
 
-    missing = pc.is_in(cells, pa.array([*MISSING, *options.missing]))
+    missing = pc.is_in(cells, pa.array([*MISSING_TEXTS, *options.missing]))
     if len(spelt := pc.unique(cells.filter(pc.and_(missing, pc.not_equal(cells, ""))))):
         record("missing", spelt, 0)
     present = cells.filter(pc.invert(missing)) if missing.true_count else cells

@@ -43,6 +43,12 @@ async def convert(
     for name in sorted(set(options.text) - tallies.keys()):
         raise JobError(f"data.csv.text names no column {name!r}. {did_you_mean(name, tallies)}")
     _announce(layouts, options)
+    if totalled := [split for split in splits if split.totals]:
+        titles, more = " and ".join(map(repr, totalled[0].totals)), len(totalled) - 1
+        events.note(
+            f"Left out the {titles} row at the end of {totalled[0].file.plain_name}"
+            + (f", and those of {more:,} more files." if more else ".")
+        )
     kinds = decide(tallies, options, uses, {layout.separator for layout in layouts.values()})
     parts = [(split.file, part) for split in splits for part in split.parts]
     pieces = await in_batches("read-csv-types", _write_values, parts, kinds)

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
+import pandas as pd
 import pyarrow as pa
 
 from dimbal import events
@@ -14,8 +15,10 @@ from dimbal.errors import DataError
 from dimbal.read.csv.cells import DATES, MOST_SPELLINGS, NUMBERS, Cell, Tally, tidied
 from dimbal.read.options import CsvOptions
 from dimbal.read.uses import PLAIN_VALUE, Uses
+from dimbal.table.levels import UNKNOWN, LevelFinder, levels_of
 
 _MARKS = {".": "point", ",": "comma"}
+_PADDED = re.compile(r"-?\d{1,15}[.,]0*")
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,15 @@ def _kind(name: str, cells: Tally, marks: set[str], options: CsvOptions, uses: U
 
 def _as_levels(name: str, cells: Tally, levels: Collection[str]) -> Kind:
     """A model's category is matched as it is written, whatever these rows alone would suggest."""
-    known, spelt = set(levels), pa.array(list(levels), pa.string())
+    spelt = pa.array(list(levels), pa.string())
     tidy = tidied(spelt).equals(spelt)  # Levels from Parquet were never tidied.
-    seen = pa.array([cell for shape in +cells.counts for cell in cells.spellings[shape]], pa.string())
-    if unknown := sorted(set((tidied(seen) if tidy else seen).to_pylist()) - known):
-        events.note(f"In column {name!r}, values such as {unknown[0]!r} are scored as an unknown category.")
-    return Kind(pa.string(), tuple(cell for cell in cells.missing if cell not in known), tidy=tidy)
+    seen = pd.Series(sorted(cell for shape in +cells.counts for cell in cells.spellings[shape]), name=name)
+    if len(unknown := seen[LevelFinder(levels_of(list(levels))).codes(seen) == UNKNOWN]):
+        events.note(
+            f"In column {name!r}, values such as {unknown.iloc[0]!r} are scored as an unknown category."
+        )
+    trimmed = {level.strip() for level in levels}
+    return Kind(pa.string(), tuple(cell for cell in cells.missing if cell not in trimmed), tidy=tidy)
 
 
 def _require_numbers(name: str, cells: Tally) -> None:
@@ -96,7 +102,9 @@ def _announce_text(name: str, cells: Tally) -> None:
         )
     levels = sorted(cells.spellings.get("text", ()), key=lambda level: (level.casefold(), level))
     if any(first.casefold() == second.casefold() for first, second in pairwise(levels)):
-        events.note(f"In column {name!r}, spellings that differ only in case count as different values.")
+        events.note(
+            f"In column {name!r}, spellings that differ only in case are different values, except as labels."
+        )
 
 
 def _others(cells: Tally, shapes: tuple[str, ...]) -> list[str]:
@@ -165,7 +173,12 @@ def _decimal_mark(name: str, cells: Tally, marks_elsewhere: set[str], options: C
 
 def _numbers(cells: Tally, mark: str) -> Kind:
     thousands = "comma or thousands" if mark == "." else "point or thousands"
-    is_whole = not _others(cells, ("whole", thousands))
+    # A few values written both as 1 and as 1.0, as labels often are, stay whole numbers.
+    pointed = cells.spellings.get(_MARKS[mark], set())
+    is_padded = (
+        cells.counts["whole"] and len(pointed) < MOST_SPELLINGS and all(map(_PADDED.fullmatch, pointed))
+    )
+    is_whole = not _others(cells, ("whole", thousands, *[_MARKS[mark]] * bool(is_padded)))
     return Kind(pa.int64() if is_whole else pa.float64(), cells.gaps, mark)
 
 

@@ -11,8 +11,9 @@ from statistics import median
 from typing import NamedTuple
 
 from dimbal.errors import DataError
-from dimbal.read.csv.cells import MISSING, is_value
+from dimbal.read.csv.cells import is_value
 from dimbal.read.options import CsvOptions
+from dimbal.table.spelling import MISSING_TEXTS
 
 UNNAMED = "Unnamed: "  # as pandas calls them, so that a saved index has one name either way
 _SEPARATORS = "\t;,|"  # a tie goes to the first, since commas turn up inside numbers and text
@@ -113,9 +114,9 @@ def _count_titles(rows: list[_Row], width: int) -> int:
 
 def _is_header(file: str, first: _Row, body: list[_Row]) -> bool:
     columns = [
-        (cell, [row.cells[i] for row in body if i < len(row.cells) and row.cells[i] not in MISSING])
+        (cell, [row.cells[i] for row in body if i < len(row.cells) and row.cells[i] not in MISSING_TEXTS])
         for i, cell in enumerate(first.cells)
-        if cell not in MISSING
+        if cell not in MISSING_TEXTS
     ]
     values = [cell for cell, _ in columns if is_value(cell)]
     if len(values) > 2 and values == [str(i) for i in range(len(values))]:

@@ -13,7 +13,7 @@ from collections.abc import Collection, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any, TextIO
 
 import duckdb
@@ -25,6 +25,7 @@ from fsspec.utils import infer_compression
 from dimbal.errors import DataError
 from dimbal.read.csv.cells import Tally, needs_spelling, tally
 from dimbal.read.csv.layout import Layout, find_layout
+from dimbal.read.csv.totals import split_off_totals
 from dimbal.read.files import opened
 from dimbal.read.footers import require_distinct_names
 from dimbal.read.listing import DataFile
@@ -46,6 +47,7 @@ class Split:
     layout: Layout | None = None  # None if the file is blank
     parts: list[Location] = field(default_factory=list)  # Arrow streams of cells
     tallies: dict[str, Tally] = field(default_factory=dict)
+    totals: list[str] = field(default_factory=list)  # the titles of the total rows that were left out
 
 
 def split_files(
@@ -163,7 +165,12 @@ def _save_cells(
     split: Split, batches: Iterator[pa.Table], folder: Location, options: CsvOptions, codes: Collection[str]
 ) -> None:
     row = 1
-    for table in gathered(batches):
+    for table, following in pairwise(chain(gathered(batches), [None])):
+        assert table is not None
+        if following is None:
+            table, split.totals = split_off_totals(table, map(read_part, split.parts))
+        if not len(table):
+            continue
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)

@@ -29,7 +29,8 @@ def _as_numbers(cells: pa.Array, kind: Kind) -> pa.Array:
         cells = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
     try:
         return cells.cast(kind.type)
-    except pa.ArrowInvalid:  # Quotes, plus signs and marks between thousands are all that can be left.
+    except pa.ArrowInvalid:  # Quotes, plus signs, marks between thousands and ".0" are all that is left.
+        cells = pc.replace_substring_regex(cells, r"(\d)\.0*$", r"\1")
         cells = pc.replace_substring(cells, "\N{MINUS SIGN}", "-")
         return pc.replace_substring_regex(cells, r"[^-.\w]", "").cast(kind.type)
 

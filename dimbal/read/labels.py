@@ -1,0 +1,101 @@
+"""From the labels in a job's files to its classes, and which of those is positive."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from dimbal import events
+from dimbal.errors import DataError
+from dimbal.table.spelling import label_key, tidy
+from dimbal.table.survey import Classes, spellings_by_class
+
+NEAR_BALANCE = 0.6  # the larger class's share, at most
+
+_STRAY_RATIO = 10
+_PLACEHOLDER_RATIO = 2
+_PLACEHOLDERS = {
+    *(-1, -9, -99, -999, 99, 999, 9999),
+    *("?", "-", "na", "n/a", "nan", "none", "null", "unknown"),
+}
+
+
+def merge_spellings(found: Classes, target: str, exact: bool) -> tuple[Classes, dict[str, str]]:
+    """The classes, and the class of each label that is spelt otherwise. Blank text is no label."""
+    totals = dict(zip(found.labels, found.counts.sum(axis=0).tolist(), strict=True))
+    labels = [label for label in found.labels if label_key(label) != ""]
+    if exact or not all(isinstance(label, str) for label in labels):
+        members = {label: [label] for label in labels}
+    else:
+        members = {_usual_spelling(own, totals): own for own in spellings_by_class(labels)}
+    names = sorted(members)
+    counts = np.zeros((len(found.counts), len(names)), np.int64)
+    for position, name in enumerate(names):
+        counts[:, position] = found.counts[:, list(map(found.labels.index, members[name]))].sum(axis=1)
+    if merged := [", ".join(map(repr, own[:4])) for own in members.values() if len(own) > 1]:
+        events.note(
+            f"In {target}, these are spellings of one class: {'; and '.join(merged[:5])}. To keep them "
+            "apart, list the target in data.categorical."
+        )
+    return Classes(names, counts), {one: name for name, own in members.items() for one in own if one != name}
+
+
+def _usual_spelling(labels: list[str], totals: dict[str, int]) -> str:
+    """The commonest, but "no" before "no." and "1" before "1.0"."""
+    counts: Counter[str] = Counter()
+    for label in labels:
+        counts[tidy(label)] += totals[label]
+    return min(counts, key=lambda text: (len(text), -counts[text], text))
+
+
+def check_classes(classes: Classes, target: str, n_rows: int) -> None:
+    if len(classes.labels) < 2:
+        found = f"only one class, {classes.labels[0]!r}" if classes.labels else "no labels"
+        raise DataError(
+            f"The target {target!r} has {found}; two or more are needed. Check data.target and data.filters."
+        )
+    fractional = any(not isinstance(label, str) and label % 1 for label in classes.labels)
+    if len(classes.labels) > 20 and (fractional or np.median(classes.counts.sum(axis=0)) < 3):
+        raise DataError(
+            f"The target {target!r} has {len(classes.labels):,} different values, so it looks continuous "
+            "rather than like classes. Name the column that holds the labels, or bin this one."
+        )
+    if unlabelled := n_rows - int(classes.counts.sum()):
+        events.note(
+            f"Left out {unlabelled:,} {'row' if unlabelled == 1 else 'rows'} with no label in {target}."
+        )
+
+
+def stray_classes(classes: Classes) -> list[int]:
+    """The rarest classes, if they are tiny beside the next and at least two others remain."""
+    counts = classes.counts.sum(axis=0)
+    order = np.argsort(counts, kind="stable").tolist()
+    for n_strays in range(len(order) - 2, 0, -1):
+        largest, following = order[n_strays - 1 : n_strays + 1]
+        is_placeholder = label_key(classes.labels[largest]) in _PLACEHOLDERS
+        if counts[largest] * (_PLACEHOLDER_RATIO if is_placeholder else _STRAY_RATIO) <= counts[following]:
+            return order[:n_strays]
+    return []
+
+
+def is_near_balance(classes: Classes) -> bool:
+    counts = classes.counts.sum(axis=0)
+    return len(counts) == 2 and bool(counts.max() <= NEAR_BALANCE * counts.sum())
+
+
+def default_positive(classes: Classes) -> int:
+    """The rarest class, and the last of equals. Near balance, where a few rows tip that, it is "yes"."""
+    yes = [position for position, label in enumerate(classes.labels) if label_key(label) in (1, "y")]
+    if yes and is_near_balance(classes):
+        return yes[-1]
+    return len(classes.labels) - 1 - int(classes.counts.sum(axis=0)[::-1].argmin())
+
+
+def find_class(wanted: Any, classes: Classes) -> int | None:
+    """The class with this name, or else one that it is another spelling of."""
+    for key_of in (str, label_key):
+        if key_of(wanted) in (keys := list(map(key_of, classes.labels))):
+            return keys.index(key_of(wanted))
+    return None

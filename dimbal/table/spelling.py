@@ -1,0 +1,35 @@
+"""What stays the same when a value is typed, saved or read in another way."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+MISSING_TEXTS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
+
+_TRUTH = {"true": Decimal(1), "yes": Decimal(1), "false": Decimal(0), "no": Decimal(0)}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")
+_ZERO_WIDTH = re.compile("[\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
+
+
+def tidy(text: str) -> str:
+    """Text without the differences that cannot be seen: spacing, and how accents are stored."""
+    if not text.isascii():
+        text = _ZERO_WIDTH.sub("", unicodedata.normalize("NFC", text))
+    return " ".join(text.split())
+
+
+def number_of(value: Any) -> Decimal | None:
+    """The exact number that a value is or spells. True and yes are 1; false and no are 0."""
+    text = tidy(str(value)).lower()
+    return Decimal(text) if _NUMBER.fullmatch(text) else _TRUTH.get(text)
+
+
+def label_key(label: Any) -> Decimal | str:
+    """Equal for labels that differ only in spacing, case, a final full stop or how a number is written."""
+    text = tidy(str(label)).casefold()
+    text = text.removesuffix(".").rstrip() or text
+    number = number_of(text)
+    return text if number is None else number
