@@ -12,7 +12,7 @@ def deal(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """
     counts = np.column_stack([counts, counts.sum(axis=1)])  # So an empty part always comes first.
     loads = counts / np.maximum(counts.sum(axis=0), 1)
-    parts = np.empty(len(counts), np.int16)
+    parts = np.zeros(len(counts), np.int16)
     _deal(frozen(loads), frozen(shares, np.float64), np.zeros((len(shares), counts.shape[1])), parts)
     return parts
 

@@ -4,23 +4,22 @@ Hand Dask a plain function that calls the kernel, never the kernel: a pickled ke
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from dimbal.kernels.numba_internals import NO_ALLOCATION, NO_ENTRY_FROM_PYTHON, cache_on_disk
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def jit(function: F, **options: Any) -> F:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
-    compile_it = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
-    try:
-        return compile_it(cache=True)
-    except RuntimeError:  # Numba found no writable cache folder, as in a read-only container.
-        return compile_it()
+    kernel = numba.njit(function, nogil=True, error_model="numpy", **options)
+    cache_on_disk(kernel)
+    return kernel
 
 
 def jit_reordered(function: F) -> F:
@@ -30,13 +29,12 @@ def jit_reordered(function: F) -> F:
 
 def jit_in_place(function: F) -> F:
     """As `jit`, for kernels that make no arrays: passing arrays around then costs no reference counting."""
-    return jit(function, _nrt=False, no_cfunc_wrapper=True)
+    return jit(function, **NO_ALLOCATION)
 
 
 def jit_step(function: F, **options: Any) -> F:
     """As `jit_in_place`, for what only kernels call. With no entry from Python it compiles much faster."""
-    options |= {"_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
-    return register_jitable(error_model="numpy", **options)(function)
+    return register_jitable(error_model="numpy", **NO_ALLOCATION, **NO_ENTRY_FROM_PYTHON, **options)(function)
 
 
 def jit_inlined(function: F) -> F:

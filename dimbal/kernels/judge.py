@@ -55,7 +55,8 @@ def offer(case: Case, query: int, reference: int) -> None:
         total += (gap * metric.scale[column]) * (gap * metric.scale[column])
     for column in range(len(metric.scale), queries.points.shape[1]):
         mismatches += queries.points[query, column] != references.points[reference, column]
-    total = total + metric.penalty * mismatches if total == total else np.inf
+    total += metric.penalty * mismatches if mismatches else 0.0
+    total = total if total == total else np.inf  # NaN would never join the best, and leave it short of rows.
     score = -total if metric.farthest else total
     scores, rows, labels = best.scores[query], best.rows[query], best.labels[query]
     place = len(scores)

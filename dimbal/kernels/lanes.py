@@ -7,12 +7,15 @@ next. These are LLVM's portable vector operations, which it maps to AVX-512, AVX
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
+from dimbal.kernels.numba_internals import compiles_for, row_address
+
 # The widest vector of which four sums fit in the registers. No result or stored array depends on it.
-LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+# It follows the compiler's target, as the cache does, so cached code always agrees with it.
+LANES = 32 if compiles_for("avx512f") else 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FUSED = ("contract",)
@@ -46,8 +49,7 @@ def _repeated(code: Any, value: Any) -> Any:
 
 
 def _address(context: Any, code: Any, signature: Any, values: Any) -> Any:
-    start = context.make_array(signature.args[0])(context, code, values[0]).data
-    return code.gep(code.bitcast(start, _VECTOR.as_pointer()), [values[1]])
+    return row_address(context, code, signature.args[0], values[0], values[1], _VECTOR)
 
 
 @intrinsic

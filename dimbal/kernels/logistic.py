@@ -17,6 +17,7 @@ from dimbal.kernels.prefetch import fetch_ahead
 
 _HESSIAN_CELLS, _STRIP_CELLS = 2**16, 2**15
 _FARTHEST = 48.0  # a margin beyond this leaves a chance of 1e-21
+_PLACE = 2**32  # Chances are added up as whole numbers, so that rounding skips no place.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(27, 0, -2))
 
@@ -74,10 +75,10 @@ def derivatives(
 def _pick(leverage: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Rows drawn in proportion to what they add to the Hessian, and the chance that each one had."""
     total = leverage.sum()
-    if share >= 1 or total < 1e-200:
+    if share >= 1 or not 1e-200 < total < np.inf:
         return np.arange(len(leverage)), np.ones(len(leverage))
     wanted = share * len(leverage)
-    places = np.empty(int(wanted) + 3, np.int64)
+    places = np.empty(len(leverage), np.int64)
     picked = places[: _draw(leverage, wanted / total, places)]
     return picked, np.minimum(leverage[picked] * (wanted / total), 1.0)
 
@@ -215,8 +216,10 @@ def _binary(
 
 @jit_reordered
 def _draw(leverage: np.ndarray, rate: float, places: np.ndarray) -> int:
-    due = 0.5
+    """Each row moves on by at most one place, whatever its leverage, so a place for each row is enough."""
+    due = _PLACE // 2
     for i in range(len(leverage)):
-        places[int(due)] = i  # A place keeps the row whose chance takes `due` past it.
-        due += leverage[i] * rate if leverage[i] * rate < 1 else 1.0
-    return int(due)
+        places[due // _PLACE] = i  # A place keeps the row whose chance takes `due` past it.
+        chance = leverage[i] * rate
+        due += int(min(chance, 1.0) * _PLACE) if chance > 0 else 0
+    return due // _PLACE

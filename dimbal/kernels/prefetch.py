@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from dimbal.kernels.jit import jit_inlined
@@ -26,7 +25,7 @@ def fetch_ahead(matrix: np.ndarray, rows: np.ndarray, place: int) -> None:
 @intrinsic
 def _prefetch(typing_context: Any, address: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        word, pointer = ir.IntType(32), cgutils.voidptr_t
+        word, pointer = ir.IntType(32), ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
         hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
         for_reading, keep_close, data_cache = word(0), word(3), word(1)

@@ -31,7 +31,11 @@ def outcome_sums(
 ) -> tuple[np.ndarray, np.ndarray, float, float]:
     """Weighted sums: the confusion matrix; for each band of the positive's probability, the negatives, the
     positives and that probability; the squared error; and the log loss."""
-    confusion, bands = np.zeros((probabilities.shape[1],) * 2), np.zeros((3, len(_BAND_EDGES) + 1))
+    n_classes = probabilities.shape[1]
+    for classes in (labels, predicted, np.array([positive])):
+        if len(classes) and not 0 <= classes.min() <= classes.max() < n_classes:
+            raise ValueError(f"The rows have a class beyond the {n_classes} that have probabilities.")
+    confusion, bands = np.zeros((n_classes, n_classes)), np.zeros((3, len(_BAND_EDGES) + 1))
     arrays = frozen(probabilities), frozen(labels), frozen(predicted), frozen(weights, np.float64)
     return confusion, bands, *_outcomes(*arrays, positive, confusion, bands)
 

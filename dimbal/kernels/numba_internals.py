@@ -1,0 +1,96 @@
+"""Every use of what Numba does not document, so that a new release of it can break only this module."""
+
+import hashlib
+import os
+import pickle
+import sys
+import uuid
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching, cgutils, serialize
+from numba.core.registry import cpu_target
+
+NO_ALLOCATION = {"_nrt": False, "no_cfunc_wrapper": True}
+NO_ENTRY_FROM_PYTHON = {"no_cpython_wrapper": True}
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def compiles_for(cpu_feature: str) -> bool:
+    """Whether the code may use a feature. Under `NUMBA_CPU_NAME=generic`, it ignores this CPU's."""
+    _, _, features = cpu_target.target_context.codegen().magic_tuple()
+    return f"+{cpu_feature}" in features.split(",")
+
+
+def row_address(context: Any, code: Any, matrix_type: Any, matrix: Any, row: Any, row_type: Any) -> Any:
+    """For an intrinsic: where a row of a C-ordered matrix starts. It obeys `NUMBA_BOUNDSCHECK`."""
+    array = context.make_array(matrix_type)(context, code, matrix)
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, code, row, code.extract_value(array.shape, 0))
+    return code.gep(code.bitcast(array.data, row_type.as_pointer()), [row])
+
+
+def cache_on_disk(kernel: Any) -> None:
+    """Keep a kernel's machine code in the folder that Numba picks, unless none is writable."""
+    if numba.config.DISABLE_JIT:
+        return
+    with suppress(RuntimeError):
+        kernel._cache = caching.FunctionCache(kernel.py_func)
+        kernel._cache._cache_file = _CacheFiles(Path(kernel._cache.cache_path), kernel.py_func)
+
+
+class _CacheFiles:
+    """One file for each compiled signature, named by everything that decides its code.
+
+    Numba's own files follow only the kernel's module, not those that it calls, and a damaged one is fatal.
+    """
+
+    def __init__(self, folder: Path, function: Any) -> None:
+        self._folder, self._function = folder, function
+
+    def load(self, key: tuple[Any, ...]) -> Any:
+        """The compiled code, or None if it is missing or damaged."""
+        with suppress(OSError):
+            stored = self._path(key).read_bytes()
+            checksum, payload = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == hashlib.sha256(payload).digest():
+                return pickle.loads(payload)
+        return None
+
+    def save(self, key: tuple[Any, ...], compiled: Any) -> None:
+        """Also deletes the code of other versions. A full disk only means compiling again next time."""
+        path, payload = self._path(key), serialize.dumps(compiled)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}.nbc")
+        with suppress(OSError):
+            for file in self._folder.glob("*.nb[ci]"):
+                if not file.name.startswith(_VERSION):
+                    file.unlink(missing_ok=True)
+        with suppress(OSError):
+            try:
+                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+                os.replace(draft, path)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def _path(self, key: tuple[Any, ...]) -> Path:
+        signature, cpu, _ = key
+        settings = sys.implementation.cache_tag, numba.config.BOUNDSCHECK
+        variant = _digest(self._function.__module__, signature, cpu, settings)
+        return self._folder / f"{_VERSION}-{self._function.__name__}-{variant}.nbc"
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _kernel_sources() -> list[tuple[str, bytes]]:
+    files = resources.files("dimbal.kernels").iterdir()
+    return sorted((file.name, file.read_bytes()) for file in files if file.name.endswith(".py"))
+
+
+# Read at import, so that a process which outlives an upgrade does not save old code as new.
+_VERSION = _digest(numba.__version__, _kernel_sources())

@@ -1,0 +1,152 @@
+"""Every kernel on extreme values. `test_bounds.py` runs these in a process that checks each index."""
+
+import importlib
+import pkgutil
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dimbal import kernels
+from dimbal.kernels.columns import column_moments, copy_rows, rescaled
+from dimbal.kernels.dealing import deal
+from dimbal.kernels.draws import permuted
+from dimbal.kernels.lanes import LANES, store, zeros
+from dimbal.kernels.logistic import derivatives
+from dimbal.kernels.one_hot import OneHot
+from dimbal.kernels.scores import outcome_sums, ramps, slots_among
+from dimbal.kernels.selecting import bucket_summaries, to_keys
+from dimbal.kernels.synthesis import interpolated, most_common
+from dimbal.table.block import Block
+from dimbal.table.space import Space
+from tests.neighbors.cases import cut
+from tests.neighbors.test_nearest import searched
+from tests.tables import finish
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+EXTREMES = [np.nan, np.inf, -np.inf, 1.7e308, -1.7e308, 1e160, 3e38, -1e30, 5e-324, -0.0, -1.0]
+BELOW_ONE = np.nextafter(1, 0)
+
+
+class Spoiler:
+    """Makes normal arrays, with extreme values in a share of their cells."""
+
+    def __init__(self, seed, share, extremes):
+        self.rng, self.share, self.extremes = np.random.default_rng(seed), share, extremes
+
+    def __call__(self, *shape):
+        is_spoilt = self.rng.random(shape) < self.share
+        return np.where(is_spoilt, self.rng.choice(self.extremes, shape), self.rng.normal(size=shape))
+
+
+spoilers = st.builds(
+    Spoiler,
+    st.integers(0, 999),
+    st.sampled_from([0.003, 0.1, 1]),
+    st.lists(st.sampled_from(EXTREMES), min_size=1, max_size=3),
+)
+sizes = st.sampled_from([1, 2, 33, 700])
+
+
+def test_indexes_are_checked_here_even_in_vector_code():
+    @numba.njit
+    def clear(matrix, row):
+        store(matrix, row, zeros())
+
+    with pytest.raises(IndexError):
+        clear(np.ones((3, LANES), np.float32)[:2], 2)
+
+
+@pytest.mark.parametrize("spoilt", ["matrix", "weights", "scale", "coefficients"])
+@given(spoilers, sizes, st.sampled_from([1, 3]), st.sampled_from([1e-3, 0.5]))
+def test_logistic(spoilt, spoiler, n_rows, outputs, hessian_share):
+    shapes = {"matrix": (n_rows, 2), "weights": (n_rows,), "scale": (4,), "coefficients": (outputs, 5)}
+    given = {name: spoiler(*shape) if name == spoilt else np.ones(shape) for name, shape in shapes.items()}
+    codes = spoiler.rng.integers(3, size=(n_rows, 1)).astype(np.int32)
+    _, gradient, hessian = derivatives(
+        rows=np.arange(n_rows),
+        labels=spoiler.rng.integers(max(outputs, 2), size=n_rows).astype(np.int16),
+        fill=np.zeros(4),
+        centre=np.zeros(4),
+        hessian_share=hessian_share,
+        one_hot=OneHot(codes, np.zeros(1, int), np.arange(3), 2),
+        **given,
+    )
+    assert hessian.shape == (gradient.size, gradient.size)
+
+
+@pytest.mark.parametrize("farthest", [False, True])
+@given(spoilers, st.sampled_from([5, 70, 700]), st.sampled_from([1, 3, 25]), st.sampled_from([0, 1, np.inf]))
+def test_a_search_finds_k_real_rows(farthest, spoiler, n_rows, width, penalty):
+    codes = spoiler.rng.integers(3, size=(n_rows, width % 5)).astype(np.int32)
+    table = cut(Block(spoiler(n_rows, width), codes, np.zeros(n_rows, np.int16), np.arange(n_rows)))
+    _, rows, _ = finish(searched(table, table, 3, Space(np.zeros(width), np.ones(width), penalty), farthest))
+    assert all(len(set(found) - {own}) == 3 and max(found) < n_rows for own, found in enumerate(rows))
+
+
+@given(spoilers, sizes)
+def test_columns(spoiler, n_rows):
+    numbers, rows = spoiler(n_rows, 3), spoiler.rng.permutation(n_rows)
+    count, *_, high = column_moments(numbers, rows)
+    np.testing.assert_array_equal(count, (~np.isnan(numbers)).sum(axis=0))
+    np.testing.assert_array_equal(high, np.fmax.reduce(numbers, initial=-np.inf))
+    fill, centre, scale = spoiler(3, 3)
+    expected = (np.where(np.isnan(numbers), fill, numbers)[rows] - centre) * scale
+    np.testing.assert_array_equal(rescaled(numbers, fill, centre, scale, rows), expected)
+    copy_rows(numbers, rows, copy := np.zeros_like(numbers), rows)
+    np.testing.assert_array_equal(copy, numbers)
+
+
+@given(spoilers, sizes)
+def test_buckets(spoiler, n_rows):
+    numbers, lows, highs = spoiler(n_rows, 2), to_keys(spoiler(2, 3)), to_keys(spoiler(2, 3))
+    keys = to_keys(numbers)[..., None]
+    counts, _, _ = bucket_summaries(numbers, lows, highs)
+    np.testing.assert_array_equal(counts.sum(axis=2), ((lows <= keys) & (keys <= highs)).sum(axis=0))
+
+
+@given(spoilers, sizes, sizes)
+def test_scores(spoiler, n_rows, n_pivots):
+    scores, pivots = spoiler(n_rows), np.sort(spoiler(n_pivots))
+    assert set(slots_among(pivots, scores)) <= set(range(2 * n_pivots + 1))
+    assert ramps(scores, pivots, spoiler(n_pivots), 0.1).shape == scores.shape
+    labels = spoiler.rng.integers(3, size=n_rows).astype(np.int16)
+    confusion, bands, *_ = outcome_sums(spoiler(n_rows, 3), labels, labels, np.ones(n_rows), 1)
+    assert confusion.sum() == bands[:2].sum() == n_rows
+
+
+def test_a_class_without_a_column_of_probabilities():
+    labels = np.arange(3, dtype=np.int16)
+    with pytest.raises(ValueError, match="beyond the 2"):
+        outcome_sums(np.ones((3, 2)), labels, labels, np.ones(3), 0)
+
+
+@given(spoilers, sizes, st.sampled_from([0.0, BELOW_ONE]))
+def test_synthesis(spoiler, n_rows, lot):
+    numbers, voters = spoiler(n_rows, 3), spoiler.rng.integers(n_rows, size=(n_rows, 6))
+    new = interpolated(numbers, voters[:, 0], voters[:, 1], np.full(n_rows, lot))
+    assert np.isnan(new[np.isnan(numbers[voters[:, 0]])]).all()
+    voters[:, 1:] = -1
+    codes = spoiler.rng.integers(-1, 2**31, size=(n_rows, 2)).astype(np.int32)
+    np.testing.assert_array_equal(most_common(codes, voters, np.full(n_rows, lot)), codes[voters[:, 0]])
+
+
+@given(spoilers, sizes)
+def test_dealing(spoiler, n_groups):
+    assert set(deal(spoiler.rng.integers(2, size=(n_groups, 2)), spoiler(3))) <= {0, 1, 2}
+
+
+@given(st.sampled_from([0, 2**63 - 1]), st.sampled_from([1, 2, 17, 2**62 + 1]))
+def test_draws(seed, size):
+    assert set(permuted(seed, np.array([0, size - 1]), size) // size) == {0}
+
+
+def test_no_kernel_was_left_out():
+    modules = [
+        importlib.import_module(f"dimbal.kernels.{m.name}") for m in pkgutil.iter_modules(kernels.__path__)
+    ]
+    found = [one for module in modules for one in vars(module).values() if numba.extending.is_jitted(one)]
+    assert found and [one.__name__ for one in found if not one.signatures] == []
