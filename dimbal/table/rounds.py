@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import types
 from collections.abc import Callable, Coroutine, Generator, Hashable, Iterable
+from concurrent.futures import CancelledError
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
+from dimbal.errors import UnavailableError
 from dimbal.table.backends import Backend, Capacity
+from dimbal.table.blas import one_blas_thread
 from dimbal.table.lazy import Lazy
 
 T = TypeVar("T")
@@ -29,8 +29,7 @@ def run(algorithm: Algorithm[T], on: Backend) -> T:
     """Drive an algorithm to its result."""
     token = _backend.set(on)
     try:
-        # Dask's threads already fill the cores; BLAS threads on top of them only fight.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread:
             requests = algorithm.send(None)
             while True:
                 try:
@@ -66,40 +65,96 @@ async def keep_all(values: Iterable[Lazy[T]]) -> list[Lazy[T]]:
 
 @types.coroutine
 def together(algorithms: Iterable[Algorithm[T]]) -> Generator[_Requests, list[Any], list[T]]:
-    """The results of several algorithms that share their rounds. If one fails, all stop."""
-    running = list(algorithms)
-    results: list[Any] = [None] * len(running)
-    replies: dict[int, Any] = dict.fromkeys(range(len(running)))
+    """The results of several algorithms that share their rounds.
+
+    A task's error is raised in each algorithm that awaited the task. If one lets an error out, all stop.
+    """
+    group = _Group(list(algorithms))
     try:
-        while True:
-            asked: dict[int, _Requests] = {}
-            for index, reply in replies.items():
-                try:
-                    asked[index] = running[index].send(reply)
-                except StopIteration as finished:
-                    results[index] = finished.value
-            if not asked:
-                return results
-            answers = iter((yield [request for requests in asked.values() for request in requests]))
-            replies = {index: [next(answers) for _ in requests] for index, requests in asked.items()}
+        for index, algorithm in enumerate(group.algorithms):
+            group.resume(index, algorithm.send, None)
+        while group.asked:
+            yield from group.play_round()
+        return group.results
     finally:
-        for algorithm in running:
+        for algorithm in group.algorithms:
             algorithm.close()
 
 
+class _Group:
+    def __init__(self, algorithms: list[Algorithm[Any]]) -> None:
+        self.algorithms = algorithms
+        self.results: list[Any] = [None] * len(algorithms)
+        self.asked: dict[int, _Requests] = {}  # by the algorithms that are not finished
+
+    def resume(self, index: int, method: Callable[[Any], _Requests], reply: Any) -> None:
+        try:
+            self.asked[index] = method(reply)
+        except StopIteration as finished:
+            self.results[index] = finished.value
+            self.asked.pop(index, None)
+
+    def play_round(self) -> Generator[_Requests, list[Any], None]:
+        """A failed graph does not say whose task failed, so its parts are asked for again to find out."""
+        error = yield from self._serve(list(self.asked))
+        if error is None:
+            return
+        askers = [index for index, requests in self.asked.items() if requests]
+        if len(askers) == 1 or _is_outage(error):
+            for index in askers:
+                self.resume(index, self.algorithms[index].throw, error)
+            return
+        # Bad data usually fails them all, and then the first is enough to try.
+        parts, has_recurred = [askers[1:], askers[:1]], False
+        while parts:
+            part = parts.pop()
+            if (own_error := (yield from self._serve(part))) is None:
+                continue
+            if len(part) > 1:
+                parts += [part[len(part) // 2 :], part[: len(part) // 2]]
+            else:
+                has_recurred = True
+                self.resume(part[0], self.algorithms[part[0]].throw, own_error)
+        if not has_recurred:
+            raise error
+
+    def _serve(self, indexes: list[int]) -> Generator[_Requests, list[Any], Exception | None]:
+        """Answer some of the algorithms from one graph, or else return its error."""
+        try:
+            answers = iter((yield [request for index in indexes for request in self.asked[index]]))
+        except Exception as error:
+            return error
+        for index in indexes:
+            self.resume(index, self.algorithms[index].send, [next(answers) for _ in self.asked[index]])
+        return None
+
+
+def _is_outage(error: Exception) -> bool:
+    """Whether the cluster or the storage failed, as with dying workers. Asking again would only take long."""
+    is_from_dask = type(error).__module__.startswith("distributed.")
+    return is_from_dask or isinstance(error, UnavailableError | CancelledError)
+
+
 class Once:
-    """Lets algorithms that run together do a piece of work once between them."""
+    """Lets algorithms that run together do a piece of work once between them.
+
+    If the work fails or is stopped, the next one that waits for it does it, as it would alone.
+    """
 
     def __init__(self) -> None:
-        self._results: dict[Hashable, list[Any]] = {}
+        self._results: dict[Hashable, Any] = {}
+        self._under_way: set[Hashable] = set()
 
     async def __call__(self, key: Hashable, work: Callable[[], Algorithm[T]]) -> T:
-        if key not in self._results:
-            self._results[key] = []
-            self._results[key].append(await work())
-        while not self._results[key]:
+        while key in self._under_way:
             await sit_out_a_round()
-        return self._results[key][0]
+        if key not in self._results:
+            self._under_way.add(key)
+            try:
+                self._results[key] = await work()
+            finally:
+                self._under_way.remove(key)
+        return self._results[key]
 
 
 def backend() -> Backend:
@@ -119,10 +174,3 @@ def _request(requests: _Requests) -> Generator[_Requests, list[Any], list[Any]]:
 @types.coroutine
 def sit_out_a_round() -> Generator[_Requests, list[Any], None]:
     yield []
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (brings the second BLAS, which Numba calls)
-
-    return ThreadpoolController()
