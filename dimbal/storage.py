@@ -21,7 +21,10 @@ _USER_PART = re.compile(r"(?<=://)(?:[^\s/@:]*:(?!\d+/)[^\s@]*|[^\s/]*)(?:@[^\s/
 _QUERY = re.compile(r"""(://[^\s?]*\?)([^\s=/'"]+=[^\s'"]*)""")
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|connection_string", re.IGNORECASE)
 _INSTALL_S3 = 'In a checkout of dimbal, run: pip install ".[s3]"'
-_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "last_modified", "created")
+_VERSION_FIELDS = (
+    *("ETag", "etag", "generation", "Content-MD5", "Digest"),
+    *("mtime", "LastModified", "last_modified", "Last-Modified", "created"),
+)
 
 
 def draft_name() -> str:
@@ -49,7 +52,7 @@ class Stamp(NamedTuple):
     """What changes when a file does."""
 
     size: int
-    version: str
+    version: str  # empty if the storage gives neither a tag nor a time
 
     @staticmethod
     def of_stat(stat: os.stat_result) -> Stamp:
@@ -57,7 +60,8 @@ class Stamp(NamedTuple):
 
     @staticmethod
     def of_info(info: Mapping[str, Any]) -> Stamp:
-        return Stamp(info["size"], str(next((info[name] for name in _VERSION_FIELDS if name in info), "")))
+        versions = (info[name] for name in _VERSION_FIELDS if info.get(name) is not None)
+        return Stamp(info["size"], str(next(versions, "")))
 
 
 @dataclass(frozen=True, repr=False)

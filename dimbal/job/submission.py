@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
@@ -28,7 +29,9 @@ class Submission:
 
     @staticmethod
     def of(job: Job) -> Submission:
-        of_input = fingerprint(job.data.locations, job.data.filters)
+        listing = list_files(job.data.locations, parse_filters(job.data.filters))
+        # Input that may have changed unseen matches no earlier run, finished or not.
+        of_input = listing.fingerprint if listing.shows_changes else uuid.uuid4().hex
         # The date counts only through the values that it filled in.
         decisive = {key: value for key, value in job.public().items() if key != "date"}
         claim = Claim(_hash([decisive, of_input]), _hash(decisive))
@@ -40,7 +43,7 @@ class Submission:
             )
         root = Location(path, job.data.storage if job.output.storage is None else job.output.storage)
         check_apart(job.data, root, "predictions/part-000000.parquet")
-        return Submission(job, RunFolder(root), claim, of_input, *size_and_first_file(job.data))
+        return Submission(job, RunFolder(root), claim, listing.fingerprint, *size_and_first_file(job.data))
 
 
 def check_unchanged(data: Files, input_fingerprint: str) -> None:

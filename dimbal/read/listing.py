@@ -57,12 +57,20 @@ class Listing:
     keys: dict[str, type]
     left_out: list[str]  # visible files that are not data
 
+    @property
+    def fingerprint(self) -> str:
+        entries = [(file.name, *(file.stamp or ()), *map(str, file.keys)) for file in self.files]
+        return hashlib.blake2b(ascii(entries).encode(), digest_size=16).hexdigest()
+
+    @property
+    def shows_changes(self) -> bool:
+        """False if a file could change and leave the fingerprint as it is."""
+        return all(file.stamp and file.stamp.version for file in self.files)
+
 
 def fingerprint(locations: Sequence[Location], filters: Iterable[Sequence[Any]] = ()) -> str:
     """A hash that changes when the files that a job reads do."""
-    files = list_files(locations, parse_filters(filters)).files
-    entries = [(file.name, *(file.stamp or ()), *map(str, file.keys)) for file in files]
-    return hashlib.blake2b(ascii(entries).encode(), digest_size=16).hexdigest()
+    return list_files(locations, parse_filters(filters)).fingerprint
 
 
 def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> Listing:
