@@ -20,6 +20,7 @@ from dimbal.table.moments import Moments
 
 _ROWS_FOR_LOSS = 16384
 _FEWEST_STEPS = 4096
+_CENTRED_ROUNDING = 1e-13  # the spread that a scaler leaves in a column that is constant but for rounding
 
 
 class SGD(Streamed):
@@ -91,7 +92,7 @@ class _Descending(Learner[Fitted]):
         blank, classes = np.zeros((self.n_classes, self.design.width)), np.arange(self.n_classes)
         self.estimator.fit(blank, classes, intercept_init=start, sample_weight=np.full(len(classes), 1e-12))
         moments = Moments.of(block)
-        self.centre, self.scale = moments.mean, 1 / np.where(moments.std > 0, moments.std, 1)
+        self.centre, self.scale = moments.mean, 1 / np.where(moments.std > _CENTRED_ROUNDING, moments.std, 1)
 
 
 def _evened(block: Block, seed: int) -> Block:

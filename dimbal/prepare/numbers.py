@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dimbal.prepare.options import Impute, Scale
-from dimbal.table.moments import moments
+from dimbal.table.moments import Moments, moments, within_rounding
 from dimbal.table.ranked import quantiles
 from dimbal.table.rounds import compute
 from dimbal.table.table import Table
@@ -22,11 +22,15 @@ class Scaling:
     spread: np.ndarray
 
 
-async def fit_scaling(
-    table: Table, scale: Scale, impute: Impute, scaled: np.ndarray | bool = True
-) -> Scaling:
+async def fit_scaling(table: Table, scale: Scale, impute: Impute) -> Scaling:
     """Statistics skip missing values. A column with no spread is only shifted; an empty one is zeros."""
-    found = await compute(moments("prepare-numbers", table))
+    return await scaling_for(table, await compute(moments("prepare-numbers", table)), scale, impute)
+
+
+async def scaling_for(
+    table: Table, found: Moments, scale: Scale, impute: Impute, scaled: np.ndarray | bool = True
+) -> Scaling:
+    """As `fit_scaling`, from the table's moments. Columns that are not `scaled` are only filled."""
     zeros = np.zeros_like(found.mean)
     lower = median = upper = zeros
     if scale == "robust" or impute == "median":
@@ -35,8 +39,11 @@ async def fit_scaling(
     centre, spread = {
         "standard": (found.mean, found.std),
         "minmax": (low, high - low),
-        "robust": (median, upper - lower),
+        "robust": (median, np.where(within_rounding(lower, upper), 0.0, upper - lower)),
         "none": (zeros, zeros),
     }[scale]
+    # Rounding errors grow with the value. Dividing by it leaves them too small for a later step to scale up.
+    is_rounding = found.is_constant & (high > low)
+    spread = np.where(is_rounding, np.maximum(abs(centre), 1.0), np.where(spread > 0, spread, 1.0))
     fill = {"mean": found.mean, "median": median, "zero": zeros}[impute]
-    return Scaling(fill, np.where(scaled, centre, 0.0), np.where(scaled & (spread > 0), spread, 1.0))
+    return Scaling(fill, np.where(scaled, centre, 0.0), np.where(scaled, spread, 1.0))

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dimbal.errors import DataError
 from dimbal.kernels.columns import rescaled
 from dimbal.prepare.levels import commonest_levels, slots
-from dimbal.prepare.numbers import Scaling, fit_scaling
+from dimbal.prepare.numbers import Scaling, scaling_for
 from dimbal.prepare.options import PrepareOptions
 from dimbal.table.block import Block
 from dimbal.table.design import Design
-from dimbal.table.layout import Layout
+from dimbal.table.layout import LARGEST, Layout
 from dimbal.table.levels import MISSING, as_text
+from dimbal.table.moments import moments
+from dimbal.table.rounds import compute
 from dimbal.table.space import Space
 from dimbal.table.table import Table
+
+_LARGEST_SCALED = 1000 * LARGEST
 
 
 @dataclass(frozen=True)
@@ -25,14 +31,19 @@ class Preparation:
     scaling: Scaling
     levels: tuple[np.ndarray, ...]
     drop_first: bool
+    names: Sequence[Hashable]  # of the numeric columns
+    zeroed: np.ndarray  # Scaled columns that were constant stay zero: no model learnt what else would mean.
 
     @staticmethod
     async def fit(table: Table, layout: Layout, options: PrepareOptions) -> Preparation:
         chosen = layout.numeric if options.scale_columns is None else options.scale_columns
         scaled = np.array([name in chosen for name in layout.numeric], bool)
-        scaling = await fit_scaling(table, options.scale, options.impute, scaled)
+        found = await compute(moments("prepare-numbers", table))
+        scaling = await scaling_for(table, found, options.scale, options.impute, scaled)
+        gaps_differ = (options.impute == "zero") & (found.count > 0) & (found.count < table.n_rows)
+        zeroed = found.is_constant & ~gaps_differ & scaled & (options.scale != "none")
         levels = await commonest_levels(table, options.max_levels) if layout.levels else ()
-        return Preparation(scaling, levels, options.drop_first)
+        return Preparation(scaling, levels, options.drop_first, layout.numeric, zeroed)
 
     @property
     def design(self) -> Design:
@@ -40,11 +51,18 @@ class Preparation:
 
     @property
     def space(self) -> Space:
-        return Space(self.scaling.fill, 1 / self.scaling.spread)
+        return Space(self.scaling.fill, ~self.zeroed / self.scaling.spread)
 
     def apply(self, block: Block) -> Block:
         scaling, (matrix, positions) = self.scaling, block.picked
-        numbers = rescaled(matrix, scaling.fill, scaling.centre, 1 / scaling.spread, positions)
+        numbers = rescaled(matrix, scaling.fill, scaling.centre, scale := self.space.scale, positions)
+        # Values are bounded as they are read, so only a column with a tiny spread can get this far.
+        for column in np.flatnonzero(2 * LARGEST * scale > _LARGEST_SCALED).tolist():
+            if (abs(numbers[:, column]) > _LARGEST_SCALED).any():
+                raise DataError(
+                    f"Column {self.names[column]!r} has a value too far from its usual ones to compute with. "
+                    "Replace it with an ordinary number or a missing value."
+                )
         return replace(self.apply_to_codes(block), numbers=numbers)
 
     def apply_to_codes(self, block: Block) -> Block:
@@ -66,6 +84,7 @@ class Preparation:
                 for (name, known), kept in zip(layout.levels.items(), self.levels, strict=True)
             ],
             "drop_first": self.drop_first,
+            "zeroed": np.flatnonzero(self.zeroed).tolist(),
         }
 
     @staticmethod
@@ -85,4 +104,5 @@ class Preparation:
             for column in categorical
         )
         layout = Layout([column["name"] for column in numeric], known, np.dtype(stored["precision"]).type)
-        return Preparation(scaling, kept, stored["drop_first"]), layout
+        zeroed = np.isin(np.arange(len(numeric)), stored.get("zeroed", []))
+        return Preparation(scaling, kept, stored["drop_first"], layout.numeric, zeroed), layout

@@ -15,6 +15,8 @@ from dimbal.errors import DataError
 from dimbal.table.levels import LevelFinder
 
 _STRIP_ROWS = 4000  # With a power of two, all the columns would compete for one set of the cache.
+# Trees and networks work in float32, which ends at 3e38. This leaves room for their sums.
+LARGEST = 1e30
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Layout:
     def width(self) -> int:
         return len(self.numeric) + len(self.levels)
 
+    @np.errstate(over="ignore")  # What overflows float32 is reported below.
     def numbers(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:
         if isinstance(records, np.ndarray) and self.is_all_of(records):
             numbers = np.ascontiguousarray(records, self.dtype)
@@ -38,12 +41,7 @@ class Layout:
             numbers = np.ascontiguousarray(records)
         else:
             numbers = self._numbers_by_column(pd.DataFrame(records, copy=False) if self.numeric else records)
-        if np.isinf(numbers).any():
-            names = [repr(self.numeric[i]) for i in np.flatnonzero(np.isinf(numbers).any(axis=0)).tolist()]
-            raise DataError(
-                f"Infinite values in column {', '.join(names)}. Replace them with numbers or missing "
-                "values or, for training, leave the column out."
-            )
+        check_magnitudes(numbers, self.numeric)
         return numbers
 
     def is_all_of(self, array: np.ndarray) -> bool:
@@ -80,6 +78,20 @@ class Layout:
         return {name: LevelFinder(levels) for name, levels in self.levels.items()}
 
 
+def check_magnitudes(numbers: np.ndarray, names: Sequence[Hashable]) -> None:
+    """Refuse a matrix with values that are infinite or too large to compute with. NaN passes."""
+    low, high = (end.reduce(numbers, axis=None, initial=0) for end in (np.fmin, np.fmax))
+    if (largest := max(-low, high)) > LARGEST:
+        columns = np.flatnonzero((abs(numbers) > LARGEST).any(axis=0)).tolist()
+        # In float32, a finite value may have overflowed on its way here.
+        is_infinite = np.isinf(largest) and numbers.dtype == np.float64
+        what = "Infinite values" if is_infinite else f"Values beyond ±{LARGEST:g}"
+        raise DataError(
+            f"{what} in column {', '.join(repr(names[i]) for i in columns)}. Replace them with ordinary "
+            "numbers or missing values or, for training, leave the column out."
+        )
+
+
 def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
     """A column of any numeric type as floats, with NaN for what is missing."""
     try:
@@ -89,7 +101,7 @@ def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
         if isinstance(column.dtype, np.dtype) and column.dtype != object:
             return column.to_numpy(dtype)
         return column.to_numpy(dtype, na_value=np.nan)
-    except (TypeError, ValueError, NotImplementedError) as error:
+    except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
         raise DataError(f"Column {column.name!r} must hold numbers, but does not: {error}") from None
 
 

@@ -12,6 +12,11 @@ from dimbal.table.lazy import Lazy
 from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
+# How far apart rounding may put equal values, as a share of their size. Arithmetic in float64 may be long.
+_FLOAT64_ROUNDING = 64 * 2.0**-52
+_FLOAT32_ROUNDING = 2 * 2.0**-23
+_SMALLEST_SPREAD = 1e-100  # Dividing by less could overflow a square.
+
 
 @dataclass(frozen=True)
 class Moments:
@@ -24,9 +29,13 @@ class Moments:
     high: np.ndarray
 
     @property
+    def is_constant(self) -> np.ndarray:
+        # Rounding leaves more of a trace in a long column's variance than in its range.
+        return (self.count == 0) | within_rounding(self.low, self.high)
+
+    @property
     def std(self) -> np.ndarray:
-        # Rounding leaves a trace of variance in a constant column; the range does not.
-        return np.where(self.high > self.low, np.sqrt(self.squares / np.maximum(self.count, 1)), 0.0)
+        return np.where(self.is_constant, 0.0, np.sqrt(self.squares / np.maximum(self.count, 1)))
 
     @staticmethod
     def of(block: Block) -> Moments:
@@ -43,6 +52,16 @@ class Moments:
             np.max([part.high for part in parts], axis=0),
         )
         return Moments(count, mean, squares, low, high)
+
+
+@np.errstate(over="ignore")
+def within_rounding(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whether two values are the same but for rounding, as 0.3 and 0.1 + 0.2 are."""
+    ends = np.array([low, high])
+    # Fractions that float32 holds exactly were rounded to it, whatever their type is here.
+    is_float32 = (ends == ends.astype(np.float32)).all(axis=0) & (ends != np.floor(ends)).any(axis=0)
+    rounding = np.where(is_float32, _FLOAT32_ROUNDING, _FLOAT64_ROUNDING) * abs(ends).max(axis=0)
+    return high - low <= np.maximum(rounding, _SMALLEST_SPREAD)
 
 
 def moments(name: str, table: Table) -> Lazy[Moments]:

@@ -65,3 +65,51 @@ def test_robust_scaling_has_exact_quartiles_for_any_blocks(seed, n_rows, block_r
     lower, median, upper = np.quantile(numbers, [0.25, 0.5, 0.75], axis=0)
     np.testing.assert_allclose(scaling.centre, median, rtol=1e-14)
     np.testing.assert_allclose(scaling.spread, np.where(upper > lower, upper - lower, 1), rtol=1e-5)
+
+
+def prepared(column, scale, new=None, **options):
+    frame = pd.DataFrame({"x": column})
+    layout = Layout(["x"], {}, frame.x.dtype.type)
+    table = table_of(layout.numbers(frame), np.zeros(len(frame)))
+    fitted = finish(Preparation.fit(table, layout, PrepareOptions(scale=scale, **options)))
+    stored, _ = Preparation.from_json(json.loads(json.dumps(fitted.to_json(layout))))
+    return matrix(stored, frame if new is None else pd.DataFrame({"x": new}), layout), stored.space.scale
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax", "robust"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0.3, 0.1 + 0.2],
+        [-1e18, -1e18 - 256],
+        np.float32([0.3, 0.30000004]),
+        np.float32([0.3, 0.30000004]).astype(float),
+        [0, 5e-324],
+        [7.0, 7.0],
+        [np.nan, np.nan],
+    ],
+)
+def test_a_column_that_is_constant_but_for_rounding_counts_for_nothing(values, scale):
+    found, weight_in_distances = prepared(np.tile(values, 100), scale, [*values, 0.3, 500])
+    assert not found.any() and not weight_in_distances.any()
+
+
+def test_a_flag_that_is_one_or_missing_stays_a_feature_when_gaps_are_zero():
+    found, _ = prepared([1, np.nan, 1], "standard", impute="zero")
+    assert found.ravel().tolist() == [0, -1, 0]
+
+
+def test_quartiles_that_differ_by_rounding_do_not_set_the_scale():
+    found, _ = prepared([*[0.3, 0.1 + 0.2] * 100, 5.3], "robust", [np.float32(0.3), 5.3])
+    np.testing.assert_allclose(found.ravel(), [0, 5], atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", ["standard", "minmax", "robust"])
+@pytest.mark.parametrize(
+    ("offset", "step", "dtype"),
+    [(1.7e9, 1, float), (1e9, 1e-4, float), (0, 1e-40, float), (1e7, 1, np.float32), (100, 1e-3, np.float32)],
+)
+def test_a_small_real_spread_is_scaled_like_any_other(offset, step, dtype, scale):
+    steps = np.arange(200.0) % 3
+    found, _ = prepared((offset + step * steps).astype(dtype), scale)
+    np.testing.assert_allclose(found, prepared(steps, scale)[0], atol=0.02)
