@@ -12,7 +12,7 @@ from dimbal.selection.compare import Outcome, best_of
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.fitting import counts_by_label, prepare
 from dimbal.selection.insight import influence
-from dimbal.selection.verdict import verdict
+from dimbal.selection.verdict import comparison, verdict
 from dimbal.storage import Location
 from dimbal.table.block import RECORDS, Block
 
@@ -25,6 +25,7 @@ def metrics_of(experiment: Experiment, outcomes: Sequence[Outcome], best: Outcom
         "select_by": protocol.select_by,
         "best": best.candidate.name,
         "verdict": verdict(outcomes, best, protocol.select_by),
+        "comparison": comparison(outcomes, best, protocol.select_by),
         "candidates": [
             {
                 "name": one.candidate.name,

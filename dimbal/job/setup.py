@@ -36,19 +36,16 @@ def protocol_of(job: Job, dataset: Dataset) -> Protocol:
     has_days = bool(dataset.clock and dataset.clock.calendar)
     if job.evaluate.alerts_per_day and not has_days:
         raise JobError("evaluate.alerts_per_day counts by day. Set data.time to timestamps or dates.")
-    samples_days = has_days and job.method in ("stratified", "random", "group")
-    if samples_days:
-        events.note(
-            f"A {job.method} split holds out only some of each day's rows, so the daily metrics count fewer "
-            "alerts than a whole day would raise. A time split measures whole days."
-        )
+    threshold_budget = job.threshold.value if job.threshold.rule == "alerts" else None
     context = Context(
         positive=positive_of(job.data.positive, dataset),
-        alerts_per_day=(job.evaluate.alerts_per_day or _ALERTS_PER_DAY) if has_days else None,
+        alerts_per_day=(job.evaluate.alerts_per_day or threshold_budget or _ALERTS_PER_DAY)
+        if has_days
+        else None,
         has_days=has_days,
         has_groups=bool(job.data.group),
         has_amounts=bool(job.data.amount),
-        sampled_from=int(dataset.classes.counts.sum()) if samples_days else None,
+        has_weights=bool(job.data.weight),
     )
     if len(dataset.classes.labels) > 2 and job.threshold.rule != "f1":
         raise JobError(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dimbal.metrics.calibration import Calibration, calibrate
@@ -25,18 +26,28 @@ class Validation:
     curves: dict[str, Any]  # of all folds as one
 
 
-async def assess_folds(by_fold: Sequence[Table], context: Context, rule: ThresholdRule) -> Validation:
+@dataclass(frozen=True)
+class FoldScores:
+    raw: Table
+    mapped: Table  # the same, on the scale that all folds share
+    context: Context
+
+
+async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Validation:
     """Two passes rank the scores and find the calibration and the cut; a third counts what those do."""
-    pooled = Table.concat(by_fold)
+    pooled, day_shares = Table.concat([fold.mapped for fold in by_fold]), Counter[int]()
+    for fold in by_fold:
+        day_shares.update(fold.context.day_shares)
+    context = replace(by_fold[0].context, day_shares=day_shares)
     work: list[Any] = [
         calibrate(pooled, context),
         search_cut(pooled, context, rule),
         Trace.of(pooled, context),
     ]
-    work += [Ranked.of(scored, context) for scored in by_fold]
+    work += [Ranked.of(fold.raw, fold.context) for fold in by_fold]
     calibration, cut_under, trace, *ranked = await together(work)
     cut = cut_under(calibration)
-    sums = [own for [own] in await together(outcomes(scored, [(calibration, cut)]) for scored in by_fold)]
+    sums = [own for [own] in await together(outcomes(fold.mapped, [(calibration, cut)]) for fold in by_fold)]
     folds = list(map(Ranked.with_outcomes, ranked, sums))
     return Validation(calibration, cut, folds, trace.curves(calibration, added(sums)))
 

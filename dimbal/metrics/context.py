@@ -1,16 +1,22 @@
 """What the driver knows about a scored table besides its classes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Context:
     positive: int  # position in the sorted classes
-    alerts_per_day: int | None = None
+    alerts_per_day: float | None = None
     has_days: bool = False
     has_groups: bool = False
     has_amounts: bool = False
-    sampled_from: int | None = None  # the data's row count, if a split draws some of each day's rows by lot
+    has_weights: bool = False
+    day_shares: Mapping[int, float] = field(default_factory=dict)  # how much of each day the table holds
+
+    @property
+    def n_days(self) -> float:
+        return round(sum(self.day_shares.values()), 9)
 
     def scored_classes(self, n_classes: int) -> list[int]:
         """The class that each column of log-odds stands for."""

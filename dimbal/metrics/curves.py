@@ -10,10 +10,11 @@ import numpy as np
 
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import Context
-from dimbal.metrics.daily import Days
 from dimbal.metrics.outcomes import Sums, outcomes
 from dimbal.metrics.sweep import Steps, sweep
-from dimbal.table.rounds import together
+from dimbal.metrics.tally import log_odds_of
+from dimbal.table.block import Block
+from dimbal.table.rounds import compute, together
 from dimbal.table.table import Table
 
 _POINTS = 150
@@ -36,13 +37,18 @@ class Trace:
 
     @staticmethod
     async def of(scored: Table, context: Context) -> Trace:
-        others = [Days()] if context.has_days else []
-        [ranges], days = await sweep("evaluate-curves", scored, [context.positive], _points, others)
+        [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _points)
         points = np.concatenate(ranges, axis=1)
         cuts, just_above, precision, recall, false_rate, alerts, missed = points[1:, _spread(points[0])]
         lists = {"precision": precision, "recall": recall, "false_positive_rate": false_rate}
         if context.has_days:
-            lists["alerts_per_day"] = alerts / len(days[0])
+            rows = alerts
+            if context.has_weights:  # The workload counts rows, whatever they weigh.
+                lowest = np.where(just_above, np.nextafter(cuts, np.inf), cuts)
+                rows = await compute(
+                    scored.reduce("evaluate-curves", _rows_from, sum, context.positive, lowest)
+                )
+            lists["alerts_per_day"] = rows / context.n_days
         if context.has_amounts:
             lists["missed_amount"] = missed
         rounded = {name: _rounded(values) for name, values in lists.items()}
@@ -62,6 +68,10 @@ class Trace:
                 "rows": _rounded(rows, 12),
             },
         }
+
+
+def _rows_from(block: Block, label: int, cuts: np.ndarray) -> np.ndarray:
+    return len(block) - np.searchsorted(np.sort(log_odds_of(block, label)), cuts)
 
 
 def _points(steps: Steps) -> np.ndarray:

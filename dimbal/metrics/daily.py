@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dimbal.kernels.scores import slots_among
+from dimbal.metrics.confusion import ratio
 from dimbal.metrics.passes import Measure
 from dimbal.metrics.tally import log_odds_of
 from dimbal.table.block import DAY, GROUP, Block
@@ -19,28 +21,23 @@ _FEWEST_TO_PREVIEW = 2048
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # day, card, score
 
 
-class Days(Measure):
-    """The days that have rows."""
-
-    def find(self, block: Block) -> np.ndarray:
-        days = block.extras[DAY]
-        return np.unique(days[np.diff(days, prepend=days[:1] - 1) != 0])  # Days mostly come in runs.
-
-    def join(self, found: Sequence[np.ndarray]) -> np.ndarray:
-        return np.unique(np.concatenate(found))
-
-
 @dataclass(frozen=True)
 class DailyPrecision(Measure):
     """Without `by_group`, each row counts as a card of its own.
 
     Only a card with a fraud can be caught and leave the later days' lists. So once those cards are known,
-    whatever ranks below `budget` other cards on its day can be forgotten.
+    whatever ranks below `budget` other cards on its day can be forgotten. Part of a day gets that part
+    of the budget, and where that is not a whole number, the last card checked counts in part.
     """
 
     label: int
-    budget: int
+    per_day: float
+    day_shares: Mapping[int, float]
     by_group: bool
+
+    @property
+    def budget(self) -> int:
+        return math.ceil(self.per_day)
 
     def find(self, block: Block) -> np.ndarray:
         """The card and day of each fraud."""
@@ -61,13 +58,16 @@ class DailyPrecision(Measure):
     def finish(self, found: np.ndarray, counted: tuple[np.ndarray, ...]) -> float | None:
         days, cards = counted[:2]
         fraud_cards, fraud_days = found[:, np.argsort(found[1])]
-        caught: set[int] = set()
+        caught: dict[int, float] = {}
         all_days, starts = np.unique(days, return_index=True)
-        for day, ranked in zip(all_days, np.split(cards, starts)[1:], strict=True):
-            checked = [card for card in ranked.tolist() if card not in caught][: self.budget]
+        budgets = [self.per_day * self.day_shares.get(day, 0) for day in all_days.tolist()]
+        for day, budget, ranked in zip(all_days, budgets, np.split(cards, starts)[1:], strict=True):
+            checked = [card for card in ranked.tolist() if card not in caught][: math.ceil(budget)]
             first, last = np.searchsorted(fraud_days, [day, day + 1])
-            caught.update(set(checked).intersection(fraud_cards[first:last].tolist()))
-        return len(caught) / (self.budget * len(all_days)) if len(all_days) else None
+            frauds = set(fraud_cards[first:last].tolist())
+            caught |= {card: min(budget - place, 1) for place, card in enumerate(checked) if card in frauds}
+        spent = self.per_day * sum(self.day_shares.values())
+        return ratio(sum(caught.values()), spent)
 
     def _cards(self, block: Block) -> np.ndarray:
         # Ties go by this number. Plain row numbers would flatter a file that lists its frauds first.

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dimbal.metrics.confusion import ratio
 from dimbal.metrics.context import Context
-from dimbal.metrics.daily import DailyPrecision, Days
+from dimbal.metrics.daily import DailyPrecision
 from dimbal.metrics.outcomes import Sums, View, from_outcomes, outcomes
 from dimbal.metrics.passes import Measure
 from dimbal.metrics.sweep import Steps, sweep
@@ -38,24 +38,20 @@ class Ranked:
     classes: Sequence[Any]
     context: Context
     metrics: dict[str, float | None]
-    n_days: int
 
     @staticmethod
     async def of(scored: Table, context: Context) -> Ranked:
         daily: dict[str, Measure] = {}
-        if context.has_days:
-            daily["days"] = Days()
-            if budget := context.alerts_per_day:
-                daily["precision_at_k"] = DailyPrecision(context.positive, budget, by_group=False)
-                if context.has_groups:
-                    daily["group_precision_at_k"] = DailyPrecision(context.positive, budget, by_group=True)
+        if context.has_days and (budget := context.alerts_per_day):
+            by_row = DailyPrecision(context.positive, budget, context.day_shares, by_group=False)
+            daily["precision_at_k"] = by_row
+            if context.has_groups:
+                daily["group_precision_at_k"] = replace(by_row, by_group=True)
         areas, results = await _ranking(scored, context, list(daily.values()))
-        at_budget = dict(zip(daily, results, strict=True))
-        n_days = len(at_budget.pop("days", ()))
-        return Ranked(scored.classes, context, areas | at_budget, n_days)
+        return Ranked(scored.classes, context, areas | dict(zip(daily, results, strict=True)))
 
     def with_outcomes(self, sums: Sums) -> dict[str, Any]:
-        return self.metrics | from_outcomes(sums, self.classes, self.context, self.n_days)
+        return self.metrics | from_outcomes(sums, self.classes, self.context)
 
 
 async def _ranking(

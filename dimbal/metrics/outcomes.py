@@ -29,12 +29,12 @@ def added(parts: Sequence[Sums]) -> Sums:
     return {name: sum(part[name] for part in parts) for name in parts[0]}
 
 
-def from_outcomes(sums: Sums, classes: Sequence[Any], context: Context, n_days: int) -> dict[str, Any]:
+def from_outcomes(sums: Sums, classes: Sequence[Any], context: Context) -> dict[str, Any]:
     confusion = sums["confusion"]
     metrics = from_confusion(confusion, classes, context.positive)
     metrics |= {name: ratio(sums[name], confusion.sum()) for name in ("log_loss", "brier", "mean_score")}
     if context.has_days:
-        metrics["alerts_per_day"] = ratio(confusion[:, context.positive].sum(), n_days)
+        metrics["alerts_per_day"] = ratio(sums["alerts"], context.n_days)
     if context.has_amounts:
         metrics["amount_caught"] = ratio(sums["caught"], sums["amount"])
     return metrics
@@ -55,6 +55,7 @@ def _sums(block: Block, calibration: Calibration, cut: Cut | None) -> Sums:
     confusion, bands, error, loss = outcome_sums(probabilities, block.labels, predicted, weights, positive)
     sums = {
         "confusion": confusion if WEIGHT in block.extras else confusion.astype(np.int64),
+        "alerts": np.count_nonzero(predicted == positive),
         "bands": bands,
         "log_loss": loss,
         "brier": error / (2 if len(confusion) == 2 else 1),

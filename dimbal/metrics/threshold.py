@@ -10,16 +10,17 @@ import numpy as np
 
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import Context
-from dimbal.metrics.daily import Days
-from dimbal.metrics.passes import measure
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.sweep import FAR, Steps, sweep
 from dimbal.metrics.tally import Tally, log_odds_of
-from dimbal.table.block import WEIGHT, Block
+from dimbal.table.block import Block
+from dimbal.table.lazy import task
+from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 __all__ = ["Cut", "ThresholdRule", "choose_cut", "predict", "search_cut"]
 
+_SHORT = 0.85  # of a budget: using less is worth a note
 _ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
 
 
@@ -57,8 +58,9 @@ async def search_cut(
     if rule.rule == "fixed":
         return partial(_fixed, value)
     if rule.rule == "alerts":
-        share = scored.n_rows / context.sampled_from if context.sampled_from else 1
-        [chosen] = await measure("threshold", scored, [_Budget(context.positive, value, share)])
+        budget = value * context.n_days * (1 + _ROUNDING)
+        highest = scored.reduce("threshold", _highest, partial(_merged, budget), context.positive, budget)
+        chosen = await compute(task("threshold", _within_budget, highest, value, context.n_days))
     else:
         [ranges], _ = await sweep("threshold", scored, [context.positive], partial(_best, rule.rule, value))
         chosen = max(ranges)[-1]
@@ -111,37 +113,34 @@ def _best(rule: str, value: float, steps: Steps) -> tuple[bool, float, tuple[flo
     )
 
 
-@dataclass(frozen=True)
-class _Budget(Days):
+def _highest(block: Block, label: int, budget: float) -> Tally:
+    """A budget counts rows, whatever they weigh."""
+    block, scores = block.only_extras(), log_odds_of(block, label)
+    if len(block) > budget + 1:  # Sort only the rows that can matter.
+        block = block.take(scores >= np.partition(scores, -int(budget) - 1)[-int(budget) - 1])
+    return _merged(budget, [Tally.of(block, label, log_odds_of(block, label))])
+
+
+def _merged(budget: float, parts: Sequence[Tally]) -> Tally:
+    """The highest scores, down to the first that breaks the budget."""
+    tally = Tally.merge(parts)
+    within = np.count_nonzero(np.cumsum(tally.weights[::-1]) <= budget)
+    return tally[np.arange(len(tally.keys))[-within - 1 :]]
+
+
+def _within_budget(highest: Tally, per_day: float, n_days: float) -> tuple[float, str | None]:
     """The lowest cut that stays within so many alerts on the average day."""
-
-    label: int
-    per_day: float
-    share: float  # of each day's rows that the table holds
-
-    def count(self, block: Block, found: np.ndarray) -> tuple[Tally, float]:
-        budget = self.per_day * self.share * len(found) * (1 + _ROUNDING)
-        scores = log_odds_of(block, self.label)
-        if WEIGHT not in block.extras and len(block) > budget + 1:  # Sort only the rows that can matter.
-            block = block.take(scores >= np.partition(scores, -int(budget) - 1)[-int(budget) - 1])
-        return self.merge([(Tally.of(block, self.label, log_odds_of(block, self.label)), budget)])
-
-    def merge(self, counted: Sequence[tuple[Tally, float]]) -> tuple[Tally, float]:
-        """The highest scores, down to the first that breaks the budget."""
-        tally, budget = Tally.merge([part for part, _ in counted]), counted[0][1]
-        within = np.count_nonzero(np.cumsum(tally.weights[::-1]) <= budget)
-        return tally[np.arange(len(tally.keys))[-within - 1 :]], budget
-
-    def finish(self, found: np.ndarray, counted: tuple[Tally, float]) -> tuple[float, str | None]:
-        tally, budget = counted
-        if not len(tally.keys):
-            return FAR, "No row was held out to set the threshold on: nothing alerts."
-        if tally.weights.sum() <= budget:
-            return float(tally.keys[0]), None
-        if len(tally.keys) > 1:
-            return float(tally.keys[1]), None
-        fewest = tally.weights[0] / len(found) / self.share
+    if not len(highest.keys):
+        return FAR, "No row was held out to set the threshold on: nothing alerts."
+    if highest.weights.sum() <= per_day * n_days * (1 + _ROUNDING):
+        return float(highest.keys[0]), None
+    if len(highest.keys) > 1:
+        within, tied = highest.weights[1:].sum() / n_days, highest.weights[0] / n_days
         note = (
-            f"The highest score alone raises {fewest:.3g} alerts a day, over the budget of {self.per_day:g}."
+            f"Many rows share one score, so the threshold raises {within:.3g} alerts a day for a budget of "
+            f"{per_day:g}. The next one down would raise {within + tied:.3g}."
         )
-        return float(tally.keys[0]), note
+        return float(highest.keys[1]), note if highest.weights[0] > 1 and within < _SHORT * per_day else None
+    fewest = highest.weights[0] / n_days
+    note = f"The highest score alone raises {fewest:.3g} alerts a day, over the budget of {per_day:g}."
+    return float(highest.keys[0]), note

@@ -34,11 +34,12 @@ class Standings:
     @staticmethod
     def of(metrics: Mapping[str, Any], diagnostics: Mapping[str, Any]) -> Standings:
         metric, curves = metrics["select_by"], diagnostics["candidates"]
-        entries = sorted(metrics["candidates"], key=lambda one: one["name"] != metrics["best"])
+        entries = metrics["candidates"]
         everyone = ranked(
             (Standing(one["name"], one["cv"][metric], one, curves.get(one["name"], {})) for one in entries),
             metric,
         )
+        everyone.sort(key=lambda one: one.name != metrics["best"])  # It may have won a tie.
         finalists = [one for one in everyone if one.diagnostics]
         # However far behind it is, no resampling is what the rest are measured against.
         baseline = [one for one in finalists if one.metrics["sampler"] == "none"][:1]

@@ -15,12 +15,13 @@ from dimbal.errors import JobError, did_you_mean
 from dimbal.models import MODELS
 from dimbal.models.base import Model
 from dimbal.sampling import SAMPLERS
-from dimbal.sampling.baselines import Chain
+from dimbal.sampling.baselines import Chain, ClassWeight, NoResampling
 
 T = TypeVar("T")
 Entry = Mapping[str, Any]  # one `[[samplers]]` or `[[models]]` table
 
 MAX_CANDIDATES = 500
+_PLAINER_MODELS = {"logistic": 0, "sgd": 0, "tree": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,18 @@ class Candidate:
     def family(self) -> str:
         """What the points of one grid have in common."""
         return f"{self.sampler.name}+{self.model.name}"
+
+    @property
+    def balancing(self) -> str:
+        """How it treats the classes: "none", "class_weight" or "resampling"."""
+        kinds = {type(step) for step in self.sampler.built.steps} - {NoResampling}
+        return "none" if not kinds else "class_weight" if kinds == {ClassWeight} else "resampling"
+
+    @property
+    def complexity(self) -> tuple[int, ...]:
+        """Breaks ties: less balancing is simpler, then fewer samplers, then a plainer model."""
+        balancing = ("none", "class_weight", "resampling").index(self.balancing)
+        return balancing, len(self.sampler.built.steps), _PLAINER_MODELS.get(self.model.kind, 2)
 
     @property
     def is_searched(self) -> bool:

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dimbal import events
-from dimbal.metrics.assess import assess_folds, assess_test
+from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.names import HIGHER_IS_BETTER
+from dimbal.metrics.quantile_map import Bands, QuantileMap
 from dimbal.metrics.threshold import Cut
 from dimbal.selection.candidates import Candidate
+from dimbal.selection.comparison import is_tie
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.fitting import Assignment, Checkpoints, Fit, Fitter
 from dimbal.selection.held_out import HeldOutScores
+from dimbal.split.base import Fold
 from dimbal.table.rounds import together
 from dimbal.table.table import Table
+
+T = TypeVar("T")
 
 # Fits in a wave share their passes; between waves, results are saved and memory is freed.
 _FITS_PER_WAVE = 36
@@ -41,62 +46,102 @@ class Outcome:
 
 async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[list[Outcome], Outcome]:
     """Every candidate's outcome, and the best."""
-    fitter, final = Fitter(experiment, checkpoints), experiment.final
-    outcomes: list[Outcome] = []
-    refits: dict[Assignment, Fit] = {}
+    fitter, final, select_by = (
+        Fitter(experiment, checkpoints),
+        experiment.final,
+        experiment.protocol.select_by,
+    )
     scores = HeldOutScores(experiment)
+    outcomes: list[Outcome] = []
+    finalists: dict[str, Outcome] = {}  # by family
+    fits: dict[Assignment, Fit] = {}
     for wave in _in_waves(experiment.candidates, len(experiment.folds) + 1):
         # A candidate with no grid is a finalist whatever its folds say, so its refit can share their passes.
         sure = [(candidate, final) for candidate in wave if not candidate.is_searched]
-        fits = await fitter.fit([(candidate, fold) for candidate in wave for fold in experiment.folds] + sure)
-        refits |= {one: fits[one] for one in sure}
+        fits |= await fitter.fit(
+            [(candidate, fold) for candidate in wave for fold in experiment.folds] + sure
+        )
         with events.stage("validate"):
-            await scores.add("validate-score", fits)
-            outcomes += await together(_validate(experiment, one, scores) for one in wave)
-            scores.forget_folds()
+            for one in await _validate(experiment, wave, fits, scores):
+                events.emit("validated", candidate=one.candidate.name, metric=select_by, **one.cv[select_by])
+                outcomes.append(one)
+                family = one.candidate.family
+                finalists[family] = best_of([finalists.get(family, one), one], select_by)
+        fits = {key: fit for key, fit in fits.items() if finalists[key[0].family].candidate is key[0]}
 
-    families = dict.fromkeys(outcome.candidate.family for outcome in outcomes)
-    select_by = experiment.protocol.select_by
-    finalists = [best_of([o for o in outcomes if o.candidate.family == name], select_by) for name in families]
-    searched = await fitter.fit([(one.candidate, final) for one in finalists if one.candidate.is_searched])
+    searched = [one for one in finalists.values() if one.candidate.is_searched]
+    fits |= await fitter.fit([(one.candidate, final) for one in searched])
     with events.stage("evaluate"):
-        await scores.add("evaluate-score", searched)
-        for one in finalists:
-            one.refit, one.test_scores = (
-                (refits | searched)[one.candidate, final],
-                scores[one.candidate, final],
-            )
-        await together(_test(experiment, one) for one in finalists)
-    return outcomes, best_of(finalists, select_by)
+        for points in _in_waves(
+            searched, len(experiment.folds) + 1
+        ):  # Only now is their refits' scale known.
+            again = await _validate(experiment, [one.candidate for one in points], fits, scores)
+            for one, new in zip(points, again, strict=True):
+                one.calibration, one.cut, one.validation_curves = (
+                    new.calibration,
+                    new.cut,
+                    new.validation_curves,
+                )
+        for one in finalists.values():
+            one.refit, one.test_scores = fits[one.candidate, final], scores[one.candidate, final]
+            if one.cut and one.cut.note:
+                events.note(f"{one.candidate.name}: {one.cut.note}")
+        await together(_test(experiment, one) for one in finalists.values())
+    return outcomes, best_of(list(finalists.values()), select_by)
 
 
 def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
-    """By the mean over the folds; the first listed of equals."""
-    sign = 1 if HIGHER_IS_BETTER[metric] else -1
-    return max(outcomes, key=lambda one: -np.inf if (mean := one.cv[metric]["mean"]) is None else sign * mean)
+    """By the mean over the folds. Of those that tie, the simplest wins, and then the first listed."""
+    means = {one: one.cv[metric]["mean"] for one in outcomes if one.cv[metric]["mean"] is not None}
+    top = (max if HIGHER_IS_BETTER[metric] else min)(means.values(), default=0.0)
+    tied = [one for one, mean in means.items() if is_tie(top, mean)]
+    return min(tied or outcomes, key=lambda one: one.candidate.complexity)
 
 
-def _in_waves(candidates: Sequence[Candidate], fits_each: int) -> list[Sequence[Candidate]]:
+def _in_waves(items: Sequence[T], fits_each: int) -> list[Sequence[T]]:
     size = max(1, _FITS_PER_WAVE // fits_each)
-    return [candidates[start : start + size] for start in range(0, len(candidates), size)]
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-async def _validate(experiment: Experiment, candidate: Candidate, scores: HeldOutScores) -> Outcome:
-    protocol, context = experiment.protocol, experiment.protocol.context
-    by_fold = [scores[candidate, fold] for fold in experiment.folds]
-    found = await assess_folds(by_fold, context, protocol.threshold)
-    if found.cut and found.cut.note:
-        events.note(f"{candidate.name}: {found.cut.note}")
-    measured = [name for name in HIGHER_IS_BETTER if name in found.folds[0]]
-    cv = {name: _summary([fold[name] for fold in found.folds]) for name in measured}
-    events.emit("validated", candidate=candidate.name, metric=protocol.select_by, **cv[protocol.select_by])
-    return Outcome(candidate, found.calibration, found.cut, cv, found.curves)
+async def _validate(
+    experiment: Experiment,
+    candidates: Sequence[Candidate],
+    fits: Mapping[Assignment, Fit],
+    scores: HeldOutScores,
+) -> list[Outcome]:
+    """Each candidate's folds are judged on the scale of its refit or, until it has one, of its last fold."""
+    fits = {key: fit for key, fit in fits.items() if key[0] in candidates}
+    bands = Bands.for_rows(experiment.final.train.class_counts)
+    work: list[Any] = [
+        bands.quantiles("validate-quantiles", fold.train, fit.scorer.scored)
+        for (_, fold), fit in fits.items()
+    ]
+    _, *quantiles = await together([scores.add("validate-score", fits), *work])
+    trained: dict[Assignment, Any] = dict(zip(fits, quantiles, strict=True))
+
+    async def on_one_scale(candidate: Candidate, fold: Fold) -> FoldScores:
+        raw = scores[candidate, fold]
+        target = trained.get((candidate, experiment.final), trained[candidate, experiment.folds[-1]])
+        held_out = await bands.quantiles("validate-quantiles", raw)
+        mapping = QuantileMap.between(bands, trained[candidate, fold], held_out, target)
+        return FoldScores(raw, raw.map(mapping).shared("validate-map"), experiment.context_of(fold))
+
+    async def outcome_of(candidate: Candidate) -> Outcome:
+        by_fold = await together(on_one_scale(candidate, fold) for fold in experiment.folds)
+        found = await assess_folds(by_fold, experiment.protocol.threshold)
+        measured = [name for name in HIGHER_IS_BETTER if name in found.folds[0]]
+        cv = {name: _summary([fold[name] for fold in found.folds]) for name in measured}
+        return Outcome(candidate, found.calibration, found.cut, cv, found.curves)
+
+    outcomes = await together(map(outcome_of, candidates))
+    scores.forget_folds()
+    return outcomes
 
 
 async def _test(experiment: Experiment, outcome: Outcome) -> None:
     assert outcome.test_scores
     found = await assess_test(
-        outcome.test_scores, experiment.protocol.context, outcome.calibration, outcome.cut
+        outcome.test_scores, experiment.context_of(experiment.final), outcome.calibration, outcome.cut
     )
     outcome.test, outcome.test_uncalibrated, outcome.test_curves = found
 

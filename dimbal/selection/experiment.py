@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -17,9 +17,14 @@ from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.leaks import check_leaks
 from dimbal.selection.memory import check_memory
+from dimbal.selection.weights import with_unit_weights
 from dimbal.split.base import Fold, Size, Splitter
+from dimbal.split.calendar import Calendar, check_covered
+from dimbal.table.clock import Clock
 from dimbal.table.design import Design
+from dimbal.table.rounds import together
 from dimbal.table.settling import fits_in_memory, settled
+from dimbal.table.table import Table
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,12 @@ class Experiment:
     candidates: Sequence[Candidate]
     final: Fold
     folds: Sequence[Fold] = field(default_factory=list)
+    calendar: Calendar | None = None  # if the data has days
+    day_shares: Mapping[Fold, Mapping[int, float]] = field(default_factory=dict)
+
+    def context_of(self, fold: Fold) -> Context:
+        """What the metrics need to know of a fold's held-out rows."""
+        return replace(self.protocol.context, day_shares=self.day_shares.get(fold, {}))
 
     def name_of(self, fold: Fold) -> str:
         return "the training rows" if fold is self.final else f"fold {self.folds.index(fold) + 1}"
@@ -74,7 +85,11 @@ async def lay_out(dataset: Dataset, protocol: Protocol, candidates: Sequence[Can
     settle = partial(settled, "read", keep)
     table = await settle(dataset.table())
     final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, settle)
+    if protocol.context.has_weights:
+        final, *folds = await with_unit_weights([final, *folds], dataset.declared.weight)
     experiment = Experiment(dataset, protocol, candidates, final, folds)
+    if dataset.clock:
+        experiment = await _with_days(experiment, table, dataset.clock)
     for fold in (final, *folds):
         for candidate in candidates:
             experiment.resampled_counts(candidate, fold)
@@ -82,6 +97,17 @@ async def lay_out(dataset: Dataset, protocol: Protocol, candidates: Sequence[Can
     check_memory(experiment)
     await check_leaks(experiment)
     return experiment
+
+
+async def _with_days(experiment: Experiment, table: Table, clock: Clock) -> Experiment:
+    calendar = await Calendar.of(table, clock) if clock.calendar else None
+    if window := experiment.final.window:
+        await check_covered(window, clock, calendar)
+    if not calendar:
+        return experiment
+    folds = [experiment.final, *experiment.folds]
+    shares = await together(calendar.day_shares(fold.held_out, fold.window) for fold in folds)
+    return replace(experiment, calendar=calendar, day_shares=dict(zip(folds, shares, strict=True)))
 
 
 def _check_classes(experiment: Experiment, fold: Fold) -> None:

@@ -1,66 +1,88 @@
-"""The result in plain words."""
+"""Whether balancing helped: the evidence, and the result in plain words."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
-from dimbal.metrics.names import TITLES
-from dimbal.sampling.baselines import ClassWeight, NoResampling
+from dimbal.metrics.names import HIGHER_IS_BETTER, TITLES
 from dimbal.selection.compare import Outcome, best_of
+from dimbal.selection.comparison import FALSE_CLAIM_RATE, Lead, paired_lead
 
 _CAPITALISED = ("ROC", "F1", "MCC", "Brier")
+_METHODS = {"class_weight": "Class weighting", "resampling": "Resampling"}
+
+
+def comparison(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> dict[str, Any] | None:
+    """The winner against its first rival. There is none if all candidates balance in the same way."""
+    for rival, lead in _contests(outcomes, best, metric):
+        return {"best": best.candidate.name, "against": rival.candidate.name, **asdict(lead)}
+    return None
 
 
 def verdict(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> str:
-    """Who won on the folds, by how much over no resampling, and whether the folds can tell."""
+    """Who won on the folds, by how much, and whether the folds can tell."""
     title = TITLES[metric]
     title = title if title.startswith(_CAPITALISED) else title[0].lower() + title[1:]
     name, score, n_folds = best.candidate.name, best.cv[metric]["mean"], len(best.cv[metric]["folds"])
     where = f"over {n_folds} folds" if n_folds > 1 else "on the validation rows"
     if score is None:
-        return f"No candidate has a defined {title} {where}, so the first, {name}, was kept."
+        return f"No candidate has a defined {title} {where}, so the simplest, {name}, was kept."
     sentences = [
         f"{name} {'won' if len(outcomes) > 1 else 'ran alone'}, with {title} {_figure(score)} {where}."
     ]
-
-    plain = [one for one in outcomes if _only(one, NoResampling)]
-    resampled = [one for one in outcomes if not _only(one, NoResampling, ClassWeight)]
-    if best not in plain and (rival := _best_scored(plain, metric)):
-        lead, finding, measure = _weighed(best, rival, metric)
-        method = "Resampling" if best in resampled else "Class weighting"
-        sentences.append(f"{method} {finding}: that is {lead} ahead of {rival.candidate.name}{measure}.")
-    if best not in resampled and (rival := _best_scored(resampled, metric)):
-        lead, _, measure = _weighed(best, rival, metric)
-        sentences.append(
-            f"Resampling did not help: its best, {rival.candidate.name}, is {lead} behind{measure}."
-        )
-    if not resampled:
+    sentences += [_finding(best, rival, lead) for rival, lead in _contests(outcomes, best, metric)]
+    tried = {one.candidate.balancing for one in outcomes}
+    if "resampling" not in tried:
         sentences.append("No resampling was tried.")
-    elif not plain and best in resampled:
-        sentences.append('To learn whether resampling helped, add the sampler "none".')
+    elif "none" not in tried and best.candidate.balancing == "resampling":
+        sentences.append('To learn whether resampling helps, add the sampler "none".')
     return " ".join(sentences)
 
 
-def _best_scored(outcomes: Sequence[Outcome], metric: str) -> Outcome | None:
-    scored = [one for one in outcomes if one.cv[metric]["mean"] is not None]
-    return best_of(scored, metric) if scored else None
+def _contests(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> list[tuple[Outcome, Lead]]:
+    """The winner's lead over the best candidate that does not balance, and over the best that resamples."""
+    sides: dict[str, list[Outcome]] = {"none": [], "resampling": [], "class_weight": []}
+    for one in outcomes:
+        if one.cv[metric]["mean"] is not None:
+            sides[one.candidate.balancing].append(one)
+    own, sign = best.candidate.balancing, 1 if HIGHER_IS_BETTER[metric] else -1
+    rivals = [side for side in ("none", "resampling") if side != own and sides[side]]
+    if not rivals and own != "class_weight" and sides["class_weight"]:
+        rivals = ["class_weight"]
+    picked_from = sum(len(side) for name, side in sides.items() if (name == "none") == (own == "none"))
+    contests = []
+    for rival in (best_of(sides[side], metric) for side in rivals):
+        pairs = zip(best.cv[metric]["folds"], rival.cv[metric]["folds"], strict=True)
+        if both := [(sign * a, sign * b) for a, b in pairs if a is not None and b is not None]:
+            ours, theirs = zip(*both, strict=True)
+            contests.append((rival, paired_lead(ours, theirs, picked_from)))
+    return contests
 
 
-def _weighed(best: Outcome, rival: Outcome, metric: str) -> tuple[str, str, str]:
-    """The lead, what it shows, and how it compares with the larger of the two standard deviations."""
-    ours, theirs = best.cv[metric], rival.cv[metric]
-    lead, spread = abs(ours["mean"] - theirs["mean"]), max(ours["std"], theirs["std"])
-    if len(ours["folds"]) == 1:
-        finding = "may have helped" if lead else "did not help"
-        return _figure(lead), finding, "; one hold-out cannot say whether that is more than chance"
-    finding, size = ("helped", "more than") if lead > spread else ("did not help measurably", "within")
-    return _figure(lead), finding, f", which is {size} the spread between folds ({_figure(spread)})"
+def _finding(best: Outcome, rival: Outcome, lead: Lead) -> str:
+    name, is_ahead = rival.candidate.name, rival.candidate.balancing == "none"
+    method = _METHODS[(best if is_ahead else rival).candidate.balancing]
+    if lead.difference <= 0:
+        return f"{method} made no difference: {name} ties with the winner, which is the simpler."
+    gap = _figure(lead.difference)
+    standing = f"that is {gap} ahead of {name}" if is_ahead else f"its best, {name}, is {gap} behind"
+    if lead.interval is None:
+        return f"One hold-out cannot say whether {method.lower()} helps: {standing}."
+    if is_ahead:
+        finding, record = "helped" if lead.is_real else "did not help measurably", "won"
+    else:
+        finding, record = "did not help", "lost"
+    low, high = map(_figure, lead.interval)
+    return (
+        f"{method} {finding}: {standing} ({1 - 2 * FALSE_CLAIM_RATE:.0%} interval {low} to {high}), "
+        f"and it {record} {lead.folds_won} of {lead.folds} folds. "
+        f"That is {'more than' if lead.is_real else 'within'} chance."
+    )
 
 
 def _figure(value: float) -> str:
-    """Brier scores and leads can be far below 0.001."""
-    return f"{value:.{3 if abs(value) >= 0.01 or not value else 5}f}"
-
-
-def _only(outcome: Outcome, *kinds: type) -> bool:
-    return all(isinstance(step, kinds) for step in outcome.candidate.sampler.built.steps)
+    """Three decimals, or two digits of a smaller number such as a Brier score."""
+    return f"{value:.{max(3, 1 - math.floor(math.log10(abs(value)))) if value else 3}f}"

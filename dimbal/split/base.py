@@ -22,9 +22,19 @@ VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
+class Window:
+    """A stretch of time that is held out whole."""
+
+    start: float
+    end: float
+    rows: Table  # all of its rows, with those of any groups that are not evaluated
+
+
+@dataclass(frozen=True, eq=False)
 class Fold:
     train: Table
     held_out: Table
+    window: Window | None = None
 
 
 async def as_is(table: Table) -> Table:

@@ -60,7 +60,8 @@ async def time_span(table: Table) -> Moments:
 
 async def _following(labelled: Table, part: int) -> Fold:
     spans = (0, part), (part, part + 1)
-    return Fold(*await together(labelled.where("split", _in_parts, *span) for span in spans))
+    train, held_out = await together(labelled.where("split", _in_parts, *span) for span in spans)
+    return Fold(train, held_out)
 
 
 def _in_parts(block: Block, start: int, stop: int) -> np.ndarray:

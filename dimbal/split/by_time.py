@@ -8,7 +8,17 @@ from itertools import pairwise
 import numpy as np
 
 from dimbal.errors import DataError
-from dimbal.split.base import VALIDATION_SHARE, Fold, Settle, Size, Splitter, as_is, equal_parts, rows_of
+from dimbal.split.base import (
+    VALIDATION_SHARE,
+    Fold,
+    Settle,
+    Size,
+    Splitter,
+    Window,
+    as_is,
+    equal_parts,
+    rows_of,
+)
 from dimbal.split.timeline import ALWAYS, Point, Timeline
 from dimbal.table.block import DAY, GROUP, TIME, Block
 from dimbal.table.clock import MICROSECONDS_A_DAY, Clock
@@ -95,11 +105,12 @@ class Timed(Splitter):
         until = self._before(start, self.gap)
         since = self._before(until, self.train) if self.train else _DAWN
         train, held_out = await together([past.between(since, until), past.between(start, end)])
+        window = Window(start.time, end.time, held_out.table)
         if self.excluded_label is None:
-            return Fold(train.table, held_out.table)
+            return Fold(train.table, window.rows, window)
         recent = (await past.between(since, end)).table.rows_alone
         known = await keep(recent.reduce("split-known", _cases, _first_cases, self.excluded_label))
-        return Fold(train.table, await held_out.table.where("split-known", _is_unknown, known, self.gap))
+        return Fold(train.table, await window.rows.where("split-known", _is_unknown, known, self.gap), window)
 
     def _least_training(self) -> float:
         """The first row may come a little after its window opens: within a day, a unit or a hundredth."""

@@ -88,6 +88,11 @@ class Clock:
             earlier += change / dt.timedelta(microseconds=1)
         return earlier
 
+    def in_days(self, times: np.ndarray) -> np.ndarray:
+        """Days since 1970 on the column's own clock, with the time of day as the fraction."""
+        instants = pa.array(times.round().astype(np.int64), pa.timestamp("us", self.zone))
+        return pc.local_timestamp(instants).cast(pa.int64()).to_numpy() / MICROSECONDS_A_DAY
+
     def spelt(self, time: float) -> str:
         return f"{self._moment(time):%Y-%m-%d %H:%M:%S}" if self.calendar else f"{time:.12g}"
 

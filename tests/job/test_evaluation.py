@@ -201,7 +201,7 @@ def test_each_threshold_rule_is_set_on_the_folds_and_applied_to_the_test(
     tested, alerts = rows.iloc[scored._row], scored.prediction.to_numpy(bool)
     np.testing.assert_array_equal(alerts, scored.score >= one["threshold"])
     assert one["test"]["confusion"] == peer.confusion_matrix(tested.fraud, alerts).tolist()
-    assert one["test"]["alerts_per_day"] == alerts.sum() / tested.day.nunique()
+    assert one["test"]["alerts_per_day"] == pytest.approx(alerts.sum() / (len(tested) / 200))
     at_stake = tested.amount * tested.fraud
     assert one["test"]["amount_caught"] == pytest.approx(at_stake[alerts].sum() / at_stake.sum())
 
@@ -212,9 +212,9 @@ def test_an_alert_budget_holds_for_whole_days_after_a_split_by_lot(job, rows):
         "threshold": {"rule": "alerts", "value": 20},
         "cv": {"folds": 0},
     }
-    finished, _ = run(job({"time": "stamp"}, **keys))
+    finished, found = run(job({"time": "stamp"}, **keys))
     assert finished.model.predict(rows).sum() / 60 == pytest.approx(20, rel=0.15)
-    assert any("only some of each day's rows" in note for note in finished.metrics["notes"])
+    assert found["none+logistic"]["test"]["alerts_per_day"] == pytest.approx(20, rel=0.15)
     assert "on the validation rows" in finished.verdict
 
 
@@ -266,3 +266,81 @@ def test_several_classes_are_judged_by_macro_averages(job):
         peer.average_precision_score(truth, scores), abs=0.02
     )
     np.testing.assert_allclose(scores.mean(axis=0), (truth[:, None] == classes).mean(axis=0), atol=0.007)
+
+
+@pytest.mark.parametrize("time", ["stamp", "zoned", "date"])
+@pytest.mark.parametrize(("test", "end"), [(7, None), (1, None), (1, "2027-02-20 15:30"), (2, "2027-02-20")])
+def test_daily_rates_follow_from_the_time_covered(job, time, test, end):
+    split = {"test": f"{test}d", "end": end}
+    finished, found = run(job({"time": time}, split=split, threshold={"rule": "fixed", "value": 0.05}))
+    alerts = finished.predictions().prediction.sum().compute()
+    assert found["none+logistic"]["test"]["alerts_per_day"] == pytest.approx(alerts / test)
+
+
+def test_office_hours_make_whole_days_and_a_weekend_is_no_outage(job, rows, tmp_path):
+    rows[rows.stamp.dt.hour.between(9, 16) & (rows.stamp.dt.day_of_week < 5)].to_parquet(tmp_path / "office")
+    split = {"test": "7d", "end": "2027-03-01"}  # a Monday
+    finished, found = run(job({"time": "stamp", "path": tmp_path / "office"}, split=split))
+    alerts = finished.predictions().prediction.sum().compute()
+    assert found["none+logistic"]["test"]["alerts_per_day"] == pytest.approx(alerts / 5)
+
+
+@pytest.mark.parametrize(
+    ("data", "split", "message"),
+    [
+        ({"time": "stamp"}, {"end": "2027-03-08"}, "2027-03-08 00:00:00, but .* between 2027-03-01 23:"),
+        ({"time": "date"}, {"end": "2027-03-08"}, "no rows between 2027-03-01 00:00:00 and 2027-03-08"),
+        ({"time": "stamp", "filters": [["day", "not in", [54, 55, 56, 57, 58]]]}, {}, "between 2027-02-23"),
+        ({"time": "day"}, {"test": 7, "end": 66}, "from 59 to 66, but there are no rows between 59 and 66"),
+    ],
+)
+def test_a_test_window_that_is_mostly_empty_is_refused_with_the_dates(job, data, split, message):
+    with pytest.raises(dimbal.DataError, match=message):
+        sides(job(data, split={"test": "7d"} | split))
+
+
+def test_the_alerts_rule_and_the_precision_at_the_budget_share_one_budget(job):
+    def precision(**keys):
+        return run(job({"time": "stamp"}, **keys))[1]["none+logistic"]["test"]["precision_at_k"]
+
+    rule, five, twenty = {"rule": "alerts", "value": 5}, {"alerts_per_day": 5}, {"alerts_per_day": 20}
+    assert precision(threshold=rule) == precision(evaluate=five) > precision(threshold=rule, evaluate=twenty)
+
+
+@pytest.mark.parametrize("model", ["logistic", {"kind": "boosted", "n_estimators": 20}])
+def test_the_scale_of_the_weights_makes_no_difference(job, rows, tmp_path, model):
+    weights = 1.0 + rows.index % 3
+    rows.assign(plain=weights, tiny=weights / 2**20).to_parquet(tmp_path / "weighted")
+    data, rule = {"path": tmp_path / "weighted", "time": "stamp"}, {"rule": "alerts", "value": 10}
+    (plain, _), (tiny, found) = (
+        run(job(data | {"weight": name}, models=[model], threshold=rule)) for name in ("plain", "tiny")
+    )
+    assert tiny.metrics["candidates"] == plain.metrics["candidates"]
+    assert found[tiny.best]["test"]["alerts_per_day"] == pytest.approx(10, rel=0.15)
+    chosen = tiny.thresholds().query("threshold >= @tiny.model.threshold")
+    assert chosen.alerts_per_day.max() == pytest.approx(10, rel=0.15)
+
+
+@pytest.mark.parametrize("weight", ["0 * fraud", "1 - fraud"])
+def test_a_class_without_weight_is_refused(job, rows, tmp_path, weight):
+    rows.assign(w=rows.eval(weight)).to_parquet(tmp_path / "weighted")
+    with pytest.raises(dimbal.DataError, match="'w' is 0 in every training row of class"):
+        sides(job({"path": tmp_path / "weighted", "weight": "w"}))
+
+
+def test_with_one_feature_every_sampler_ties_and_none_is_shipped(job):
+    finished, _ = run(job({"features": ["a"]}, samplers=["nearmiss", "smote", "none"]))
+    assert finished.best == "none+logistic"
+    assert (finished.metrics["comparison"]["difference"], finished.metrics["comparison"]["folds_won"]) == (
+        0,
+        0,
+    )
+
+
+@pytest.mark.parametrize("grid", [{}, {"grid": {"C": [1e-4, 2e-4]}}])
+def test_the_calibration_and_threshold_hold_for_a_refit_whose_scores_have_another_scale(job, rows, grid):
+    """Under a strong penalty, the scores' spread grows with the rows, and the refit has the most."""
+    models = [{"kind": "logistic"} | (grid or {"C": 1e-4})]
+    finished, _ = run(job({"time": "stamp"}, models=models, threshold={"rule": "alerts", "value": 20}))
+    assert finished.model.predict(rows).sum() / 60 == pytest.approx(20, rel=0.1)
+    assert finished.model.predict_proba(rows)[:, 1].mean() == pytest.approx(rows.fraud.mean(), rel=0.1)

@@ -37,6 +37,7 @@ def random_case(seed, n_classes=2, size=None):
     labels = rng.choice(n_classes, size, p=rng.dirichlet(np.ones(n_classes)))
     labels[:n_classes] = np.arange(n_classes)
     context = Context(int(rng.integers(n_classes)), int(rng.integers(1, 8)), True, True, True)
+    context = replace(context, has_weights=bool(seed % 2))
     signal = labels[:, None] == context.scored_classes(n_classes)
     log_odds = (rng.normal(size=signal.shape) * 2 + signal * rng.choice([0, 2, 4])).round(
         rng.choice([0, 1, 9])
@@ -50,6 +51,7 @@ def random_case(seed, n_classes=2, size=None):
         extras["weight"] = rng.uniform(0.1, 3, size) * (
             (rng.random(size) > 0.1) | (np.arange(size) < n_classes)
         )
+    context = replace(context, day_shares=dict.fromkeys(extras["day"].tolist(), 1.0))
     table = table_of(log_odds, labels, size // int(rng.choice([1, 3, 19])), **extras)
     empty = replace(table, blocks=[Held(collect(table).take(slice(0)))], counts=np.zeros((1, n_classes), int))
     weights = extras.get("weight", np.ones(size))

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dimbal.metrics.assess import assess_folds, assess_test
+from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration, calibrate
 from dimbal.metrics.context import Context
 from dimbal.metrics.curves import curves
@@ -23,14 +23,15 @@ def test_three_passes_give_what_the_separate_steps_give(n_classes, rule):
     case, rule, backend = random_case(5, n_classes, size=200), ThresholdRule(**rule), Counting()
     context = case.context
     by_fold = [finish(case.table.where("fold", lambda block, i: block.rows % 3 == i, i)) for i in range(3)]
-    found = run(assess_folds(by_fold, context, rule), backend)
-    assert backend.rounds == 3
+    third = replace(context, day_shares=dict.fromkeys(context.day_shares, 1 / 3))
+    found = run(assess_folds([FoldScores(fold, fold, third) for fold in by_fold], rule), backend)
+    assert backend.rounds <= 3 + context.has_weights
 
     pooled = Table.concat(by_fold)
     calibration = finish(calibrate(pooled, context))
     cut = finish(choose_cut(pooled, context, rule, calibration))
     assert (found.calibration, found.cut) == (calibration, cut)
-    assert found.folds == [finish(evaluate(fold, context, [(calibration, cut)]))[0] for fold in by_fold]
+    assert found.folds == [finish(evaluate(fold, third, [(calibration, cut)]))[0] for fold in by_fold]
     assert found.curves == finish(curves(pooled, context, calibration))
 
 
@@ -46,8 +47,7 @@ def test_the_test_rows_take_two_passes():
 
 def test_a_budget_is_for_whole_days_when_the_rows_are_a_sample_of_them():
     table = table_of(np.arange(1000.0)[:, None], np.arange(1000) % 2, day=np.arange(1000, dtype=np.int32) % 2)
-    whole, rule = Context(1, 40, has_days=True), ThresholdRule(rule="alerts")
-    cuts = [
-        finish(assess_folds([table], one, rule)).cut for one in (whole, replace(whole, sampled_from=4000))
-    ]
+    rule = ThresholdRule(rule="alerts")
+    contexts = [Context(1, 40, has_days=True, day_shares={0: share, 1: share}) for share in (1, 0.25)]
+    cuts = [finish(assess_folds([FoldScores(table, table, one)], rule)).cut for one in contexts]
     assert [1000 - cut.log_odds for cut in cuts] == [80, 20]

@@ -26,7 +26,7 @@ def test_each_point_is_what_its_threshold_does(seed, n_classes, either_route):
     raised, frauds, others = alerts @ case.weights, case.weights * case.hits, case.weights * ~case.hits
     expected = {
         "alerts": raised,
-        "alerts_per_day": raised / len(set(case.days)),
+        "alerts_per_day": alerts.sum(axis=1) / len(set(case.days)),
         "precision": alerts @ frauds / raised,
         "recall": alerts @ frauds / frauds.sum(),
         "false_positive_rate": alerts @ others / others.sum(),

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,7 @@ def test_metrics_equal_scikit_learn(seed, n_classes):
         "brier": score(peer.brier_score_loss, probabilities),
         "mean_score": np.average(probabilities[:, positive], weights=weights),
         "positive_rate": np.average(case.hits, weights=weights),
-        "alerts_per_day": weights[alerts].sum() / len(set(case.days)),
+        "alerts_per_day": alerts.sum() / len(set(case.days)),
         "amount_caught": at_stake[alerts].sum() / at_stake.sum(),
     }
     found = textbook(case.table, case.context)
@@ -109,14 +110,23 @@ def test_daily_precision_equals_a_plain_ranking(seed, size):
 
 def test_tied_scores_do_not_reward_listing_frauds_first():
     table = table_of(np.zeros((2000, 1)), np.arange(2000) < 200, 500, day=np.zeros(2000, np.int32))
-    assert textbook(table, Context(1, 100, has_days=True))["precision_at_k"] == pytest.approx(0.1, abs=0.05)
+    context = Context(1, 100, has_days=True, day_shares={0: 1})
+    assert textbook(table, context)["precision_at_k"] == pytest.approx(0.1, abs=0.05)
+
+
+def test_part_of_a_day_gets_that_part_of_the_budget():
+    scores, days = np.tile(-np.arange(10.0), 2)[:, None], np.repeat(np.int32([0, 1]), 10)
+    table = table_of(scores, np.arange(20) % 10 < 2, day=days)
+    found = textbook(table, Context(1, 4, has_days=True, day_shares={0: 1, 1: 0.125}))
+    assert found["precision_at_k"] == pytest.approx((2 + 0.5) / (4 + 0.5))
+    assert found["alerts_per_day"] == pytest.approx(2 / 1.125)
 
 
 def test_a_block_keeps_little_more_than_the_daily_budget():
     rng = np.random.default_rng(0)
     extras = {"day": rng.integers(3, size=30_000, dtype=np.int32), "group": rng.integers(9000, size=30_000)}
     block = collect(table_of(rng.normal(size=(30_000, 1)), rng.random(30_000) < 0.01, 30_000, **extras))
-    daily = DailyPrecision(1, 20, by_group=True)
+    daily = DailyPrecision(1, 20, {}, by_group=True)
     assert 60 <= len(daily.count(block, daily.join([daily.find(block)]))[0]) < 75
 
 
@@ -136,7 +146,7 @@ def test_a_huge_class_is_never_in_one_place(monkeypatch):
 def test_undefined_values_are_none():
     extras = {"day": np.zeros(9, np.int32), "group": np.arange(9), "amount": np.ones(9)}
     table = table_of(np.full((9, 1), -2.0), np.zeros(9), n_classes=2, **extras)
-    found = textbook(table, Context(1, 5, True, True, True))
+    found = textbook(table, Context(1, 5, True, True, True, day_shares={0: 1}))
     undefined = {name for name, value in found.items() if value is None}
     assert undefined == {"average_precision", "roc_auc", "precision", "recall", "f1", "amount_caught"}
     assert found["accuracy"] == 1
@@ -145,6 +155,7 @@ def test_undefined_values_are_none():
 def test_a_table_without_rows():
     case = random_case(0)
     empty = finish(case.table.where("none", lambda block: np.zeros(len(block), bool)))
+    case.context = replace(case.context, day_shares={})
     calibration = finish(calibrate(empty, case.context))
     assert {textbook(empty, case.context)[name] for name in TITLES} == {None}
     assert finish(curves(empty, case.context, calibration))["threshold"] == []

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -20,6 +22,8 @@ def cut_of(case, **rule):
 
 def brute_force(case, rule, value):
     """The best alerts over every possible cut, and whether they satisfy the rule."""
+    if rule == "alerts":  # A budget counts rows, whatever they weigh.
+        case = replace(case, weights=np.ones(len(case.weights)))
     cuts = np.unique(case.scores[case.weights > 0])[::-1]
     alerts = case.scores >= cuts[:, None]
     raised, true = alerts @ case.weights, alerts @ (case.weights * case.hits)
@@ -40,6 +44,14 @@ def brute_force(case, rule, value):
     return alerts[best], allowed.any()
 
 
+def test_a_budget_that_tied_scores_leave_unused_is_noted():
+    table = table_of(np.repeat([2.0, 1.0], [3, 50])[:, None], np.arange(53) % 2)
+    context, rule = Context(1, 10, has_days=True, day_shares={0: 1}), ThresholdRule(rule="alerts")
+    cut = finish(choose_cut(table, context, rule, Calibration.identity(2, 1)))
+    assert cut.log_odds == 2
+    assert "raises 3 alerts a day for a budget of 10. The next one down would raise 53" in cut.note
+
+
 RULES = {
     "f1": [None],
     "precision": [0.5, 0.8, 1],
@@ -58,7 +70,7 @@ def test_rules_equal_a_brute_force_search(seed, either_route):
             cut, alerts, probabilities = cut_of(case, rule=rule, value=value)
             expected, satisfied = brute_force(case, rule, value)
             np.testing.assert_array_equal(alerts[counted], expected[counted], f"{rule} {value}")
-            assert (cut.note is None) == satisfied
+            assert (cut.note is None or "share one score" in cut.note) == satisfied
             if alerts.any():
                 assert cut.probability == probabilities[alerts].min()
 
