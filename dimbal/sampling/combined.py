@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,9 +24,8 @@ class _SmoteThenClean(OverSampler):
     def from_job(cls, parameters: dict[str, Any]) -> Self:
         """The two parts are tables of their own parameters, as in `smote.k_neighbors = 3`."""
         built = dict(parameters)
-        shared = {"sampling_strategy": parameters.get("sampling_strategy", "auto")}
         for name, part, defaults in (
-            ("smote", SMOTE, shared),
+            ("smote", SMOTE, {}),
             ("tomek", TomekLinks, {"sampling_strategy": "all"}),
             ("enn", EditedNearestNeighbours, {"sampling_strategy": "all"}),
         ):
@@ -46,7 +46,13 @@ class _SmoteThenClean(OverSampler):
         raise NotImplementedError
 
     def _smote(self) -> SMOTE:
-        return self.smote or SMOTE(sampling_strategy=self.sampling_strategy, random_state=self.random_state)
+        """The outer seed and strategy count where the inner SMOTE has none of its own."""
+        smote = self.smote or SMOTE()
+        if smote.random_state is None:
+            smote = replace(smote, random_state=self.random_state)
+        if smote.sampling_strategy == "auto":
+            smote = replace(smote, sampling_strategy=self.sampling_strategy)
+        return smote
 
     def _chain(self) -> Chain:
         return Chain(steps=[self._smote(), self._cleaner()])
