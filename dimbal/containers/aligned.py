@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dimbal.containers.container import Container
 from dimbal.containers.partitions import Partition, partitions_of
@@ -60,3 +61,21 @@ def check_same_rows(first: Any, *others: Any) -> None:
             "The inputs have different indexes, so their rows may not belong together. Take them from "
             "one Dask frame, after any filter or shuffle, or pass an array to match rows by position."
         )
+
+
+def check_same_order(given: Mapping[str, Any]) -> None:
+    """Refuse pandas input that has X's rows in another order, as when X alone was sorted or shuffled.
+
+    A default index on X says nothing, because a frame that is built from an array has one.
+    """
+    indexes = {name: one.index for name, one in given.items() if isinstance(one, pd.DataFrame | pd.Series)}
+    if (own := indexes.pop("X", None)) is None:
+        return
+    for name, index in indexes.items():
+        if index.shape != own.shape or index.equals(own) or own.equals(pd.RangeIndex(len(own))):
+            continue
+        if index.to_flat_index().symmetric_difference(own.to_flat_index(), sort=False).empty:
+            raise DataError(
+                f"X and {name} have the same index in different orders. Line them up with .loc[X.index], "
+                "or pass an array to match rows by position."
+            )

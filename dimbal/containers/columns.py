@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dimbal.containers.arrow import is_arrow
 from dimbal.errors import DataError, JobError, did_you_mean
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
@@ -46,8 +47,31 @@ def columns_named(selection: Any, columns: Sequence[Hashable]) -> list[Hashable]
     return [_column(item, columns) for item in chosen]
 
 
+def column_names(X: Any) -> list[Hashable]:
+    """The names in any kind of frame. An array has none."""
+    return list(X.column_names if isinstance(X, pa.Table | pa.RecordBatch) else getattr(X, "columns", ()))
+
+
+def in_order(X: Any, names: list[Hashable]) -> Any:
+    """A frame that has just these columns, with them in this order. Anything else as it is."""
+    found = column_names(X)
+    if found == names or len(found) != len(names) or set(found) != set(names):
+        return X
+    return X.select(names) if is_arrow(X) else X[names]
+
+
+def refuse_repeated(names: pd.Index) -> None:
+    if names.has_duplicates:
+        raise DataError(f"X has more than one column {names[names.duplicated()].tolist()[0]!r}; rename one.")
+
+
 def _column(item: Any, columns: Sequence[Hashable]) -> Hashable:
     if isinstance(item, int | np.integer) and -len(columns) <= item < len(columns):
+        if item in columns and columns[int(item)] != item:
+            raise JobError(
+                f"{item} is the name of one column of X and the position of another. Choose the columns "
+                "with a mask, or give them text names, as X.rename(columns=str) does."
+            )
         return columns[int(item)]
     if item not in columns:
         raise JobError(f"X has no column {item!r}. {did_you_mean(item, columns)}")

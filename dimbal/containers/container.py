@@ -11,26 +11,33 @@ import psutil
 import scipy.sparse
 from dask.base import is_dask_collection
 
+from dimbal.containers.arrow import from_arrow, is_arrow
 from dimbal.errors import DataError
 
 
 class Container:
     def __init__(self, given: Any) -> None:
         self.given = given
-        self.values: Any
         self.is_dask = is_dask_collection(given)
+
+    @cached_property
+    def values(self) -> Any:
+        given = self.given
         if scipy.sparse.issparse(given):
-            self.values = _densified(given)
+            values = _densified(given)
         elif self.is_dask or isinstance(given, pd.DataFrame | pd.Series):
-            self.values = given
+            values = given
+        elif is_arrow(given):
+            values = from_arrow(given)
         else:
-            self.values = np.asarray(given)
-            if self.values.dtype.kind == "U" and isinstance(given, list):  # Keep a mixed list's numbers.
-                self.values = np.array(given, object)
-        if self.values.ndim == 0:
+            values = np.asarray(given)
+            if values.dtype.kind == "U" and isinstance(given, list):  # Keep a mixed list's numbers.
+                values = np.array(given, object)
+        if values.ndim == 0:
             raise DataError(
                 f"Expected an array, DataFrame or Dask collection, but got {type(given).__name__}."
             )
+        return values
 
     @cached_property
     def is_frame(self) -> bool:

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dimbal.containers.aligned import Aligned, align, check_same_rows
-from dimbal.containers.columns import columns_named, kinds_of, number_type, widest_kinds
+from dimbal.containers.aligned import Aligned, align, check_same_order, check_same_rows
+from dimbal.containers.columns import columns_named, kinds_of, number_type, refuse_repeated, widest_kinds
 from dimbal.containers.container import Container
 from dimbal.errors import DataError
 from dimbal.table.backends import Threads, ambient_backend
@@ -40,6 +40,7 @@ class Inputs:
     def __init__(self, X: Any, y: Any = None, **companions: Any) -> None:
         given = {"X": X, "y": y, **companions}
         self.containers = {name: Container(value) for name, value in given.items() if value is not None}
+        check_same_order(given)
         self.X, self.y = X, y
         self.is_dask = any(container.is_dask for container in self.containers.values())
         self.layout = Layout()
@@ -59,9 +60,8 @@ class Inputs:
                 f"X must be a table with at least one column, but each row has shape {empty.shape[1:]}. "
                 "Reshape your data: a single feature is X.reshape(-1, 1) or X.to_frame()."
             )
-        if isinstance(empty, pd.DataFrame) and empty.columns.has_duplicates:
-            repeated = empty.columns[empty.columns.duplicated()][0]
-            raise DataError(f"X has more than one column {repeated!r}; rename one.")
+        if isinstance(empty, pd.DataFrame):
+            refuse_repeated(empty.columns)
         return list(getattr(empty, "columns", range(empty.shape[1])))
 
     @property
@@ -175,6 +175,11 @@ class Inputs:
         classes = await survey_classes(targets)
         if any(isinstance(label, float) and not label.is_integer() for label in classes.labels):
             raise DataError("Unknown label type: continuous. y must hold classes, not measurements.")
+        if len({isinstance(label, str) for label in classes.labels}) > 1:
+            raise DataError(
+                f"y mixes numbers and text, such as {classes.labels[0]!r} and {classes.labels[-1]!r}. "
+                "Give it one type, as y.astype(str) does."
+            )
         if unlabelled := n_rows - int(classes.counts.sum()):
             warnings.warn(f"{unlabelled:,} rows have no label and are left out.", UserWarning, stacklevel=2)
         return targets, classes
@@ -210,7 +215,9 @@ def _block(
         check_same_rows(*(own[name] for name in indexed))
     extras = {name: np.ascontiguousarray(own[name]) if bare else own[name] for name, bare in carried.items()}
     if "sample_weight" in own:
-        extras[WEIGHT] = np.asarray(own["sample_weight"], np.float64)
+        extras[WEIGHT] = np.asarray(own["sample_weight"], np.float64).ravel()
+        if len(extras[WEIGHT]) != len(own["X"]):
+            raise DataError("sample_weight has several columns. Give every row one number.")
         if not np.isfinite(extras[WEIGHT]).all():
             raise DataError("sample_weight has missing or infinite values. Give every row a number.")
     if "groups" in own:

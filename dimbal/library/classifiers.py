@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from dask.base import is_dask_collection
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from dimbal.containers.inputs import Inputs
 from dimbal.errors import DataError
-from dimbal.library.features import Columns, KnowsColumns
+from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.library.scoring import default_score
+from dimbal.library.weights import checked_weights
 from dimbal.metrics.calibration import Calibration
 from dimbal.models.base import Epoch, Model, Training, Unscaled
 from dimbal.models.boosted import Boosted
@@ -38,11 +42,14 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
     max_levels: Count = 100
     random_state: RandomState = None
 
+    _rescales_weights: ClassVar[bool] = False
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Early stopping watches `X_val` and `y_val` or, without them, a tenth of the rows."""
-        inputs = Inputs(X, y, sample_weight=sample_weight)
-        self._learn_columns(inputs)
-        inputs.run(self._fit(inputs, None if X_val is None else Inputs(X_val, y_val)))
+        with unfitted_on_failure(self):
+            inputs = Inputs(X, y, sample_weight=sample_weight)
+            self._learn_columns(inputs)
+            inputs.run(self._fit(inputs, X_val, y_val))
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -57,20 +64,23 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy."""
+        check_is_fitted(self)
         return default_score(self, X, y, sample_weight)
 
-    async def _fit(self, inputs: Inputs, watched: Inputs | None) -> None:
+    async def _fit(self, inputs: Inputs, X_val: Any, y_val: Any) -> None:
         await inputs.use_features(inputs.named(self.categorical_features), inputs.named(self.passthrough))
         rows, stopping = await inputs.settled(for_training(await inputs.table())), None
         if len(rows.classes) < 2:
             raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
-        seed = seed_of(self.random_state)
-        if watched:
-            stopping = await _like(watched, inputs, rows)
+        if "sample_weight" in inputs.containers:
+            rows = await checked_weights(rows, self._rescales_weights)
+        self._layout, seed = inputs.layout, seed_of(self.random_state)
+        if X_val is not None:
+            stopping = await self._validation_rows(X_val, y_val, rows.classes)
         elif self.stops_early and (sliced := await stopping_slice(rows, seed)):
             rows, stopping = sliced.train, sliced.held_out
         options = PrepareOptions(scale="none", max_levels=self.max_levels)
-        self._layout, self._preparation = inputs.layout, await Preparation.fit(rows, inputs.layout, options)
+        self._preparation = await Preparation.fit(rows, inputs.layout, options)
         prepare, epochs = self._preparation.apply, list[Epoch]()
         rows = await balanced(rows) if self.class_weight else rows
         stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").kept("prepare")
@@ -81,9 +91,19 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         )
         self.classes_, self.history_ = np.array(rows.classes), epochs
 
+    async def _validation_rows(self, X: Any, y: Any, classes: Sequence[Any]) -> Table:
+        watched = Inputs(X if is_dask_collection(X) else self._features(X), y)
+        watched.layout = self._layout
+        table = for_training(await watched.table())
+        if list(table.classes) != list(classes):
+            raise DataError(f"y_val must have the classes of y, {classes}, but has {table.classes}.")
+        return table
+
+    def _features(self, X: Any) -> Any:
+        return self._matched(X, [*self._layout.numeric, *self._layout.levels])
+
     def _log_odds(self, X: Any) -> np.ndarray:
-        records = self._matched(X, [*self._layout.numeric, *self._layout.levels])
-        block = encode_block(records, None, 0, self._layout, (), {})
+        block = encode_block(self._features(X), None, 0, self._layout, (), {})
         return self._fitted.log_odds(self._preparation.apply(block))
 
     def _margins(self, X: Any) -> np.ndarray:
@@ -97,22 +117,16 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         return self.classes_[(margins > 0).astype(int) if margins.ndim == 1 else margins.argmax(axis=1)]
 
 
-async def _like(watched: Inputs, inputs: Inputs, rows: Table) -> Table:
-    watched.layout = inputs.layout
-    table = for_training(await watched.table())
-    if list(table.classes) != list(rows.classes):
-        raise DataError(f"y_val must have the classes of y, {rows.classes}, but has {table.classes}.")
-    return table
-
-
 class _LinearClassifier(Classifier):
     @property
     def coef_(self) -> np.ndarray:
         """For the numeric columns, then the one-hot ones."""
+        check_is_fitted(self)
         return self._fitted.coef  # type: ignore[attr-defined]
 
     @property
     def intercept_(self) -> np.ndarray:
+        check_is_fitted(self)
         return self._fitted.intercept  # type: ignore[attr-defined]
 
 
@@ -142,6 +156,8 @@ class TreeClassifier(Classifier, Tree):
 
 class BoostedClassifier(Classifier, Boosted):
     """XGBoost, on one worker or across all."""
+
+    _rescales_weights = True  # XGBoost makes no split where the weights sum to less than `min_child_weight`.
 
 
 class SklearnClassifier(Classifier, Sklearn):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from dimbal.containers.columns import refuse_repeated
 from dimbal.containers.container import Container
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.mapped import Method, mapped
@@ -20,11 +22,22 @@ from dimbal.parameters import Configurable
 Columns = Sequence[Hashable] | str | pd.Index | np.ndarray | None
 
 
+@contextmanager
+def unfitted_on_failure(estimator: Any) -> Iterator[None]:
+    """Around a `fit`, so that one that fails leaves nothing of itself or of an earlier one in use."""
+    try:
+        yield
+    except BaseException:
+        for name in [name for name in vars(estimator) if name.endswith("_") and not name.startswith("_")]:
+            delattr(estimator, name)
+        raise
+
+
 class KnowsColumns(BaseEstimator, Configurable):
     def _learn_columns(self, inputs: Inputs) -> None:
         self.check_parameters()
         inputs.describe_to(self)
-        self._columns = inputs.columns
+        self._columns, self._had_names = inputs.columns, inputs.containers["X"].is_frame
 
     def _mapped(self, method: Method, X: Any) -> Any:
         check_is_fitted(self, "n_features_in_")
@@ -33,11 +46,14 @@ class KnowsColumns(BaseEstimator, Configurable):
     def _matched(self, X: Any, needed: Sequence[Hashable] | None = None) -> Any:
         """In-memory rows with the columns seen in `fit`: by name where both have names, else by position."""
         records, columns = Container(X).values, self._columns
-        is_frame, had_names = isinstance(records, pd.DataFrame), columns != list(range(len(columns)))
-        if is_frame and had_names:
-            if absent := [name for name in needed or columns if name not in records]:
+        is_frame, needed = isinstance(records, pd.DataFrame), list(needed or columns)
+        if is_frame and self._had_names:
+            if not (absent := [name for name in needed if name not in records]):
+                refuse_repeated(records.columns[records.columns.isin(needed)])
+                return records[needed]
+            # Columns 0, 1, 2 and so on are pandas' default, which says nothing about other names.
+            if columns != list(range(len(columns))) or len(absent) < len(needed):
                 raise DataError(f"X lacks column {', '.join(map(repr, absent))}, which was there in fit.")
-            return records[list(needed or columns)]
         if records.ndim != 2:
             raise DataError("X must be a table. Reshape your data: one row is X.reshape(1, -1).")
         if records.shape[1] != len(columns):
@@ -47,7 +63,7 @@ class KnowsColumns(BaseEstimator, Configurable):
             )
         if is_frame:
             return records.set_axis(columns, axis=1)
-        return pd.DataFrame(records, columns=columns, copy=False) if had_names else records
+        return pd.DataFrame(records, columns=columns, copy=False) if self._had_names else records
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import sklearn.pipeline
+from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch, Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from dimbal.containers.columns import column_names, in_order
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.mapped import mapped
 from dimbal.containers.outputs import selected_containers
 from dimbal.errors import JobError, did_you_mean
+from dimbal.library.cross_fitting import fit_without_cross_fitting
 from dimbal.library.fitting import fit, takes_dask, unwrapped
 from dimbal.library.scoring import default_score
 from dimbal.parameters import seed_of
 from dimbal.split.stopping import stopping_slice
+
+ByStep = dict[str, dict[str, Any]]  # each step's fit options
 
 
 def _last_has(method: str) -> Callable[..., Any]:
@@ -30,69 +37,85 @@ class Pipeline(BaseEstimator):
     It is not a subclass of scikit-learn's, which dask-ml's searches take apart and so cannot resample in.
     """
 
+    _fit_failed = False  # Its steps may then be a mix of two fits.
+    _columns: Sequence[Hashable] = ()
+
     def __init__(self, steps: list[tuple[str, Any]]) -> None:
         self.steps = steps
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Self:
         """Weights follow their rows to the last step. `step__option` goes to that step's `fit`."""
-        self._check_steps()
-        name, last = self.steps[-1]
-        weights = options.pop(f"{name}__sample_weight", sample_weight)
-        by_step = self._by_step(options)
-        resamples = any(_is_sampler(step) for _, step in self.steps)
-        watcher = last if resamples and getattr(last, "stops_early", False) and not by_step[name] else None
-        inputs = Inputs(X, y, sample_weight=weights)
-        rows, watched = inputs.run(_lined_up(inputs, watcher))
-        X, y, weights = self._fit_steps(self.steps[:-1], rows, by_step)
-        if watched:
-            by_step[name] = {"X_val": self[:-1]._transformed(watched["X"]), "y_val": watched["y"]}
-        if last not in (None, "passthrough"):
-            self.steps = [*self.steps[:-1], (name, fit(last, X, y, weights, **by_step[name]))]
+        with self._fitting(X):
+            name, last = self.steps[-1]
+            inputs, by_step = self._routed(X, y, sample_weight, options)
+            stops_early = getattr(last, "stops_early", False) and not by_step[name]
+            resamples = any(_is_sampler(step) for _, step in self.steps)
+            rows, watched = inputs.run(_lined_up(inputs, last if resamples and stops_early else None))
+            X, y, weights = self._fit_steps(self.steps[:-1], rows, by_step)
+            if watched:
+                by_step[name] = {"X_val": _through(self.steps[:-1], watched["X"]), "y_val": watched["y"]}
+            if last not in (None, "passthrough"):
+                self.steps = [*self.steps[:-1], (name, fit(last, X, y, weights, **by_step[name]))]
         return self
 
     @_last_has("fit_resample")
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
-        rows = {"X": X, "y": y, "sample_weight": sample_weight}
-        return self._fit_steps(self.steps, rows, self._by_step({}))[: 2 if sample_weight is None else 3]
+        with self._fitting(X):
+            rows, by_step = {"X": X, "y": y, "sample_weight": sample_weight}, self._by_step({})
+            return self._fit_steps(self.steps, rows, by_step)[: 2 if sample_weight is None else 3]
 
     @_last_has("transform")
-    def fit_transform(self, X: Any, y: Any = None, **options: Any) -> Any:
-        return self.fit(X, y, **options).transform(X)
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
+        """Every row of X, as each step's `fit_transform` gives it, so that target encoders cross-fit."""
+        with self._fitting(X):
+            inputs, by_step = self._routed(X, y, sample_weight, options)
+            rows, _ = inputs.run(_lined_up(inputs, None))
+            if inputs.is_dask:
+                self._fit_steps(self.steps, rows, by_step)
+                return _through(self.steps, X)
+            # Steps after a sampler are fitted on other rows than those of X.
+            cut = next((i for i, (_, step) in enumerate(self.steps) if _is_sampler(step)), len(self))
+            X, *_ = self._fit_steps(self.steps[:cut], rows, by_step)
+            self._fit_steps(self.steps[cut:], rows | {"X": X}, by_step, can_cross_fit=False)
+            return _through(self.steps[cut:], X)
 
     @_last_has("transform")
     def transform(self, X: Any) -> Any:
-        return self._transformed(X)
+        return _through(self.steps, self._checked(X))
 
     @_last_has("predict")
     def predict(self, X: Any) -> Any:
-        return mapped(self._for_prediction().predict, X)
+        return mapped(self._for_prediction().predict, self._checked(X))
 
     @_last_has("predict_proba")
     def predict_proba(self, X: Any) -> Any:
-        return mapped(self._for_prediction().predict_proba, X)
+        return mapped(self._for_prediction().predict_proba, self._checked(X))
 
     @_last_has("predict_log_proba")
     def predict_log_proba(self, X: Any) -> Any:
-        return mapped(self._for_prediction().predict_log_proba, X)
+        return mapped(self._for_prediction().predict_log_proba, self._checked(X))
 
     @_last_has("decision_function")
     def decision_function(self, X: Any) -> Any:
-        return mapped(self._for_prediction().decision_function, X)
+        return mapped(self._for_prediction().decision_function, self._checked(X))
 
     @_last_has("predict")
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The last step's score."""
-        return default_score(self._for_prediction(), X, y, sample_weight)
+        return default_score(self._for_prediction(), self._checked(X), y, sample_weight)
 
     @property
     def classes_(self) -> Any:
+        self._refuse_failed_fit()
         return self[-1].classes_
 
     @property
     def feature_names_in_(self) -> Any:
+        self._refuse_failed_fit()
         return self[0].feature_names_in_
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
+        self._refuse_failed_fit()
         return self._for_prediction().get_feature_names_out(input_features)
 
     @property
@@ -101,7 +124,10 @@ class Pipeline(BaseEstimator):
 
     def __getitem__(self, which: int | str | slice) -> Any:
         if isinstance(which, slice):
-            return Pipeline(self.steps[which])
+            part = Pipeline(self.steps[which])
+            part._fit_failed = self._fit_failed
+            part._columns = self._columns if which.indices(len(self))[0] == 0 else ()
+            return part
         return self.named_steps[which] if isinstance(which, str) else self.steps[which][1]
 
     def __len__(self) -> int:
@@ -122,7 +148,23 @@ class Pipeline(BaseEstimator):
         return super().__sklearn_tags__() if last in (None, "passthrough") else get_tags(unwrapped(last))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return self._for_prediction().__sklearn_is_fitted__()
+        return not self._fit_failed and self._for_prediction().__sklearn_is_fitted__()
+
+    @contextmanager
+    def _fitting(self, X: Any) -> Iterator[None]:
+        self._fit_failed, self._columns = True, column_names(X)
+        self._check_steps()
+        yield
+        self._fit_failed = False
+
+    def _refuse_failed_fit(self) -> None:
+        if self._fit_failed:
+            raise NotFittedError("This Pipeline is not fitted, because its last fit failed. Call fit again.")
+
+    def _checked(self, X: Any) -> Any:
+        """X with its columns in the order of `fit`, for steps that would take them by position."""
+        self._refuse_failed_fit()
+        return in_order(X, list(self._columns))
 
     def _check_steps(self) -> None:
         if len(self.named_steps) < len(self.steps):
@@ -133,8 +175,12 @@ class Pipeline(BaseEstimator):
                     f"Step {name!r} is a pipeline that ends in a sampler. List its steps in this one."
                 )
 
-    def _by_step(self, options: dict[str, Any]) -> dict[str, dict[str, Any]]:
-        by_step: dict[str, dict[str, Any]] = {name: {} for name, _ in self.steps}
+    def _routed(self, X: Any, y: Any, weights: Any, options: dict[str, Any]) -> tuple[Inputs, ByStep]:
+        by_step = self._by_step(options)
+        return Inputs(X, y, sample_weight=by_step[self.steps[-1][0]].pop("sample_weight", weights)), by_step
+
+    def _by_step(self, options: dict[str, Any]) -> ByStep:
+        by_step: ByStep = {name: {} for name, _ in self.steps}
         for key, value in options.items():
             name, _, option = key.partition("__")
             if name not in by_step or not option:
@@ -143,27 +189,19 @@ class Pipeline(BaseEstimator):
         return by_step
 
     def _fit_steps(
-        self, steps: list[tuple[str, Any]], rows: dict[str, Any], by_step: dict[str, dict[str, Any]]
+        self, steps: list[tuple[str, Any]], rows: dict[str, Any], by_step: ByStep, can_cross_fit: bool = True
     ) -> tuple[Any, ...]:
         X, y, weights = rows["X"], rows.get("y"), rows.get("sample_weight")
         for name, step in steps:
             if _is_sampler(step):
                 X, y, weights = _resampled(step, X, y, weights)
             elif step not in (None, "passthrough"):
-                if Inputs(X).is_dask:
-                    _refuse_target_encoding(step)
-                    step = fit(step, X, y, **by_step[name])
-                    self.steps = [(own, step if own == name else other) for own, other in self.steps]
-                    X = _transformed(step, X)
-                else:  # Some transformers, such as target encoders, treat their training rows specially.
-                    X = step.fit_transform(X, y, **by_step[name])
+                options = by_step[name]
+                if name == self.steps[-1][0] and weights is not None:
+                    options = options | {"sample_weight": weights}
+                step, X = _fit_transformed(step, X, y, options, can_cross_fit)
+                self.steps = [(own, step if own == name else other) for own, other in self.steps]
         return X, y, weights
-
-    def _transformed(self, X: Any) -> Any:
-        for _, step in self.steps:
-            if step not in (None, "passthrough") and not _is_sampler(step):
-                X = _transformed(step, X)
-        return X
 
     def _for_prediction(self) -> sklearn.pipeline.Pipeline:
         steps = [(name, "passthrough" if _is_sampler(step) else step) for name, step in self.steps]
@@ -201,12 +239,22 @@ def _resampled(sampler: Any, X: Any, y: Any, weights: Any) -> tuple[Any, ...]:
     return (*sampler.fit_resample(X, y), None) if weights is None else sampler.fit_resample(X, y, weights)
 
 
-def _refuse_target_encoding(step: Any) -> None:
-    if any(type(part).__name__ == "TargetEncoder" for part in (step, *step.get_params().values())):
-        raise JobError(
-            "On Dask input a TargetEncoder cannot cross-fit, and would leak the target into the features. "
-            "Use OneHotEncoder, or a dimbal classifier, which encodes text itself."
-        )
+def _fit_transformed(
+    step: Any, X: Any, y: Any, options: dict[str, Any], can_cross_fit: bool
+) -> tuple[Any, Any]:
+    """The fitted step, which may be a copy, and its training rows transformed."""
+    is_dask = is_dask_collection(X)
+    if can_cross_fit and hasattr(step, "fit_transform") and (not is_dask or isinstance(step, Pipeline)):
+        return step, step.fit_transform(X, y, **options)
+    step = fit_without_cross_fitting(step, X, y, **options)
+    return step, _transformed(step, X)
+
+
+def _through(steps: list[tuple[str, Any]], X: Any) -> Any:
+    for _, step in steps:
+        if step not in (None, "passthrough") and not _is_sampler(step):
+            X = _transformed(step, X)
+    return X
 
 
 def _transformed(step: Any, X: Any) -> Any:

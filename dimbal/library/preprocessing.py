@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from dimbal.containers.columns import column_names
 from dimbal.containers.inputs import Inputs
 from dimbal.errors import JobError
 from dimbal.kernels.columns import rescaled
-from dimbal.library.features import Columns, KnowsColumns
+from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.parameters import Count
 from dimbal.prepare.levels import commonest_levels, slots
 from dimbal.prepare.numbers import Scaling, fit_scaling
@@ -28,9 +29,10 @@ class Transformer(TransformerMixin, KnowsColumns):
     columns: Columns = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        inputs = Inputs(X)
-        self._learn_columns(inputs)
-        inputs.run(self._fit(inputs))
+        with unfitted_on_failure(self):
+            inputs = Inputs(X)
+            self._learn_columns(inputs)
+            inputs.run(self._fit(inputs))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -38,7 +40,8 @@ class Transformer(TransformerMixin, KnowsColumns):
 
     async def _chosen(self, inputs: Inputs, kind: str) -> list[Hashable]:
         if self.columns is not None:
-            return inputs.named(self.columns)
+            chosen: list[Any] = list(dict.fromkeys(inputs.named(self.columns)))
+            return chosen if self._had_names else sorted(chosen)  # A whole array is read in its own order.
         return [name for name, found in (await inputs.kinds()).items() if found == kind]
 
     async def _fit(self, inputs: Inputs) -> None:
@@ -65,12 +68,12 @@ class _Rescaler(OneToOneFeatureMixin, Transformer):
         records, layout = self._matched(X), self._layout
         numbers = rescaled(layout.numbers(records), fill, centre, scale)
         if list(layout.numeric) == self._columns:
-            if not isinstance(X, pd.DataFrame):
+            if not column_names(X):
                 return numbers
             return pd.DataFrame(numbers, records.index, records.columns, copy=False)
         frame = pd.DataFrame(records, copy=False).copy(deep=False)
         frame[list(layout.numeric)] = numbers
-        return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
+        return frame if column_names(X) else frame.to_numpy()
 
 
 class _Scaler(_Rescaler):
@@ -181,7 +184,7 @@ class OneHotEncoder(Transformer):
         design = Design(0, tuple(map(len, self._kept)), bool(self.drop))
         flags = design.matrix(replace(block, codes=slots(block.codes, self._kept)))
         encoded = pd.concat([records[self._others], pd.DataFrame(flags, records.index, copy=False)], axis=1)
-        if isinstance(X, pd.DataFrame):
+        if column_names(X):
             return encoded.set_axis(self.get_feature_names_out(), axis=1)
         return encoded.infer_objects().to_numpy()
 

@@ -10,12 +10,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 from sklearn.utils import InputTags, Tags, TargetTags
+from sklearn.utils.validation import check_is_fitted
 
 from dimbal import sampling
 from dimbal.containers.inputs import Inputs
+from dimbal.containers.outputs import Origins
 from dimbal.containers.resampled import Resampled, resampled_containers
 from dimbal.errors import DataError
-from dimbal.library.features import Columns
+from dimbal.library.features import Columns, unfitted_on_failure
 from dimbal.parameters import seed_of
 from dimbal.sampling.base import Sampler
 from dimbal.sampling.context import Context
@@ -37,30 +39,37 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Check the input and work out `sampling_strategy_`."""
-        inputs = Inputs(X, y)
-        inputs.run(self._fit(inputs))
+        with unfitted_on_failure(self):
+            inputs = Inputs(X, y)
+            inputs.run(self._fit(inputs))
         return self
 
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
         """Resampled `(X, y)`, or `(X, y, sample_weight)`, in the kinds of container that came in."""
-        inputs = Inputs(X, y, sample_weight=sample_weight)
-        resampled = inputs.run(self._fit_resample(inputs))
+        with unfitted_on_failure(self):
+            inputs = Inputs(X, y, sample_weight=sample_weight)
+            resampled = inputs.run(self._fit_resample(inputs))
         self._origins = resampled.origins
         return resampled.containers
 
     @property
     def origins_(self) -> Any:
         """For each output row: the input `row` that it is or grew from, `synthetic`, and its `neighbor`."""
-        return self._origins.frame()
+        return self._last_origins().frame()
 
     @property
     def sample_indices_(self) -> Any:
         """The input position of each output row; for a new row, of the row that it grew from."""
-        return self._origins.rows()
+        return self._last_origins().rows()
 
     def __getstate__(self) -> dict[str, Any]:
         """For Dask input the origins hold the whole graph, and with it maybe the rows."""
         return {name: value for name, value in super().__getstate__().items() if name != "_origins"}
+
+    def _last_origins(self) -> Origins:
+        message = "This %(name)s has resampled nothing. Call fit_resample first."
+        check_is_fitted(self, ["sampling_strategy_", "_origins"], msg=message)
+        return self._origins
 
     def _reads_features(self) -> bool:
         return True
@@ -82,9 +91,10 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
     async def _fit(self, inputs: Inputs) -> tuple[Sampler, Table]:
         self.check_parameters()
         inputs.describe_to(self)
+        self.__dict__.pop("_origins", None)
         if self._reads_features():
-            owners = self, getattr(self, "smote", None) or self
-            carried = [name for one in owners for name in inputs.named(one.passthrough)]
+            owners = self, *(getattr(self, part, None) for part in ("smote", "tomek", "enn"))
+            carried = [name for one in owners for name in inputs.named(getattr(one, "passthrough", None))]
             await inputs.use_features(self._categorical_columns(inputs), carried)
         table = await inputs.table(bare=self._sampling_type == "over-sampling" or inputs.is_all_numbers)
         if len(table.classes) < 2:

@@ -96,6 +96,10 @@ class CrossValidator(BaseEstimator, Configurable):
             yield [side[name] for name in ("X", "y") if name in sides[0] for side in sides]
 
     def inputs(self, X: Any, y: Any, groups: Any, **companions: Any) -> Inputs:
+        if groups is not None:
+            warnings.warn(
+                f"{type(self).__name__} ignores `groups`. GroupKFold keeps them apart.", stacklevel=2
+            )
         return Inputs(X, y, **companions)
 
     async def folds(self, inputs: Inputs, settle: Settle = as_is) -> list[Fold]:
@@ -171,8 +175,9 @@ class TimeSplit(CrossValidator):
 
     def inputs(self, X: Any, y: Any, groups: Any, **companions: Any) -> Inputs:
         if self.time is not None:
-            [name] = Inputs(X).named([self.time])
-            groups = X[name] if hasattr(X, "columns") else X[:, name]
+            alone = Inputs(X)
+            [name], records = alone.named([self.time]), alone.containers["X"].values
+            groups = records[name] if hasattr(records, "columns") else records[:, name]
         return Inputs(X, y, times=groups, **companions)
 
     def _marked(self, table: Table, inputs: Inputs) -> Table:

@@ -92,6 +92,11 @@ def _scorers(scoring: Scoring, estimator: Any) -> dict[str, Scorer]:
 
 def _folds(estimator: Any, cv: Any, X: Any, y: Any, groups: Any, weights: Any) -> list[list[Rows]]:
     if cv is None or isinstance(cv, int | np.integer):
+        if groups is not None:
+            raise JobError(
+                "A number of folds ignores `groups`, and would put a group on both sides. Pass a splitter "
+                "that uses them, such as cv=dimbal.StratifiedGroupKFold(5), or leave them out."
+            )
         cv = (StratifiedKFold if classifies(estimator) else KFold)(5 if cv is None else cv)
     if isinstance(cv, CrossValidator):
         inputs = cv.inputs(X, y, groups, sample_weight=weights)
@@ -101,7 +106,8 @@ def _folds(estimator: Any, cv: Any, X: Any, y: Any, groups: Any, weights: Any) -
     if inputs.is_dask:
         raise JobError("Dask input needs one of dimbal's splitters as cv, such as dimbal.StratifiedKFold(5).")
     splits = sklearn.model_selection.check_cv(cv).split(X, y, groups)
-    return [[partial(inputs.taken, np.asarray(rows)) for rows in split] for split in splits]
+    positions = np.arange(len(inputs.containers["X"].values))  # A side may be given as a mask.
+    return [[partial(inputs.taken, positions[np.asarray(rows)]) for rows in split] for split in splits]
 
 
 def _selected(inputs: Inputs, rows: Table) -> dict[str, Any]:
