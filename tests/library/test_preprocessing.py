@@ -69,3 +69,11 @@ def test_a_lazy_result_does_not_change_with_a_later_fit():
     lazy = scaler.fit_transform(given)
     scaler.fit(X * 100)
     assert lazy[:, 0].std().compute() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("name", ["StandardScaler", "MinMaxScaler", "RobustScaler"])
+def test_a_column_that_differs_only_by_rounding_is_constant(name):
+    column = np.tile([[0.3], [0.1 + 0.2]], (50, 1))
+    scaler = getattr(dimbal, name)().fit(column)
+    for rows in (column, column.astype(np.float32)):
+        np.testing.assert_allclose(scaler.transform(rows), 0, atol=1e-6)
