@@ -21,6 +21,7 @@ from dimbal.cluster.board import DashboardOnFirstVisit
 from dimbal.cluster.options import ClusterOptions, local_processes
 from dimbal.errors import JobError, UnavailableError
 from dimbal.storage import redact, without_secrets
+from dimbal.table.memory import check_smallest_limit
 
 _SECONDS_TO_CLOSE = 5
 _LOCAL_SETTINGS = {
@@ -98,13 +99,15 @@ def _address_in(scheduler_file: str, seconds: float) -> str:
 def _local_cluster(options: ClusterOptions, input_bytes: float, stack: ExitStack) -> Any:
     workers = options.workers or local_processes(input_bytes)
     in_processes = bool(options.workers or options.memory_limit or workers > 1)
+    limit = options.memory_limit or MEMORY_LIMIT // workers
+    check_smallest_limit(limit)
     stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=options.threads or max(1, CPU_COUNT // workers),
         processes=in_processes,
         preload=[interrupts.__name__] if in_processes else None,
-        memory_limit=options.memory_limit or MEMORY_LIMIT // workers,
+        memory_limit=limit,
         host="127.0.0.1",
         protocol="tcp",
         dashboard_address=options.dashboard_address,

@@ -18,6 +18,7 @@ from dimbal.cluster.options import ClusterOptions, local_processes
 from dimbal.errors import DimbalError, LostScheduler, UnavailableError
 from dimbal.storage import Location
 from dimbal.table.backends import Backend, Cluster, Threads
+from dimbal.table.memory import check_smallest_limit, gigabytes
 
 _SECONDS_BETWEEN_CHECKS = 2.0
 
@@ -48,14 +49,15 @@ def supervised(
 ) -> Iterator[Cluster]:
     """Wait for workers that can do the job. `interrupt` is called often, and may raise to stop it."""
     watch = _Watch(client, options, needed, interrupt)
-    with _explaining_losses(client), leaving_no_history(watch.backend):
+    with _explaining_losses(watch.backend), leaving_no_history(watch.backend):
         watch.check_workers(options.min_workers)
         _check_version("The scheduler", watch.backend.ask(lambda: _scheduler_version(client)))
+        check_smallest_limit(watch.backend.capacity().worker_memory)
         yield watch.backend
 
 
 @contextmanager
-def _explaining_losses(client: Any) -> Iterator[None]:
+def _explaining_losses(cluster: Cluster) -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
@@ -64,10 +66,11 @@ def _explaining_losses(client: Any) -> Iterator[None]:
     except KilledWorker as error:
         raise UnavailableError(
             f"Workers kept dying while running {key_split(error.task)}, most likely for lack of memory. "
+            f"The smallest has {gigabytes(cluster.last_capacity.worker_memory)}. "
             "Give them more, and run the same command to resume."
         ) from None
     except Exception as error:  # A client without its scheduler fails in many ways.
-        is_lost = isinstance(error, CancelledError | CommClosedError) or client.status != "running"
+        is_lost = isinstance(error, CancelledError | CommClosedError) or cluster.client.status != "running"
         if is_lost and not isinstance(error, DimbalError):
             raise LostScheduler() from None
         raise

@@ -15,10 +15,9 @@ from dask.utils import get_default_shuffle_method
 
 from dimbal.containers.container import Container
 from dimbal.errors import DataError
+from dimbal.table import memory
 from dimbal.table.lazy import Foreign, Held, Lazy, as_tuple, call, task
 from dimbal.table.rounds import capacity, compute_all, keep_all, together
-
-_SHARE_OF_MEMORY = 0.02  # Every step of a pipeline, in every fold, may keep its own input.
 
 
 class Partition(NamedTuple):
@@ -28,7 +27,7 @@ class Partition(NamedTuple):
 
 
 async def partitions_of(containers: Mapping[str, Container]) -> dict[str, list[Partition]]:
-    room, found = _SHARE_OF_MEMORY * capacity().memory, {}
+    room, found = memory.room(capacity(), memory.ONE_INPUT), {}
     frames = {name: one for name, one in containers.items() if one.is_dask and one.is_frame}
     groups = [frames] if len(frames) > 1 and _have_one_origin([one.values for one in frames.values()]) else []
     arrays = {name: one.values.nbytes for name, one in containers.items() if one.is_dask and not one.is_frame}

@@ -14,7 +14,9 @@ from dimbal.sampling.context import Context
 from dimbal.selection.candidates import sampler_choices
 from dimbal.selection.fitting import counts_by_label
 from dimbal.storage import Location
+from dimbal.table import memory
 from dimbal.table.block import RECORDS, Block
+from dimbal.table.rounds import capacity
 from dimbal.table.settling import fits_in_memory, settled
 
 
@@ -29,11 +31,11 @@ def resample_files(job: Job, output: Location, overwrite: bool) -> dict[str, int
 
     async def work(draft: Draft) -> dict[str, int]:
         dataset = await dataset_of(job, draft.scratch)
-        sampler.built.expected_counts(dataset.classes.counts.sum(axis=0), dataset.classes.labels)
+        counts = sampler.built.expected_counts(dataset.classes.counts.sum(axis=0), dataset.classes.labels)
+        bytes_per_row = dataset.bytes_per_row + 8 * len(dataset.source.schema)  # with the input's columns
+        _check_memory(max(int(counts.sum()), dataset.source.n_rows), dataset.block_rows, bytes_per_row)
         with events.stage("prepare"):
-            keep = fits_in_memory(
-                dataset.source.n_rows * (dataset.bytes_per_row + 8 * len(dataset.source.schema))
-            )
+            keep = fits_in_memory(dataset.source.n_rows * bytes_per_row)
             table = await settled(
                 "read", keep, dataset.table(with_records=True).map(Block.only_extras, RECORDS)
             )
@@ -47,3 +49,9 @@ def resample_files(job: Job, output: Location, overwrite: bool) -> dict[str, int
         return counts_by_label(rows)
 
     return run_to_parquet(job.data, job.cluster, output, overwrite, work)
+
+
+def _check_memory(n_rows: int, block_rows: int, bytes_per_row: int) -> None:
+    have, thread_bytes = capacity(), memory.block_work(min(n_rows, block_rows), bytes_per_row)
+    needed = memory.limit_needed(have, -(-n_rows // block_rows), thread_bytes)
+    memory.check_limit("Resampling", needed, have.worker_memory, " or fewer threads")

@@ -64,6 +64,7 @@ class Model(Configurable):
     """A way to train, with its settings."""
 
     kind: ClassVar[str]  # its name in a job file
+    libraries: ClassVar[tuple[str, ...]] = ()  # the large ones that a worker imports for it
 
     @property
     def stops_early(self) -> bool:

@@ -10,10 +10,11 @@ import numpy as np
 from dask.utils import format_bytes
 
 from dimbal.errors import UnavailableError
-from dimbal.models.turns import USABLE_SHARE, turn
+from dimbal.models.turns import turn
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
 from dimbal.table.lazy import Lazy, task, visit
+from dimbal.table.memory import ONE_FIT
 from dimbal.table.rounds import capacity, compute
 from dimbal.table.table import Table
 
@@ -36,10 +37,10 @@ async def on_one_worker(
 ) -> T:
     """`function(X, y, weights, *args)` on the whole table. `size` is the bytes that this takes."""
     memory = capacity().worker_memory
-    if size > USABLE_SHARE * memory:
+    if size > ONE_FIT * memory:
         raise UnavailableError(
             f"This model trains on one worker, where {table.n_rows:,} rows need about {format_bytes(size)}. "
-            f"A worker has {format_bytes(memory)}, of which {USABLE_SHARE:.0%} can be used. Give the workers "
+            f"A worker has {format_bytes(memory)}, of which {ONE_FIT:.0%} can be used. Give the workers "
             "more memory, undersample, or choose a model that trains block by block."
         )
     async with turn(size):

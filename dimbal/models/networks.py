@@ -25,6 +25,8 @@ _BATCH_SIZES = 32, 1024
 class Network(Streamed):
     """Trained by Adam on cross-entropy."""
 
+    libraries: ClassVar[tuple[str, ...]] = ("torch",)
+
     epochs: Count = 30
     batch_size: Count | Literal["auto"] = "auto"
     learning_rate: Positive = 1e-3

@@ -18,11 +18,12 @@ from dimbal.models.gathered import for_training, gather
 from dimbal.models.scores import class_losses
 from dimbal.models.turns import threads_to_use, turn
 from dimbal.parameters import Count, NotNegative
-from dimbal.table.backends import Threads
+from dimbal.table.backends import Capacity, Threads
 from dimbal.table.block import Block
+from dimbal.table.design import Design
 from dimbal.table.lazy import Held, Lazy, task
 from dimbal.table.rounds import compute, keep, run
-from dimbal.table.table import Table
+from dimbal.table.table import Table, rows_per_block
 
 T = TypeVar("T")
 
@@ -64,6 +65,10 @@ class Streamed(Model):
     def stops_early(self) -> bool:
         return self.early_stopping
 
+    def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
+        columns = design.n_numeric + len(design.levels)
+        return _windows(n_rows, rows_per_block(n_rows, columns), columns)[-1]
+
     async def _stream(self, learner: Learner[Fitted], epochs: int, training: Training) -> Fitted:
         schedule = Schedule(epochs, training.seed, self.n_iter_no_change, self.tol)
         stopping = for_training(training.stopping) if training.stopping and self.early_stopping else None
@@ -72,6 +77,14 @@ class Streamed(Model):
         return await stream(
             f"train-{self.kind}", learner, rows, columns, schedule, stopping, training.on_epoch
         )
+
+
+def _windows(n_rows: int, block_rows: int, n_columns: int) -> tuple[int, bool, int]:
+    """The rows in a window, whether one task takes all the windows, and the bytes that a task holds."""
+    window = max(block_rows, min(_WINDOW_BLOCKS * block_rows, _WINDOW_CELLS // max(n_columns, 16)))
+    small = n_rows <= _WINDOWS_IN_ONE_TASK * window
+    # The pieces, their concatenation and its shuffle, taking numbers to be float64.
+    return window, small, 3 * (n_rows if small else window) * (8 * n_columns + 18)
 
 
 async def stream(
@@ -84,10 +97,8 @@ async def stream(
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
 ) -> T:
     """Train a window of rows a round, or a small table in one task. `stopping` needs a `Fitted` result."""
-    window = max(rows.block_rows, min(_WINDOW_BLOCKS * rows.block_rows, _WINDOW_CELLS // max(n_columns, 16)))
-    small = rows.n_rows <= _WINDOWS_IN_ONE_TASK * window
-    # The pieces, their concatenation and its shuffle, taking numbers to be float64.
-    async with turn(3 * (rows.n_rows if small else window) * (8 * n_columns + 18)):
+    window, small, size = _windows(rows.n_rows, rows.block_rows, n_columns)
+    async with turn(size):
         threads = await threads_to_use() if learner.scales_with_threads else 1
         tables = [replace(table, block_rows=window) for table in (rows, stopping) if table and table.n_rows]
         if not small:

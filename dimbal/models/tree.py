@@ -25,6 +25,7 @@ class Tree(Model):
     """A decision tree, grown on one worker."""
 
     kind: ClassVar[str] = "tree"
+    libraries: ClassVar[tuple[str, ...]] = ("sklearn",)
 
     criterion: Literal["gini", "entropy", "log_loss"] = "gini"
     max_depth: Count = 6

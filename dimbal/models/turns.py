@@ -6,11 +6,11 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from dimbal.table import memory
 from dimbal.table.backends import Capacity
 from dimbal.table.lazy import Held
 from dimbal.table.rounds import backend, capacity, compute, sit_out_a_round
 
-USABLE_SHARE = 0.6  # of a worker's memory: Dask starts to spill here
 _SPARE_BYTES_PER_THREAD = 2**27
 
 # The bytes of each fit that has its turn, by run. A run is driven by one thread, on one backend.
@@ -41,12 +41,12 @@ async def threads_to_use() -> int:
 
 def _fits(sizes: list[int], room: Capacity) -> bool:
     """Small fits go in crowds, which saves rounds. Large ones go one to a thread, or fewer."""
-    if sum(sizes) <= min(_SPARE_BYTES_PER_THREAD * room.threads, room.memory / 8):
+    for_fits = memory.room(room, memory.WORK)
+    if sum(sizes) <= min(_SPARE_BYTES_PER_THREAD * room.threads, for_fits / 4):
         return True
     to_a_worker = min(len(sizes), room.threads // room.workers)  # Dask may put this many together.
-    return (
-        len(sizes) <= room.threads and sum(sorted(sizes)[-to_a_worker:]) <= USABLE_SHARE * room.worker_memory
-    )
+    crowded = to_a_worker > 1 and sum(sorted(sizes)[-to_a_worker:]) > for_fits / room.workers
+    return len(sizes) <= room.threads and not crowded
 
 
 def _this_run() -> tuple[int, int]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from dimbal.neighbors.frame import Frame
 from dimbal.neighbors.steps import Index, Search, advanced, indexed
+from dimbal.table import memory
 from dimbal.table.block import Block
 from dimbal.table.lazy import Lazy, as_task, call, task
 from dimbal.table.rounds import capacity, keep_all
@@ -15,7 +16,6 @@ from dimbal.table.table import Table, most_rows_per_block
 _BLOCKS_PER_INDEX = 2
 _LOPSIDED = 16
 _INDEXES_PER_ROUND = 2
-_SHARE_OF_MEMORY = 1 / 16  # for each side of one search; the folds search at the same time
 
 
 def grouped(name: str, table: Table, n_rows: int) -> Table:
@@ -35,7 +35,7 @@ def indexes_of(name: str, references: Table, frame: Frame, k: int, n_queries: in
 def rows_that_fit(frame: Frame, k: int = 0) -> int:
     """How many rows of one side may stay on the workers."""
     row_bytes = 12 * frame.width + 18 * (k + 1)
-    return int(capacity().memory * _SHARE_OF_MEMORY / row_bytes)
+    return memory.room(capacity(), memory.ONE_SEARCH_SIDE) // row_bytes
 
 
 async def swept(

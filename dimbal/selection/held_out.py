@@ -8,6 +8,7 @@ from dataclasses import replace
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.fitting import Assignment, Fit
 from dimbal.selection.scorer import scored
+from dimbal.table import memory
 from dimbal.table.lazy import Held
 from dimbal.table.parking import parked
 from dimbal.table.rounds import together
@@ -16,7 +17,6 @@ from dimbal.table.table import Table
 
 _BYTES_PER_SCORE = 40  # at most, with the row's number, label, weight, amount, day and group
 _SCORES_IN_A_BLOCK = 2**19
-_SHARE_OF_MEMORY = 0.15
 
 
 class HeldOutScores:
@@ -33,7 +33,7 @@ class HeldOutScores:
         """One pass scores for all the fits."""
         n_rows = sum(fold.held_out.n_rows for _, fold in (*self._tables, *fits))
         n_classes = len(self._final.held_out.classes)
-        keep = fits_in_memory(n_rows * _BYTES_PER_SCORE * max(1, n_classes // 2), _SHARE_OF_MEMORY)
+        keep = fits_in_memory(n_rows * _BYTES_PER_SCORE * max(1, n_classes // 2), memory.SCORES)
         work = []
         for (_, fold), fit in fits.items():
             # Scores are narrow: a task for each block that they came from would cost more than its work.

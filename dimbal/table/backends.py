@@ -9,16 +9,18 @@ from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 import dask.local
 import dask.system
 import dask.threaded
-import psutil
 
 from dimbal.table.graph import to_graph
 from dimbal.table.lazy import Held, Lazy, Stored
+from dimbal.table.watchdog import Watchdog
 
 _WATCH_SECONDS = 1.0
 
@@ -54,7 +56,7 @@ class Threads:
         return [result if wanted else Held(result) for result, wanted in zip(results, fetch, strict=True)]
 
     def capacity(self) -> Capacity:
-        return Capacity(1, dask.system.CPU_COUNT, _machine_memory())
+        return Capacity(1, dask.system.CPU_COUNT, process_memory())
 
 
 class Cluster:
@@ -62,23 +64,35 @@ class Cluster:
 
     def __init__(self, client: Any, watch: Callable[[int, int], None] = lambda done, total: None) -> None:
         self.client = client
-        self.watch = watch
+        self.last_capacity = Capacity(1, 1, process_memory())  # as of the last time that there were workers
+        self._watch, self._watchdog = watch, Watchdog(self)
 
     def execute(self, values: Sequence[Lazy[Any]], fetch: Sequence[bool]) -> list[Any]:
         futures = self.client.get(*to_graph(values, lambda: self.capacity().threads), sync=False)
+        self._watchdog.note_progress()
         self._wait(futures)
         wanted = [future for future, is_wanted in zip(futures, fetch, strict=True) if is_wanted]
         fetched = iter(self.ask(lambda: self.client.gather(wanted, asynchronous=True)))
         return [next(fetched) if wanted else Stored(f) for f, wanted in zip(futures, fetch, strict=True)]
 
     def capacity(self) -> Capacity:
-        workers = self.ask(lambda: self.client.scheduler.identity(n_workers=-1))["workers"].values()
-        machine = _machine_memory()
-        return Capacity(
-            workers=max(1, len(workers)),
-            threads=max(1, sum(worker["nthreads"] for worker in workers)),
-            worker_memory=min((worker["memory_limit"] or machine for worker in workers), default=machine),
-        )
+        self.workers()
+        return self.last_capacity
+
+    def workers(self) -> dict[str, Any]:
+        """What the scheduler knows of each, by address."""
+        workers = self.ask(lambda: self.client.scheduler.identity(n_workers=-1))["workers"]
+        if workers:
+            self.last_capacity = Capacity(
+                workers=len(workers),
+                threads=sum(worker["nthreads"] for worker in workers.values()),
+                worker_memory=min(worker["memory_limit"] or process_memory() for worker in workers.values()),
+            )
+        return workers
+
+    def watch(self, done: int, total: int) -> None:
+        self._watch(done, total)
+        self._watchdog.look()
 
     def _wait(self, futures: list[Any]) -> None:
         finished: SimpleQueue[Any] = SimpleQueue()
@@ -90,6 +104,7 @@ class Cluster:
             with suppress(Empty):
                 future = finished.get(timeout=_WATCH_SECONDS)
                 done += 1
+                self._watchdog.note_progress()
                 if future.status in ("error", "cancelled"):
                     future.result()
 
@@ -119,5 +134,13 @@ def ambient_backend() -> Backend:
 
 
 @cache
-def _machine_memory() -> int:
-    return psutil.virtual_memory().total
+def process_memory() -> int:
+    """`distributed.system.MEMORY_LIMIT`: the least of the machine's, the cgroup's and this process's limit.
+
+    That module is loaded alone, because importing its package would add 0.2 s to work on threads.
+    """
+    package: Any = find_spec("distributed")
+    spec: Any = PathFinder.find_spec("distributed.system", package.submodule_search_locations)
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.MEMORY_LIMIT

@@ -1,17 +1,12 @@
 """Whether a table stays on the workers or is read again in each pass."""
 
+from dimbal.table import memory
 from dimbal.table.rounds import capacity
 from dimbal.table.table import Table
 
-WORKER_AT_REST = 300e6  # bytes
 
-# Splitting may hold a table twice, and Dask starts to spill at 60%.
-_SHARE_OF_MEMORY_KEPT = 0.22
-
-
-def fits_in_memory(n_bytes: float, share: float = _SHARE_OF_MEMORY_KEPT) -> bool:
-    have = capacity()
-    return n_bytes <= share * (have.memory - have.workers * WORKER_AT_REST)
+def fits_in_memory(n_bytes: float, share: float = memory.TABLE) -> bool:
+    return n_bytes <= memory.room(capacity(), share)
 
 
 async def settled(name: str, keep: bool, table: Table) -> Table:

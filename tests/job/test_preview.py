@@ -10,10 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from dimbal.job import preview
-from dimbal.selection import experiment
 from dimbal.storage import Location
-from dimbal.table.backends import Capacity
 from tests.job.commands import QUICK, dimbal, predicted
 
 
@@ -137,14 +134,13 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
     assert [path.name for path in Path().iterdir()] == ["rows.parquet"]
 
 
-def test_a_job_that_cannot_fit_is_refused_up_front(monkeypatch):
+def test_a_job_that_cannot_fit_is_refused_up_front():
     rows_with(900, 100).to_parquet("rows.parquet")
     job = ["submit", "--data", "rows.parquet", "--target", "y", "--dry-run"]
     grid = f"models.0.grid.C={list(range(1, 201))}"
     assert "600 candidates; the limit is 500" in dimbal(*job, "--set", grid, exit_code=2).stderr
-    for module in (experiment, preview):
-        monkeypatch.setattr(module, "capacity", lambda: Capacity(1, 1, 10**8))
-    assert re.search(r"needs about .* has 0\.10 GB.*--memory-limit", dimbal(*job, exit_code=2).stderr)
+    refusal = dimbal(*job, "--memory-limit", "450MB", exit_code=2).stderr
+    assert re.search(r"\+logistic needs about .* has 0\.45 GB.*--memory-limit", refusal)
 
 
 @pytest.mark.parametrize("counts", [(200, 50), (200, 50, 50)])

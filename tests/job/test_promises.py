@@ -68,7 +68,7 @@ def test_forty_files_on_two_workers_give_the_same_rows_and_scores(plain, client,
 
 
 def test_data_and_scores_that_stay_out_of_memory_give_the_same_run(plain, client, tmp_path, monkeypatch):
-    monkeypatch.setattr("dimbal.table.settling.WORKER_AT_REST", 1e15)
+    monkeypatch.setattr("dimbal.table.memory.room", lambda have, share: 0)
     streamed = run(transactions(), tmp_path, **{"output.balanced": False})
     pd.testing.assert_frame_equal(stored(streamed, "predictions"), stored(plain, "predictions"))
     for ours, theirs in zip(streamed.metrics["candidates"], plain.metrics["candidates"], strict=True):

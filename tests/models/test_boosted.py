@@ -23,7 +23,7 @@ class Cramped(Cluster):
 
     def __init__(self, client, design, rows_each=0.8 * ROWS, **options):
         super().__init__(client, **options)
-        self.memory = int(boosted._size(rows_each, design, 2) / boosted.USABLE_SHARE)
+        self.memory = int(boosted._size(rows_each, design, 2) / boosted.ONE_FIT)
 
     def capacity(self):
         return replace(super().capacity(), worker_memory=self.memory)
