@@ -29,7 +29,7 @@ def number_of(value: Any) -> Decimal | None:
 
 def label_key(label: Any) -> Decimal | str:
     """Equal for labels that differ only in spacing, case, a final full stop or how a number is written."""
-    text = tidy(str(label)).casefold()
+    text = tidy(unicodedata.normalize("NFKC", str(label))).casefold()
     text = text.removesuffix(".").rstrip() or text
     number = number_of(text)
     return text if number is None else number

@@ -10,6 +10,7 @@ from dimbal import GroupKFold
 from dimbal.errors import DataError
 from dimbal.table.block import GROUP
 from dimbal.table.groups import group_hashes
+from dimbal.table.table import most_rows_per_block
 from tests.read.reading import dataset_of
 from tests.tables import collect
 
@@ -47,11 +48,12 @@ def test_floats_that_have_lost_digits_are_refused(cards):
 
 
 def test_partitions_of_different_types_keep_a_card_on_one_side():
-    part = pd.DataFrame({"card": np.arange(200) % 50, "y": np.arange(200) % 2})
+    rows = np.arange(most_rows_per_block(2))  # Smaller partitions would be joined, and get one type.
+    part = pd.DataFrame({"card": rows % 50, "y": rows % 2})
     frame = dd.from_map(part.astype, [{"card": int}, {"card": float}], meta=part, enforce_metadata=False)
     cards = np.tile(part.card, 2)
     for train, test in GroupKFold(3).split(frame, frame.y, frame.card):
-        assert not {*cards[np.asarray(train)]} & {*cards[np.asarray(test)]}
+        assert not np.intersect1d(cards[np.asarray(train)], cards[np.asarray(test)]).size
 
 
 def test_a_card_with_leading_zeros_in_one_file_is_one_card(tmp_path):
