@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 
 from dimbal.errors import DataError
 
-_WHOLE_NUMBER = r"^(?:\+|(-))?0*(\d+?)(?:\.0*)?$"
-_FITS_INT64 = r"^-?\d{1,18}$"
+_WHOLE_NUMBER = r"^[-+]?\d{1,100}(\.0*)?$"
 
 
 def group_hashes(column: pd.Series, first_row: int) -> np.ndarray:
@@ -23,15 +22,15 @@ def group_hashes(column: pd.Series, first_row: int) -> np.ndarray:
     A row without one is a group of its own.
     """
     local, seen = pd.factorize(column)
-    values = np.asarray(seen)
-    if values.dtype.kind in "biu":
-        hashes, is_blank = _of_integers(values), np.zeros(len(values), bool)
-    elif values.dtype.kind == "f":
-        hashes, is_blank = _of_floats(values, column.name), np.isnan(values)
+    if isinstance(seen, pd.CategoricalIndex):
+        seen = seen.astype(seen.categories.dtype)
+    if seen.dtype.kind in "biu":
+        hashes, is_blank = _of_integers(np.asarray(seen)), np.zeros(len(seen), bool)
+    elif seen.dtype.kind == "f":
+        hashes, is_blank = _of_floats(np.asarray(seen), column.name), np.isnan(np.asarray(seen))
     else:
-        is_text = pd.api.types.infer_dtype(values) == "string"
-        texts = pa.array(values if is_text else [_spelt(value, column.name) for value in seen], pa.string())
-        texts = pc.utf8_trim_whitespace(texts)
+        texts = seen.array if seen.inferred_type == "string" else [_spelt(one, column.name) for one in seen]
+        texts = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
         hashes, is_blank = _of_texts(texts), np.asarray(pc.equal(texts, ""))
     alone = ~(first_row + np.arange(len(column)))
     return np.where(np.append(is_blank, True)[local], alone, np.append(hashes, 0)[local])
@@ -49,18 +48,17 @@ def _of_floats(values: np.ndarray, name: Hashable) -> np.ndarray:
     return hashes
 
 
-def _of_texts(texts: pa.Array) -> np.ndarray:
-    texts = pc.replace_substring_regex(texts, _WHOLE_NUMBER, r"\1\2")
-    is_short = np.asarray(pc.match_substring_regex(texts, _FITS_INT64))
-    hashes = np.empty(len(texts), np.int64)
-    hashes[is_short] = _of_integers(texts.filter(is_short).cast(pa.int64()).to_numpy())
-    others = np.asarray(texts.filter(~is_short), object)
-    hashes[~is_short] = pd.util.hash_array(others, categorize=False).view(np.int64)
-    # Some numbers of 19 and 20 digits fit int64 or uint64, and may come as such in another partition.
-    long = np.flatnonzero(pc.match_substring_regex(texts, r"^-?\d{19,20}$"))
-    numbers = np.array([int(text) for text in texts.take(long).to_pylist()], object)
+def _of_texts(texts: Any) -> np.ndarray:
+    is_short = np.asarray(pc.and_(pc.ascii_is_decimal(texts), pc.less(pc.binary_length(texts), 19)))
+    hashes, others = np.empty(len(texts), np.int64), texts.filter(~is_short)
+    hashes[is_short] = _of_integers(np.asarray(texts.filter(is_short).cast(pa.int64())))
+    hashes[~is_short] = pd.util.hash_array(np.asarray(others, object), categorize=False).view(np.int64)
+    # Whole numbers with a sign, a point or many digits may also be integers in another partition.
+    places = np.flatnonzero(~is_short)[np.asarray(pc.match_substring_regex(others, _WHOLE_NUMBER))]
+    numbers = np.array([int(text.partition(".")[0]) for text in texts.take(places).to_pylist()], object)
     fits = (numbers >= -(2**63)) & (numbers < 2**64)
-    hashes[long[fits]] = _of_integers((numbers[fits] % 2**64).astype(np.uint64))
+    hashes[places[fits]] = _of_integers((numbers[fits] % 2**64).astype(np.uint64))
+    hashes[places[~fits]] = pd.util.hash_array(numbers[~fits].astype(str).astype(object)).view(np.int64)
     return hashes
 
 

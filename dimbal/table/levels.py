@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from dimbal.errors import DataError
 from dimbal.table.spelling import MISSING_TEXTS, number_of, tidy
@@ -19,6 +21,7 @@ UNKNOWN = -1  # the code of a level that the layout does not list
 NEVER_MISSING = "never missing"  # the name of an index of levels, if every training row had a value
 
 _LOST_ON_READING = (*MISSING_TEXTS, "None")  # dimbal or pandas reads these as missing
+_ROWS_OF_AN_EMPTY_COLUMN = 100  # With so many and no value, the column has gone, and must be seen to have.
 _PLAIN_VALUE = re.compile(r"(?i)true|false|yes|no|-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?")
 
 
@@ -30,7 +33,8 @@ class LevelFinder:
 
     def codes(self, column: pd.Series) -> np.ndarray:
         local, seen = pd.factorize(column)
-        could_be_a_level = self._lost_on_reading and (local < 0).any()
+        has_gone = not len(seen) and len(column) >= _ROWS_OF_AN_EMPTY_COLUMN
+        could_be_a_level = self._lost_on_reading and not has_gone and (local < 0).any()
         missing = self._only(self._lost_on_reading, None, column.name) if could_be_a_level else MISSING
         return np.append(self._codes_of(seen, column.name), missing)[local]
 
@@ -41,7 +45,7 @@ class LevelFinder:
             found = self._typed.get_indexer(values.astype(self._typed.dtype))
             return np.where(found < 0, UNKNOWN, found + 1)
         codes = self._names.get_indexer(as_text(values)) + 1
-        is_unsure = codes == 0
+        codes, is_unsure = np.where(codes, codes, UNKNOWN), (codes == 0) & self._may_be_other_forms(values)
         if values.inferred_type != "string" and self._rivals:
             is_unsure |= np.isin(codes, self._rivals) & [not isinstance(value, str) for value in values]
         codes[is_unsure] = [
@@ -50,9 +54,16 @@ class LevelFinder:
         ]
         return codes
 
+    def _may_be_other_forms(self, values: pd.Index) -> np.ndarray:
+        """Rules out most unknown values at once, since a column of shops or postcodes has many."""
+        if values.dtype.kind in "iu":
+            return values.isin([int(number) for number in self._by_number if abs(number) < 2**64])
+        if values.inferred_type != "string" or self._are_plain:
+            return np.ones(len(values), bool)
+        may_be_untidy = pc.match_substring_regex(pa.array(values), "[^ -~]|^ | $|  ")
+        return np.asarray(may_be_untidy) | values.isin(list(self._by_text))
+
     def _other_forms(self, value: Any) -> Sequence[int] | None:
-        if isinstance(value, int):
-            return self._by_number.get(value)
         if not isinstance(value, str):  # Arrow tells NaN from null, and pandas then counts NaN as a value.
             return self._by_number.get(number_of(value)) if value == value else [MISSING]
         found = self._by_text.get(tidy(value))

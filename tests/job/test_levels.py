@@ -87,6 +87,7 @@ def flags(trained, scored):
 
 def test_a_level_that_pandas_reads_as_missing_is_found_again():
     assert flags(["EU", "NA"], ["EU", None]) == [[1, 0], [0, 1]]
+    assert flags(["EU", "NA"], [None] * 100) == [[0, 0]] * 100
     assert flags(["EU", "NA", None], ["NA", None]) == [[0, 1, 0], [0, 0, 1]]
 
 

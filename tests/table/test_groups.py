@@ -23,6 +23,8 @@ CARDS = [123, -5, 0, 1000]
         *(pd.Series(CARDS).astype(kind) for kind in ("int32", "Int16", "float32", "float64[pyarrow]", "str")),
         pd.Series(CARDS, dtype=float).astype("category"),
         pd.Series(["000123", " -5 ", "00", "1000.0"]),
+        pd.Series(pd.arrays.ArrowExtensionArray(pa.array(CARDS).dictionary_encode())),
+        pd.Series(CARDS).astype(str).astype(object),
         pd.Series([123.0, "-5", False, b"1000"]),
         pd.Series(map(Decimal, CARDS), dtype=pd.ArrowDtype(pa.decimal128(9, 2))),
     ],
