@@ -116,7 +116,7 @@ async def open_dataset(source: Source, declared: Declared, mark: TestMark | None
     dtype = number_type(pd.ArrowDtype(source.schema.field(name).type) for name in roles.numeric)
     layout = Layout(roles.numeric, {name: _tidied(own) for name, own in levels.items()}, dtype)
     dataset = Dataset(source, declared, roles, layout, classes, size, mark, respelt)
-    return await _without_copies(dataset) if declared.duplicates == "drop" else dataset
+    return await without_copies(dataset) if declared.duplicates == "drop" else dataset
 
 
 def _tidied(levels: pd.Index) -> pd.Index:
@@ -127,7 +127,7 @@ def _tidied(levels: pd.Index) -> pd.Index:
     return levels[(tidied == levels) | ~tidied.isin(levels)]
 
 
-async def _without_copies(dataset: Dataset) -> Dataset:
+async def without_copies(dataset: Dataset) -> Dataset:
     before = dataset.classes
     dataset = replace(dataset, originals=await find_originals(dataset.table()))
     counting = dataset.table().rows_alone.reduce("read-copies", _counts, np.concatenate, len(before.labels))

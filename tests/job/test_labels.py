@@ -80,7 +80,12 @@ def test_the_log_names_the_positive_class(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 @pytest.mark.parametrize(
-    "spellings", [{"fraud": "fraud ", "ok": " \N{FULLWIDTH LATIN CAPITAL LETTER O}K"}, {"1": "1.0", "0": "0.0"}, {"Yes": "YES", "no": "no."}]
+    "spellings",
+    [
+        {"fraud": "fraud ", "ok": " \N{FULLWIDTH LATIN CAPITAL LETTER O}K"},
+        {"1": "1.0", "0": "0.0"},
+        {"Yes": "YES", "no": "no."},
+    ],
 )
 def test_spellings_give_the_result_of_the_clean_files(tmp_path, suffix, spellings):
     (rare, respelt), common = next(iter(spellings.items())), list(spellings)[1]
