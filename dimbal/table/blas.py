@@ -22,16 +22,24 @@ class _OneThread:
             limit = _thread_pools().limit(limits=1)
             self._first = self._first if self._runs else limit
             self._runs += 1
+            _release_control()
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._runs -= 1
             self._first.restore_original_limits()
+            _release_control()
             if self._runs:
                 # OpenBLAS has one limit for the process, which the other runs still need. MKL has one for
                 # each thread, and this thread must keep what was just restored.
                 with ThreadPoolExecutor(1) as another_thread:
                     another_thread.submit(_thread_pools().limit, limits=1)
+
+
+def _release_control() -> None:
+    """Once a thread has set OpenBLAS's limit, threadpoolctl ignores the others until it leaves a `with`."""
+    with _thread_pools().limit(limits=None):
+        pass
 
 
 @cache

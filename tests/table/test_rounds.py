@@ -112,7 +112,21 @@ def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
 
-def test_blas_gets_its_threads_back_when_the_last_of_overlapping_runs_ends():
+def set_blas_threads(count):
+    """From a thread that then ends, and so cannot keep threadpoolctl's control of the limit."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(threadpool_limits, count, "blas")
+
+
+@pytest.fixture
+def two_blas_threads():
+    before = max(blas_threads())
+    set_blas_threads(2)
+    yield
+    set_blas_threads(before)
+
+
+def test_blas_gets_its_threads_back_when_the_last_of_overlapping_runs_ends(two_blas_threads):
     first_started, second_started = threading.Event(), threading.Event()
 
     async def first():
@@ -124,8 +138,14 @@ def test_blas_gets_its_threads_back_when_the_last_of_overlapping_runs_ends():
         earlier.result(60)
         return blas_threads()
 
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool:
         earlier = pool.submit(finish, first())
         first_started.wait(60)
         during = finish(second(earlier))
-        assert (during, blas_threads()) == ({1}, {2})
+    assert (during, blas_threads()) == ({1}, {2})
+
+
+def test_after_a_run_any_thread_can_set_the_blas_limit(two_blas_threads):
+    finish(total(1))
+    set_blas_threads(1)
+    assert blas_threads() == {1}
