@@ -56,11 +56,18 @@ def resample(
 @click.argument("data")
 @click.argument("out")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Carry this column too, besides the job's ids.")
+@click.option("--no-check", is_flag=True, help="Score the rows even if they are unlike the training rows.")
 @_overwrite
 @cluster_options
 @starting_quickly()
 def predict(
-    settings: dict[str, Any], run: str, data: str, out: str, keep: tuple[str, ...], overwrite: bool
+    settings: dict[str, Any],
+    run: str,
+    data: str,
+    out: str,
+    keep: tuple[str, ...],
+    no_check: bool,
+    overwrite: bool,
 ) -> None:
     """Score DATA with the model of RUN, and write the scores to OUT.
 
@@ -73,9 +80,8 @@ def predict(
 
     keys = validated(Scoring, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
-    rows = predict_files(
-        SavedModel.open(run, output.options), keys.data, keep, keys.cluster, output, overwrite
-    )
+    model = SavedModel.open(run, output.options, check=not no_check)
+    rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite)
     click.echo(f"Wrote {rows:,} scored rows to {output}")
 
 

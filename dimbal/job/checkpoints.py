@@ -8,6 +8,7 @@ import numpy as np
 
 from dimbal import __version__
 from dimbal.job.folder import read_json
+from dimbal.job.probe import library_version
 from dimbal.selection.fitting import Fit
 from dimbal.selection.scorer import Scorer
 from dimbal.storage import Location
@@ -23,7 +24,8 @@ class StoredFits:
         if f"{key}/model.json" not in self._found:
             return None
         index = read_json(self._folder / key / "model.json")
-        if index.get("dimbal") != __version__:  # Another version may split or train differently.
+        # Another version may split or train differently.
+        if (index.get("dimbal"), index.get("library")) != (__version__, library_version(index["kind"])):
             return None
         scorer, _ = Scorer.from_files(
             index, {name: (self._folder / key / name).read_bytes() for name in index["files"]}
@@ -34,6 +36,11 @@ class StoredFits:
 
     def save(self, key: str, fit: Fit) -> None:
         codes = [levels.tolist() for levels in fit.scorer.preparation.levels]
-        facts = {"dimbal": __version__, "facts": fit.facts, "codes": codes}
+        facts = {
+            "dimbal": __version__,
+            "library": library_version(fit.scorer.kind),
+            "facts": fit.facts,
+            "codes": codes,
+        }
         for name, data in fit.scorer.to_files(self._layout, facts).items():
             (self._folder / key / name).write_bytes(data)

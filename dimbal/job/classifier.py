@@ -11,12 +11,13 @@ from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from dimbal.errors import JobError
+from dimbal.job.frames import check_columns, check_shape
 from dimbal.job.saved_model import SavedModel
 from dimbal.metrics.threshold import predict
 
 
 class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
-    """Takes a pandas or Dask frame with the job's raw columns, in any order and among any others."""
+    """Takes a frame with the job's raw columns, in any order and among any others."""
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
         return f"<dimbal model {self.index['candidate']} for {self.index['target']}>"
@@ -36,26 +37,39 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         """Calibrated probabilities, a column for each of `classes_`."""
         if is_dask_collection(X):
             return self._in_parallel(X).predict_proba(X)
-        return self.calibration.probabilities(self.log_odds(X))
+        return self.calibration.probabilities(self._checked_log_odds(X))
 
     def predict(self, X: Any) -> Any:
         """Labels, by the run's threshold."""
         if is_dask_collection(X):
             return self._in_parallel(X).predict(X)
-        return self.classes_[predict(self.log_odds(X), self.calibration, self.cut)]
+        return self.classes_[predict(self._checked_log_odds(X), self.calibration, self.cut)]
+
+    def _checked_log_odds(self, X: Any) -> np.ndarray:
+        block = self.encode(X)
+        if self.check:
+            sample = self.input_check.sample(block, len(block))
+            self.input_check.raise_for_faults(sample, "pass check=False to dimbal.load")
+        return self.score_block(block)
 
     def _in_parallel(self, X: Any) -> Any:
         from dask_ml.wrappers import ParallelPostFit
 
         if hasattr(X, "columns"):
-            self.check_columns(X.columns)
+            check_columns(X.columns, self.features)
         else:
-            self._check_shape(X.shape)
+            check_shape(X.shape, self.features)
         return ParallelPostFit(
             self, predict_meta=self.classes_[:1], predict_proba_meta=np.zeros((1, len(self.classes_)))
         )
 
 
-def load(run: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None) -> SavedClassifier:
-    """The model of a run folder, of a `model/` folder, or of the run that a `latest` pointer names."""
-    return SavedClassifier.open(run, storage_options)
+def load(
+    run: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None, *, check: bool = True
+) -> SavedClassifier:
+    """The model of a run folder, of a `model/` folder, or of the run that a `latest` pointer names.
+
+    The model refuses rows in which a feature has gone missing, become unknown or changed its unit.
+    With `check=False` it scores them.
+    """
+    return SavedClassifier.open(run, storage_options, check)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,9 +11,10 @@ import numpy as np
 import pandas as pd
 
 from dimbal import events
-from dimbal.errors import DataError
+from dimbal.errors import DataError, JobError
 from dimbal.job.config import Gate
-from dimbal.job.folder import RunFolder
+from dimbal.job.folder import RunFolder, read_versioned
+from dimbal.job.frames import check_columns
 from dimbal.job.saved_model import SavedModel
 from dimbal.metrics.evaluate import evaluate
 from dimbal.metrics.names import HIGHER_IS_BETTER
@@ -23,6 +25,7 @@ from dimbal.selection.scorer import scored
 from dimbal.table.block import TIME, Block
 from dimbal.table.lazy import Held, Lazy, call
 from dimbal.table.rounds import compute
+from dimbal.table.spelling import label_key
 from dimbal.table.table import Table
 
 
@@ -30,7 +33,9 @@ async def judge(
     gate: Gate, experiment: Experiment, best: Outcome, promoted: RunFolder | None
 ) -> dict[str, Any]:
     checks = [_bound(key, limit, best.test or {}) for key, limit in (gate.model_extra or {}).items()]
-    if gate.max_drop is not None and promoted:
+    if promoted and (changed := _other_classes(experiment, promoted)):
+        checks += changed
+    elif promoted and gate.max_drop is not None:
         checks += await _drop(
             gate.max_drop, gate.metric or experiment.protocol.select_by, experiment, best, promoted
         )
@@ -45,26 +50,53 @@ def _bound(key: str, limit: float, test: dict[str, Any]) -> dict[str, Any]:
     return {"passed": passed, "message": f"test {metric} is {found}, and gate.{key} is {limit:g}"}
 
 
+def _other_classes(experiment: Experiment, promoted: RunFolder) -> list[dict[str, Any]]:
+    """Whoever reads `latest` relies on what `score` is the chance of."""
+    try:
+        old = read_versioned(promoted.root / "model/model.json")
+    except (DataError, JobError) as error:
+        return _not_comparable(error)
+    if not old:
+        events.note(f"The promoted run {promoted.root.name} is gone, so its classes cannot be compared.")
+        return []
+    then, now = old["classes"], experiment.dataset.classes.labels
+    positive_then, positive_now = then[old["positive_index"]], now[experiment.protocol.context.positive]
+    if set(map(label_key, then)) != set(map(label_key, now)):
+        change, remedy = f"the classes are {now}, and the promoted model's are {then}", "the labels mended"
+    elif label_key(positive_then) != label_key(positive_now):
+        change = f"the positive class is {positive_now!r}, and the promoted model's is {positive_then!r}"
+        remedy = f"data.positive = {json.dumps(positive_then, ensure_ascii=False)}"
+    else:
+        return []
+    message = (
+        f"{change}; delete this run's folder and submit again with {remedy} or, if the change is meant, "
+        "after deleting `latest` too"
+    )
+    return [{"passed": False, "message": message}]
+
+
+def _not_comparable(error: Exception) -> list[dict[str, Any]]:
+    message = (
+        f"the promoted model cannot be compared ({error}); to replace it without a comparison, delete "
+        "`latest` and this run's folder, and submit again"
+    )
+    return [{"passed": False, "message": message}]
+
+
 async def _drop(
     limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
 ) -> list[dict[str, Any]]:
     """Both models are scored on the test rows that came after all that the promoted one was trained on."""
-    old, dataset, context = (
-        SavedModel.open(promoted.root.url, promoted.root.options),
-        experiment.dataset,
-        experiment.protocol.context,
-    )
+    dataset, context = experiment.dataset, experiment.protocol.context
     try:
-        old.check_columns(dataset.source.schema.names)
-        if (old.index["classes"], old.index["positive_index"]) != (dataset.classes.labels, context.positive):
-            raise DataError("It has other classes.")
+        old = SavedModel.open(promoted.root.url, promoted.root.options)
+        check_columns(dataset.source.schema.names, old.features)
+        if list(map(label_key, old.index["classes"])) != list(map(label_key, dataset.classes.labels)):
+            raise DataError("Its classes are spelt so that they sort in another order.")
         if old.index["trained_until"] is None:
             raise DataError("Its job had no data.time.")
-    except DataError as error:
-        reason = (
-            f"the promoted model cannot be compared ({error}); run once without gate.max_drop to replace it"
-        )
-        return [{"passed": False, "message": reason}]
+    except (DataError, JobError) as error:
+        return _not_comparable(error)
 
     later = await experiment.final.held_out.where("gate", _is_after, old.index["trained_until"])
     if not later.class_counts[context.positive]:
@@ -73,9 +105,7 @@ async def _drop(
         )
         return []
     assert best.refit
-    theirs = later.map(
-        _scored_by, Held(old), each=await _frames_behind(later, dataset, list(old.feature_names_in_))
-    )
+    theirs = later.map(_scored_by, Held(old), each=await _frames_behind(later, dataset, old.features))
     [before] = await evaluate(theirs, context, [(old.calibration, old.cut)])
     [after] = await evaluate(
         later.map(scored, Held(best.refit.scorer)), context, [(best.calibration, best.cut)]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from dimbal import events
 from dimbal.cluster.options import ClusterOptions
+from dimbal.job import frames
 from dimbal.job.batch import run_to_parquet
 from dimbal.job.config import Files
 from dimbal.job.output import Draft
@@ -21,7 +21,8 @@ from dimbal.read.roles import check_categories, check_columns
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
 from dimbal.table import lazy
-from dimbal.table.lazy import Held, tree
+from dimbal.table.block import Block
+from dimbal.table.lazy import Held, task, tree
 from dimbal.table.rounds import compute
 from dimbal.table.table import rows_per_block
 
@@ -43,7 +44,7 @@ def predict_files(
             levels, commas = model.layout.levels, model.index["decimal_commas"]
             uses = Uses(typed=numeric, codes=ids, numbers=numeric, levels=levels, decimal_commas=commas)
             source = await source_of(files, uses, draft.scratch)
-        model.check_columns(source.schema.names)
+        frames.check_columns(source.schema.names, model.features)
         check_categories(model.layout.levels, source.schema)
         check_columns([("--keep", name) for name in keep], source.schema)
         for name in sorted(set(model.index["ids"]) - set(source.schema.names)):
@@ -53,20 +54,34 @@ def predict_files(
         size, held = rows_per_block(source.n_rows, model.scorer.preparation.design.width), Held(model)
         parts = [
             lazy.source(
-                "predict", _write_scores, frame, index * size, carried, held, draft.parts / part_name(index)
+                "predict",
+                _write_scores,
+                frame,
+                index * size,
+                source.n_rows,
+                carried,
+                held,
+                draft.parts / part_name(index),
             )
             for index, frame in enumerate(source.frames([*model.feature_names_in_, *carried], size))
         ]
         with events.stage("predict"):
-            return await compute(tree("predict", sum, parts))
+            await compute(task("predict-check", _check, tree("predict", Block.concat, parts), held))
+        return source.n_rows
 
     return run_to_parquet(data, cluster, output, overwrite, work)
 
 
 def _write_scores(
-    frame: pd.DataFrame, first_row: int, carried: Sequence[str], model: SavedModel, file: Any
-) -> int:
+    frame: pd.DataFrame, first_row: int, n_rows: int, carried: Sequence[str], model: SavedModel, file: Any
+) -> Block:
+    """Returns the rows that the input check wants, so that it needs no pass of its own."""
     decision = Decision(model.calibration, model.cut, pa.array(model.index["classes"]))
-    rows = np.arange(first_row, first_row + len(frame))
-    file.write_parquet(decision.table(rows, frame[list(carried)], model.log_odds(frame)))
-    return len(frame)
+    block = model.encode(frame, first_row)
+    file.write_parquet(decision.table(block.rows, frame[list(carried)], model.score_block(block)))
+    return model.input_check.sample(block, n_rows)
+
+
+def _check(sample: Block, model: SavedModel) -> None:
+    if model.check:
+        model.input_check.raise_for_faults(sample, "pass --no-check")

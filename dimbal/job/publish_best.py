@@ -5,6 +5,7 @@ from __future__ import annotations
 import pyarrow as pa
 
 from dimbal.job.predictions import Decision, write_test_scores
+from dimbal.job.profile import Profile
 from dimbal.job.saved_model import save_model
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
@@ -24,6 +25,7 @@ async def publish_best(root: Location, experiment: Experiment, best: Outcome) ->
         dataset.layout,
         best.calibration,
         best.cut,
+        await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
         candidate=best.candidate.name,
         target=own.target,
         classes=dataset.classes.labels,

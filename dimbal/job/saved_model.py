@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from dimbal import __version__
-from dimbal.errors import DataError, DimbalError, did_you_mean
+from dimbal.errors import DataError, DimbalError
 from dimbal.job.folder import FORMAT_VERSION, read_versioned
+from dimbal.job.frames import as_frame
+from dimbal.job.input_check import InputCheck
+from dimbal.job.probe import Probe
+from dimbal.job.profile import Profile
 from dimbal.job.promotion import resolve_run
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.threshold import Cut
 from dimbal.selection.scorer import Scorer
 from dimbal.storage import Location
+from dimbal.table.block import Block
 from dimbal.table.layout import Layout
 from dimbal.table.survey import encode_block
 
@@ -26,9 +29,14 @@ from dimbal.table.survey import encode_block
 class SavedModel:
     """Free of scikit-learn, whose import would be a fifth of the time that `dimbal predict` takes."""
 
-    def __init__(self, index: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
-        self.index, self.files = index, files
-        self.scorer, self.layout = Scorer.from_files(index, files)
+    def __init__(self, index: Mapping[str, Any], files: Mapping[str, bytes], check: bool = True) -> None:
+        self.index, self.files, self.check = index, files, check
+        self.profile = Profile.from_json(index["profile"]) if "profile" in index else None
+        probe = Probe.stored(index, files)
+        with probe.blaming_the_version():
+            self.scorer, self.layout = Scorer.from_files(index, files)
+            probe.verify(self.scorer, self.profile, strict=check)
+        self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile)
         self.calibration = Calibration.from_json(index["calibration"])
         self.cut = Cut(**index["cut"]) if index["cut"] else None
         self.classes_ = np.array(index["classes"], object if isinstance(index["classes"][0], str) else None)
@@ -36,7 +44,9 @@ class SavedModel:
         self.n_features_in_ = len(self.feature_names_in_)
 
     @classmethod
-    def open(cls, run: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None) -> Self:
+    def open(
+        cls, run: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None, check: bool = True
+    ) -> Self:
         folder = Location(os.fspath(run), storage_options or {})
         if not (folder / "model.json").exists():
             folder = resolve_run(folder).root / "model"
@@ -44,7 +54,7 @@ class SavedModel:
         try:
             if index is None or any("/" in name for name in index["files"]):
                 raise FileNotFoundError("model.json")
-            return cls(index, {name: (folder / name).read_bytes() for name in index["files"]})
+            return cls(index, {name: (folder / name).read_bytes() for name in index["files"]}, check)
         except DimbalError:
             raise
         except Exception as error:  # Each model's library has its own way to refuse a file.
@@ -52,36 +62,39 @@ class SavedModel:
                 f"The model in {folder} is incomplete or damaged ({error}). Restore it."
             ) from None
 
-    def log_odds(self, frame: Any) -> np.ndarray:
-        """The model's raw scores."""
-        if hasattr(frame, "to_pandas"):  # Arrow and Polars: their names count too.
-            frame = frame.to_pandas()
-        if not isinstance(frame, pd.DataFrame):
-            self._check_shape(np.shape(frame))
-            frame = pd.DataFrame(frame, columns=self.feature_names_in_, copy=False)
-        self.check_columns(frame.columns)
-        return self.scorer.scored(encode_block(frame, None, 0, self.layout, (), {})).numbers
+    @property
+    def features(self) -> list[str]:
+        return self.feature_names_in_.tolist()
 
-    def check_columns(self, columns: Any) -> None:
-        if missing := [name for name in self.feature_names_in_ if name not in columns]:
-            spare = [name for name in columns if name not in self.feature_names_in_]
-            hint = did_you_mean(missing[0], spare)
+    def encode(self, rows: Any, first_row: int = 0) -> Block:
+        return encode_block(as_frame(rows, self.features), None, first_row, self.layout, (), {})
+
+    def log_odds(self, rows: Any) -> np.ndarray:
+        """The model's raw scores, without the input check."""
+        return self.score_block(self.encode(rows))
+
+    def score_block(self, block: Block) -> np.ndarray:
+        """Raw scores, which are all finite."""
+        log_odds = self.scorer.scored(block).numbers
+        if not np.isfinite(log_odds).all():
+            row = block.take(np.flatnonzero(~np.isfinite(log_odds).all(axis=1))[:1])
+            sizes = np.abs(self.scorer.preparation.apply(row).numbers[0])
+            suspect = f" Look at column {self.layout.numeric[sizes.argmax()]!r}." if len(sizes) else ""
             raise DataError(
-                f"The model needs column {', '.join(map(repr, missing))}, which the data lacks. "
-                + (hint if hint.endswith("?") else "Add it, even if it is empty.")
+                f"The model gives no finite score for row {row.rows[0]:,}.{suspect} Replace extreme values "
+                "with missing ones, or train another kind of model."
             )
-        repeated = {name for name, count in Counter(columns).items() if count > 1}
-        for name in repeated.intersection(self.feature_names_in_):
-            raise DataError(f"The data has more than one column {name!r}. Keep one.")
-
-    def _check_shape(self, shape: tuple[int, ...]) -> None:
-        if shape[1:] != (self.n_features_in_,):
-            names = ", ".join(self.feature_names_in_)
-            raise DataError(f"Pass a DataFrame, or an array with these columns in order: {names}.")
+        return log_odds
 
 
 def save_model(
-    folder: Location, scorer: Scorer, layout: Layout, calibration: Calibration, cut: Cut | None, **facts: Any
+    folder: Location,
+    scorer: Scorer,
+    layout: Layout,
+    calibration: Calibration,
+    cut: Cut | None,
+    profile: Profile,
+    **facts: Any,
 ) -> None:
     index = {
         "format_version": FORMAT_VERSION,
@@ -89,6 +102,8 @@ def save_model(
         **facts,
         "calibration": calibration.to_json(),
         "cut": cut and asdict(cut),
+        "profile": asdict(profile),
+        "probe": asdict(Probe.of(scorer, profile)),
     }
     for name, data in scorer.to_files(layout, index).items():
         (folder / name).write_bytes(data)

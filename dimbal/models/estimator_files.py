@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
 from typing import Any
@@ -54,17 +55,14 @@ def estimator_to_files(estimator: Any, **about: Any) -> dict[str, bytes]:
 
 
 def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, dict[str, Any]]:
+    from sklearn.exceptions import InconsistentVersionWarning
     from skops import io
 
-    about = json.loads(files[_ABOUT])
-    if (saved := about["scikit-learn"]) != (installed := version("scikit-learn")):
-        raise JobError(
-            f"This model was saved with scikit-learn {saved}, and {installed} is installed. "
-            f"Run `pip install scikit-learn=={saved}`, or train it again."
-        )
     if unsafe := _unsafe_types(files[_ESTIMATOR]):
         raise DataError(f"The model's files ask for {unsafe}, which could run code. Train it again.")
-    estimator = io.loads(files[_ESTIMATOR], trusted=list(_SAFE))
+    # A saved model's probe decides whether another version will do.
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        estimator = io.loads(files[_ESTIMATOR], trusted=list(_SAFE))
     for part in _parts(estimator, set()):  # scikit-learn follows a tree's branches without checking them.
         name = f"{type(part).__module__}.{type(part).__name__}"
         if name == _TREE:
@@ -73,7 +71,7 @@ def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, d
         elif name == _BINNED_TREE:
             nodes = part.nodes
             check_branches(nodes["left"], nodes["right"], nodes["feature_idx"], nodes["is_leaf"] > 0, width)
-    return estimator, about
+    return estimator, json.loads(files[_ABOUT])
 
 
 def _unsafe_types(stored: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -30,14 +31,21 @@ def scores(kind):
     return pd.read_parquet(FIXTURES / f"scores/{kind}.parquet")
 
 
-def test_predict_gives_the_same_scores(kind, path, scores, tmp_path):
+@pytest.fixture
+def check(kind):
+    """Under another minor version, only this file's scores can vouch for the sklearn model."""
+    return kind != "sklearn" or version("scikit-learn").startswith("1.9.")
+
+
+def test_predict_gives_the_same_scores(kind, path, scores, check, tmp_path):
     data = FIXTURES / ("rows.csv" if kind == "sgd" else "rows.parquet")
-    pd.testing.assert_frame_equal(predicted(path, data, tmp_path / "out"), scores, atol=1e-5)
+    again = predicted(path, data, tmp_path / "out", *([] if check else ["--no-check"]))
+    pd.testing.assert_frame_equal(again, scores, atol=1e-5)
 
 
-def test_a_loaded_model_gives_the_same_scores(path, scores):
+def test_a_loaded_model_gives_the_same_scores(path, scores, check):
     rows = pd.read_parquet(FIXTURES / "rows.parquet")
-    for model in (load(path), Run(path).model):
+    for model in (load(path), Run(path).model) if check else [load(path, check=False)]:
         np.testing.assert_allclose(model.predict_proba(rows)[:, -1], scores["score"], atol=1e-5)
         assert list(model.predict(rows)) == list(scores["prediction"])
 

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
@@ -92,13 +90,6 @@ def test_weights_are_not_dropped_in_silence():
 @pytest.fixture
 def forest():
     return fit(quick("sklearn", n_estimators=2), *clusters())
-
-
-def test_another_version_says_what_to_install(forest):
-    files = forest.to_files()
-    files["estimator.json"] = json.dumps(json.loads(files["estimator.json"]) | {"scikit-learn": "1.0.2"})
-    with pytest.raises(JobError, match=r"pip install scikit-learn==1\.0\.2"):
-        Sklearn.load(files, forest.design)
 
 
 def test_unknown_types_are_not_loaded(forest):

@@ -10,6 +10,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
@@ -162,6 +163,44 @@ def test_columns_are_matched_by_name(model, rows):
     muddled = rows[FEATURES[::-1]].assign(note="hello").astype({"shop": "category", "c": "Float64"})
     for same in (muddled, pa.table(rows[FEATURES[::-1]]), rows[FEATURES].to_numpy()):
         np.testing.assert_array_equal(model.predict_proba(same), model.predict_proba(rows))
+
+
+CONTAINERS = {
+    "polars": pl.from_pandas,
+    "lazy polars": lambda rows: pl.from_pandas(rows).lazy(),
+    "polars categories": lambda rows: pl.from_pandas(rows).cast({"shop": pl.Categorical}),
+    "arrow batch": pa.record_batch,
+    "arrow stream": lambda rows: pa.table(rows).to_reader(),
+    "arrow with an index": lambda rows: pa.table(rows.set_index("a")),
+    "structured array": lambda rows: rows.to_records(index=False),
+    "structured bytes": lambda rows: rows.to_records(index=False, column_dtypes={"shop": "S8"}),
+    "dict of lists": lambda rows: rows.to_dict("list"),
+    "list of dicts": lambda rows: rows.to_dict("records"),
+}
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_every_container_with_names_is_matched_by_them(model, rows, name):
+    rows = rows.dropna(subset="shop")[["receipt", *FEATURES[::-1]]].reset_index(drop=True)
+    np.testing.assert_array_equal(model.predict_proba(CONTAINERS[name](rows)), model.predict_proba(rows))
+    with pytest.raises(DataError, match="needs column 'b'"):
+        model.predict_proba(CONTAINERS[name](rows.drop(columns="b")))
+
+
+def test_one_row_may_be_a_dict_or_a_series(model, rows):
+    for row in (rows.iloc[0, ::-1], rows.iloc[0, ::-1].to_dict()):
+        np.testing.assert_array_equal(model.predict_proba(row), model.predict_proba(rows[:1]))
+
+
+@pytest.mark.parametrize("kind", MODELS)
+@pytest.mark.parametrize("huge", [1e30, -1e160, 1.7e308])
+def test_a_huge_value_never_gets_a_nan_score(kind, huge, runs, rows):
+    try:
+        chances = runs[kind].model.predict_proba(rows.head(3).assign(a=huge, d=-huge))
+    except DataError as error:
+        assert "'a'" in str(error) or "'d'" in str(error)
+    else:
+        assert np.isfinite(chances).all()
 
 
 def test_labels_follow_the_threshold(model, rows):
