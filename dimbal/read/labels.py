@@ -46,8 +46,8 @@ def _usual_spelling(labels: list[str], totals: dict[str, int]) -> str:
     """The commonest, but "no" before "no." and "1" before "1.0"."""
     counts: Counter[str] = Counter()
     for label in labels:
-        counts[tidy(label)] += totals[label]
-    return min(counts, key=lambda text: (len(text), -counts[text], text))
+        counts[label.strip()] += totals[label]
+    return min(counts, key=lambda text: (text != tidy(text), len(text), -counts[text], text))
 
 
 def check_classes(classes: Classes, target: str, n_rows: int) -> None:
