@@ -115,6 +115,7 @@ def test_columns_are_matched_by_name_and_others_ignored(rows, score, expected):
 
 
 def test_an_unseen_category_is_scored_as_unknown(rows, score, expected):
+    rows = rows[:50]  # In a large batch, a wholly unknown column is an error.
     unknown = score(rows.assign(branch="4567"))
     assert unknown == expected(rows.assign(branch="anything else"))
     assert unknown != expected(rows.assign(branch="04567"))
