@@ -29,6 +29,8 @@ class Container:
             values = given
         elif is_arrow(given):
             values = from_arrow(given)
+        elif np.ma.is_masked(given):
+            values = given.astype(float if given.dtype.kind in "biuf" else object).filled(np.nan)
         else:
             values = np.asarray(given)
             if values.dtype.kind == "U" and isinstance(given, list):  # Keep a mixed list's numbers.

@@ -22,6 +22,7 @@ from dimbal.read.dataset import Dataset
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.scorer import scored
+from dimbal.split.base import Window
 from dimbal.table.block import TIME, Block
 from dimbal.table.lazy import Held, Lazy, call
 from dimbal.table.rounds import compute
@@ -104,6 +105,10 @@ async def _drop(
             "No positive test row is later than the promoted model's training, so gate.max_drop is skipped."
         )
         return []
+    if experiment.calendar:
+        window = experiment.final.window
+        window = window and Window(max(window.start, old.index["trained_until"]), window.end, later)
+        context = replace(context, day_shares=await experiment.calendar.day_shares(later, window))
     assert best.refit
     theirs = later.map(_scored_by, Held(old), each=await _frames_behind(later, dataset, old.features))
     [before] = await evaluate(theirs, context, [(old.calibration, old.cut)])

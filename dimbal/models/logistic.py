@@ -25,6 +25,7 @@ from dimbal.table.lazy import task
 from dimbal.table.moments import Moments
 from dimbal.table.rounds import compute, sit_out_a_round
 from dimbal.table.table import Table
+from dimbal.table.weights import reweighted
 
 _NEWTON_LIMIT = 256  # coefficients; beyond this, a Hessian costs more than the passes that it saves
 _SAMPLE_CELLS = 2**20
@@ -133,11 +134,7 @@ def _some_blocks(rows: Table) -> Table:
     some = replace(rows, blocks=[rows.blocks[i] for i in chosen], counts=rows.counts[chosen])
     if rows.n_rows < _FEWEST_ROWS_TO_THIN or (some.class_counts * 3 * _BLOCK_STRIDE < counts).any():
         return rows
-    return some.map(_reweighted, counts / np.maximum(some.class_counts, 1))
-
-
-def _reweighted(block: Block, by_class: np.ndarray) -> Block:
-    return block.with_extras(**{WEIGHT: block.weights * by_class[block.labels]})
+    return some.map(reweighted, counts / np.maximum(some.class_counts, 1))
 
 
 def _quotas(rows: Table, design: Design) -> np.ndarray:
@@ -155,7 +152,7 @@ def _sample(block: Block, first_ranks: np.ndarray, shares: np.ndarray) -> Block:
         return block
     positions = np.arange(len(block)) + first_ranks.sum()
     sample = block.take(uniform(0, positions) < shares[block.labels])
-    return _reweighted(sample, 1 / np.where(shares > 0, shares, 1))
+    return reweighted(sample, 1 / np.where(shares > 0, shares, 1))
 
 
 def _start(

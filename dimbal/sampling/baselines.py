@@ -9,9 +9,8 @@ import numpy as np
 
 from dimbal.sampling.base import Step
 from dimbal.sampling.context import Context
-from dimbal.table.block import WEIGHT, Block
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
+from dimbal.table.weights import class_weights, reweighted
 
 
 class NoResampling(Step):
@@ -52,13 +51,5 @@ class Chain(Step):
 
 
 async def balanced(table: Table) -> Table:
-    totals = await compute(table.reduce("resample-weights", _class_weights, sum, len(table.classes)))
-    return table.map(_weighted, totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))
-
-
-def _class_weights(block: Block, n_classes: int) -> np.ndarray:
-    return np.bincount(block.labels, block.weights, n_classes)
-
-
-def _weighted(block: Block, class_weights: np.ndarray) -> Block:
-    return block.with_extras(**{WEIGHT: block.weights * class_weights[block.labels]})
+    totals = await class_weights("resample-weights", table)
+    return table.map(reweighted, totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))

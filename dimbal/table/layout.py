@@ -95,6 +95,8 @@ def check_magnitudes(numbers: np.ndarray, names: Sequence[Hashable]) -> None:
 def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
     """A column of any numeric type as floats, with NaN for what is missing."""
     try:
+        if column.dtype.kind in "mM":  # NumPy would count their ticks.
+            raise TypeError(f"it holds {column.dtype}")
         if isinstance(column.dtype, pd.ArrowDtype):
             arrow = column.array.__arrow_array__()
             return arrow.cast(np.dtype(dtype).name, safe=False).to_numpy()

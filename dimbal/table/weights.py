@@ -11,7 +11,7 @@ from dimbal.table.table import Table
 
 async def class_weights(name: str, table: Table) -> np.ndarray:
     """The total weight of each class."""
-    return await compute(table.rows_alone.reduce(name, _totals, sum, len(table.classes)))
+    return await compute(table.reduce(name, _totals, sum, len(table.classes)))
 
 
 def reweighted(block: Block, by_class: np.ndarray) -> Block:

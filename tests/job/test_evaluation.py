@@ -344,3 +344,14 @@ def test_the_calibration_and_threshold_hold_for_a_refit_whose_scores_have_anothe
     finished, _ = run(job({"time": "stamp"}, models=models, threshold={"rule": "alerts", "value": 20}))
     assert finished.model.predict(rows).sum() / 60 == pytest.approx(20, rel=0.1)
     assert finished.model.predict_proba(rows)[:, 1].mean() == pytest.approx(rows.fraud.mean(), rel=0.1)
+
+
+def test_a_gate_compares_alerts_over_the_days_after_the_promoted_models_training(job, tmp_path):
+    keys = job({"time": "stamp"}, gate={"max_drop": 99, "metric": "alerts_per_day"})
+    run(keys | {"split": {"test": "2d", "end": "2027-02-27"}}, output=tmp_path / "old")
+    finished, _ = run(keys | {"split": {"test": "7d", "end": "2027-03-01"}}, output=tmp_path / "new")
+    [check] = finished.manifest["gate"]["checks"]
+    later = pd.read_parquet(keys["data"]["path"]).query("'2027-02-25' <= stamp < '2027-03-01'")
+    assert float(check["message"].split()[2]) == pytest.approx(
+        finished.model.predict(later).sum() / 4, rel=0.01
+    )

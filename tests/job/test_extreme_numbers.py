@@ -111,3 +111,20 @@ def test_a_pipeline_scores_a_column_of_rounding_errors_the_same_in_float32(scale
     X, steps = frame.drop(columns="y"), [getattr(library, scaler)()] if scaler else []
     score = library.make_pipeline(*steps, library.SGDClassifier(random_state=0)).fit(X, frame.y).predict_proba
     np.testing.assert_allclose(score(X.astype({"rate": np.float32})), score(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("role", ["weight", "amount"])
+def test_a_huge_weight_or_amount_is_refused_by_name(role, tmp_path):
+    frame = rows().assign(w=[1.7e308] + [1] * (SIZE - 1))
+    options = "--set", f"data.{role}=w", "--set", "data.features=[a, b]"
+    assert "'w'" in submit(frame, tmp_path, *options, exit_code=3).stderr
+
+
+def test_times_are_not_scored_as_numbers(run):
+    with pytest.raises(DataError, match="'a' must hold numbers"):
+        library.load(run).predict(rows().head().assign(a=pd.Timestamp("2027-01-01")))
+
+
+def test_a_masked_value_is_missing():
+    X = np.ma.masked_equal([[1], [3], [-999]], -999)
+    assert library.SimpleImputer().fit_transform(X).ravel().tolist() == [1, 3, 2]
