@@ -15,6 +15,8 @@ from dimbal.job.reading import dataset_of, describe
 from dimbal.job.setup import experiment_of
 from dimbal.job.starter import job_file
 from dimbal.job.submission import Submission, size_and_first_file
+from dimbal.read.copies import find_copies
+from dimbal.read.dataset import without_copies
 from dimbal.read.leaks import leaking_features
 from dimbal.selection.fitting import counts_by_label
 from dimbal.selection.memory import memory_needed
@@ -54,7 +56,10 @@ def starter_job(job: Job) -> str:
     async def work(scratch: Location) -> str:
         dataset = await dataset_of(job, scratch)
         leaks = await leaking_features(dataset.table(), dataset.layout)
-        return job_file(job, dataset, list(map(str, leaks)))
+        if job.data.duplicates or not await find_copies(dataset, dataset.table()):
+            return job_file(job, dataset, list(map(str, leaks)))
+        dropping = job.model_copy(update={"data": job.data.model_copy(update={"duplicates": "drop"})})
+        return job_file(dropping, await without_copies(dataset), list(map(str, leaks)))
 
     with _looking(job) as (backend, scratch):
         return run(work(scratch), backend)

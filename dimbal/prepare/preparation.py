@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dimbal.errors import DataError
 from dimbal.kernels.columns import rescaled
@@ -17,7 +16,7 @@ from dimbal.prepare.options import PrepareOptions
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 from dimbal.table.layout import LARGEST, Layout
-from dimbal.table.levels import MISSING, as_text
+from dimbal.table.levels import MISSING, as_text, levels_of
 from dimbal.table.moments import moments
 from dimbal.table.rounds import compute
 from dimbal.table.space import Space
@@ -93,10 +92,7 @@ class Preparation:
         scaling = Scaling(
             *(np.array([column[key] for column in numeric], float) for key in ("fill", "centre", "spread"))
         )
-        known = {
-            column["name"]: pd.Index([level for level in column["levels"] if level is not None], dtype=object)
-            for column in categorical
-        }
+        known = {column["name"]: levels_of(column["levels"]) for column in categorical}
         kept = tuple(
             np.array(
                 [MISSING if level is None else i + 1 for i, level in enumerate(column["levels"])], np.int64

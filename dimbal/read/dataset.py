@@ -23,7 +23,7 @@ from dimbal.table import lazy
 from dimbal.table.block import AMOUNT, GROUP, PART, RECORDS, WEIGHT, Block
 from dimbal.table.clock import Clock
 from dimbal.table.groups import group_hashes
-from dimbal.table.layout import Layout, as_numbers
+from dimbal.table.layout import Layout, as_numbers, check_magnitudes
 from dimbal.table.lazy import Held, Lazy, as_task, call, tree
 from dimbal.table.levels import as_text
 from dimbal.table.rounds import compute, compute_all, together
@@ -207,4 +207,7 @@ def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder, originals: 
         raise DataError(
             f"Weight column {own.weight!r} has missing, infinite or negative values. Mend or filter them."
         )
+    for role, name in ((AMOUNT, own.amount), (WEIGHT, own.weight)):
+        if name:
+            check_magnitudes(block.extras[role][:, None], [name])
     return originals.among(block) if originals else block

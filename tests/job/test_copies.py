@@ -114,3 +114,12 @@ def test_the_first_of_equal_rows_is_kept_with_its_row_number(tmp_path):
     assert len(set(shuffled)) > 2
     kept = whole.map(lambda block, originals: originals.among(block), each=shuffled)
     assert collect(kept).rows.tolist() == expected.index.tolist()
+
+
+def test_init_writes_a_job_that_drops_the_copies(tmp_path):
+    for frame, is_copied in ((noise(), False), (with_copies(noise()), True)):
+        frame.to_parquet(tmp_path / "rows.parquet")
+        text = dimbal("init", tmp_path / "rows.parquet", "--target", "y").stdout
+        assert ('duplicates = "drop"' in text) == is_copied and "3,000 labelled rows" in text
+    (tmp_path / "job.toml").write_text(text)
+    dimbal("submit", tmp_path / "job.toml", "--dry-run")

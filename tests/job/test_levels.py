@@ -107,3 +107,15 @@ def test_a_value_that_could_be_two_levels_is_an_error(trained, scored):
 def test_a_job_takes_a_level_with_stray_spaces_as_the_level(tmp_path):
     dataset = dataset_of(tmp_path, {"shop": ["a", "a ", "b", " a"], "y": [0, 1, 0, 1]})
     assert dataset.layout.levels["shop"].tolist() == ["a", "b"]
+
+
+def test_a_saved_model_finds_a_level_that_pandas_read_as_missing(rows, labels, tmp_path):
+    rows = rows.fillna({"region": "NA"})
+    rows.assign(y=labels).to_parquet(tmp_path / "rows.parquet")
+    dimbal(
+        "submit", "--data", tmp_path / "rows.parquet", "--target", "y", "--output", tmp_path / "run", *QUICK
+    )
+    model = load(tmp_path / "run")
+    np.testing.assert_array_equal(
+        model.predict_proba(FORMS["read by pandas"](rows)), model.predict_proba(rows)
+    )
