@@ -21,7 +21,7 @@ from dimbal.cluster.board import DashboardOnFirstVisit
 from dimbal.cluster.options import ClusterOptions, local_processes
 from dimbal.errors import JobError, UnavailableError
 from dimbal.storage import redact, without_secrets
-from dimbal.table.memory import check_smallest_limit
+from dimbal.table.memory import AT_REST, check_smallest_limit
 
 _SECONDS_TO_CLOSE = 5
 _LOCAL_SETTINGS = {
@@ -99,7 +99,8 @@ def _address_in(scheduler_file: str, seconds: float) -> str:
 def _local_cluster(options: ClusterOptions, input_bytes: float, stack: ExitStack) -> Any:
     workers = options.workers or local_processes(input_bytes)
     in_processes = bool(options.workers or options.memory_limit or workers > 1)
-    limit = options.memory_limit or MEMORY_LIMIT // workers
+    for_command = AT_REST if in_processes else 0
+    limit = options.memory_limit or max(MEMORY_LIMIT - for_command, 0) // workers
     check_smallest_limit(limit)
     stack.enter_context(dask.config.set(_LOCAL_SETTINGS))
     cluster = LocalCluster(
