@@ -46,7 +46,8 @@ def trial(samplers, method, seed):
 
 if __name__ == "__main__":
     print('| Case | Folds | Gain in test ROC AUC | Said "helped" |\n|---|---|---|---|')
-    with Client(processes=False, n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=1, **loopback):
         for case, samplers in CASES.items():
             for method in ("stratified", "group", "time"):
                 said, gain = np.mean([trial(samplers, method, seed) for seed in range(TRIALS)], axis=0)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 import scipy.sparse
 from dask.base import is_dask_collection
 
 from dimbal.containers.arrow import from_arrow, is_arrow
 from dimbal.errors import DataError
+from dimbal.table.backends import process_memory
 
 
 class Container:
@@ -77,7 +77,7 @@ class Container:
 
 def _densified(matrix: Any) -> np.ndarray:
     size = matrix.shape[0] * matrix.shape[1] * matrix.dtype.itemsize
-    if size > psutil.virtual_memory().total / 4:
+    if size > process_memory() / 4:
         raise DataError(
             f"dimbal works on dense rows, and this sparse matrix would take {size / 1e9:.1f} GB as such. "
             "Reduce its columns first, for instance with TruncatedSVD."

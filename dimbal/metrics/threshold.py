@@ -20,7 +20,7 @@ from dimbal.table.table import Table
 
 __all__ = ["Cut", "ThresholdRule", "choose_cut", "predict", "search_cut"]
 
-_SHORT = 0.85  # of a budget: using less is worth a note
+BUDGET_TOLERANCE = 0.15  # the share by which the alerts may miss their budget
 _ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
 
 
@@ -140,7 +140,8 @@ def _within_budget(highest: Tally, per_day: float, n_days: float) -> tuple[float
             f"Many rows share one score, so the threshold raises {within:.3g} alerts a day for a budget of "
             f"{per_day:g}. The next one down would raise {within + tied:.3g}."
         )
-        return float(highest.keys[1]), note if highest.weights[0] > 1 and within < _SHORT * per_day else None
+        is_short = highest.weights[0] > 1 and within < (1 - BUDGET_TOLERANCE) * per_day
+        return float(highest.keys[1]), note if is_short else None
     fewest = highest.weights[0] / n_days
     note = f"The highest score alone raises {fewest:.3g} alerts a day, over the budget of {per_day:g}."
     return float(highest.keys[0]), note

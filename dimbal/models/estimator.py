@@ -30,6 +30,7 @@ class Sklearn(Model):
     """Streamed if the classifier has `partial_fit`, else trained on one worker."""
 
     kind: ClassVar[str] = "sklearn"
+    libraries: ClassVar[tuple[str, ...]] = ("sklearn",)
 
     estimator: str = ""
     parameters: dict[str, Any] = dataclasses.field(default_factory=dict)

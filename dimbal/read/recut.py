@@ -10,13 +10,13 @@ from dimbal.read.files import parquet_reader
 from dimbal.read.listing import DataFile
 from dimbal.read.pieces import Piece, Request, conformed, rows_of
 from dimbal.storage import Location
+from dimbal.table import memory
 from dimbal.table.lazy import task
 from dimbal.table.rounds import capacity, compute_all
 
 _MOST_REPEATED_ROWS, _MOST_REPEATED_BYTES = 2**18, 2**27
 _MOST_SHARED_BYTES = 2**29
-_GROUPS_TO_FILL_A_THREAD = 8  # Dask keeps two or three in flight, and spills at 60% of memory.
-_WORKER_BYTES = 400_000_000  # for the libraries and the blocks
+_GROUPS_TO_FILL_A_THREAD = 5  # Dask keeps two or three in flight.
 _BYTES_PER_TEXT = 32
 _COPY_GROUP_ROWS = 2**14
 _COPY_FILE_BYTES = 2**24
@@ -38,7 +38,7 @@ async def with_small_groups(
 
 def _most_shared_bytes() -> int:
     have = capacity()
-    return min(_MOST_SHARED_BYTES, (have.memory - _WORKER_BYTES) // have.threads // _GROUPS_TO_FILL_A_THREAD)
+    return min(_MOST_SHARED_BYTES, memory.room(have, memory.WORK) // have.threads // _GROUPS_TO_FILL_A_THREAD)
 
 
 def _bytes_per_value(kind: pa.DataType) -> int:

@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dimbal import events
+from dimbal.errors import JobError
 from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.metrics.quantile_map import Bands, QuantileMap
-from dimbal.metrics.threshold import Cut
+from dimbal.metrics.threshold import BUDGET_TOLERANCE, Cut
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.comparison import is_tie
-from dimbal.selection.experiment import Experiment
+from dimbal.selection.experiment import Experiment, Protocol
 from dimbal.selection.fitting import Assignment, Checkpoints, Fit, Fitter
 from dimbal.selection.held_out import HeldOutScores
 from dimbal.split.base import Fold
@@ -87,7 +88,9 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
             if one.cut and one.cut.note:
                 events.note(f"{one.candidate.name}: {one.cut.note}")
         await together(_test(experiment, one) for one in finalists.values())
-    return outcomes, best_of(list(finalists.values()), select_by)
+    best = best_of(list(finalists.values()), select_by)
+    _check_budget(best, experiment.protocol)
+    return outcomes, best
 
 
 def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
@@ -96,6 +99,17 @@ def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
     top = (max if HIGHER_IS_BETTER[metric] else min)(means.values(), default=0.0)
     tied = [one for one, mean in means.items() if is_tie(top, mean)]
     return min(tied or outcomes, key=lambda one: one.candidate.complexity)
+
+
+def _check_budget(best: Outcome, protocol: Protocol) -> None:
+    """A model that gives its highest score to too many rows has no threshold within the budget."""
+    if protocol.threshold.rule == "alerts" and best.cut and best.cut.note:
+        budget = protocol.threshold.value or protocol.context.alerts_per_day
+        if budget and best.cv["alerts_per_day"]["mean"] > (1 + BUDGET_TOLERANCE) * budget:
+            raise JobError(
+                f"The best candidate, {best.candidate.name}, cannot keep to the alert budget. {best.cut.note} "
+                "Raise the budget, or use a model with finer scores, such as logistic or boosted."
+            )
 
 
 def _in_waves(items: Sequence[T], fits_each: int) -> list[Sequence[T]]:

@@ -18,6 +18,7 @@ from dimbal.selection.insight import Picture
 from dimbal.selection.scorer import Scorer
 from dimbal.split.base import Fold
 from dimbal.split.stopping import stopping_slice
+from dimbal.table import memory
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.rounds import Once, together
 from dimbal.table.settling import fits_in_memory
@@ -108,7 +109,8 @@ class Fitter:
         rows = await sampler.built.resample(prepared.rows, prepared.context)
         if rows.n_rows <= prepared.rows.n_rows / 4:  # Training need not sift the whole table in every pass.
             rows = rows.compacted("resample")
-            if fits_in_memory(rows.n_rows * self._experiment.dataset.bytes_per_row, share=0.01):
+            share = memory.UNDERSAMPLED / (len(self._experiment.folds) + 1)
+            if fits_in_memory(rows.n_rows * self._experiment.dataset.bytes_per_row, share):
                 rows = await rows.kept("resample")
         facts: dict[str, Any] = {"resampled_rows": counts_by_label(rows)}
         if fold is self._experiment.final:

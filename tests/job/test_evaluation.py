@@ -355,3 +355,9 @@ def test_a_gate_compares_alerts_over_the_days_after_the_promoted_models_training
     assert float(check["message"].split()[2]) == pytest.approx(
         finished.model.predict(later).sum() / 4, rel=0.01
     )
+
+
+def test_a_winner_whose_top_score_alone_breaks_the_budget_is_not_shipped(job):
+    keys = {"samplers": ["random_under"], "models": [{"kind": "tree", "max_depth": 1}]}
+    with pytest.raises(dimbal.JobError, match=r"cannot keep to the alert budget.* over the budget of 5\."):
+        run(job({"time": "stamp"}, threshold={"rule": "alerts", "value": 5}, **keys))

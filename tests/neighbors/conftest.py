@@ -2,6 +2,7 @@ import pytest
 
 from dimbal.neighbors import search, sweep
 from dimbal.table.backends import Capacity, Threads
+from dimbal.table.memory import AT_REST
 
 
 @pytest.fixture
@@ -10,4 +11,4 @@ def cramped(monkeypatch):
     for module in (search, sweep):
         monkeypatch.setattr(module, "most_rows_per_block", lambda width: 20)
     monkeypatch.setattr(search, "_FEWEST_PAIRS_PER_TASK", 1)
-    monkeypatch.setattr(Threads, "capacity", lambda self: Capacity(1, 3, 200_000))
+    monkeypatch.setattr(Threads, "capacity", lambda self: Capacity(1, 3, AT_REST + 175_000))
