@@ -107,8 +107,8 @@ def _check_budget(best: Outcome, protocol: Protocol) -> None:
         budget = protocol.threshold.value or protocol.context.alerts_per_day
         if budget and best.cv["alerts_per_day"]["mean"] > (1 + BUDGET_TOLERANCE) * budget:
             raise JobError(
-                f"The best candidate, {best.candidate.name}, cannot keep to the alert budget. {best.cut.note} "
-                "Raise the budget, or use a model with finer scores, such as logistic or boosted."
+                f"The best candidate, {best.candidate.name}, cannot keep to the alert budget. "
+                f"{best.cut.note} Raise the budget, or use a model with finer scores, such as boosted."
             )
 
 
