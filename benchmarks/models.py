@@ -25,20 +25,19 @@ def make_data(kind, n_rows):
 
 
 def with_dimbal(kind, numbers, codes, labels):
+    from dimbal.engine import Constant, run
+    from dimbal.engine.backends import Threads
     from dimbal.models import MODELS
     from dimbal.models.base import Training
-    from dimbal.table.backends import Threads
     from dimbal.table.block import Block
     from dimbal.table.design import Design
-    from dimbal.table.lazy import Held
-    from dimbal.table.rounds import run
     from dimbal.table.table import Table, rows_per_block
 
     n_rows, size = len(labels), rows_per_block(*numbers.shape)
     whole = Block(numbers, codes, labels, np.arange(n_rows))
     blocks = [whole.take(slice(start, start + size)) for start in range(0, n_rows, size)]
     counts = np.array([block.class_counts(2) for block in blocks])
-    rows = Table([Held(block) for block in blocks], counts, [0, 1], size, n_rows)
+    rows = Table([Constant(block) for block in blocks], counts, [0, 1], size, n_rows)
     network = {"epochs": EPOCHS, "batch_size": BATCH_SIZE, "device": "cpu"}
     model = MODELS[kind](**({"n_estimators": TREES, **BOOSTING} if kind == "boosted" else network))
     run(model.train(Training(rows, Design(COLUMNS, LEVELS[: codes.shape[1]]), seed=0)), Threads())

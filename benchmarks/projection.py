@@ -14,19 +14,19 @@ from dask.utils import format_bytes
 
 from benchmarks.data import card_like
 from dimbal.containers.inputs import Inputs
-from dimbal.metrics.context import Context as Scoring
+from dimbal.engine import Capacity, compute, run, task
+from dimbal.engine.backends import Threads
+from dimbal.engine.graph import to_graph
+from dimbal.engine.lazy import Persisted
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.evaluate import ranking
 from dimbal.models import Logistic
 from dimbal.models.base import Training
 from dimbal.sampling import SMOTE, NearMiss
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
 from dimbal.split.by_rank import Stratified
-from dimbal.table.backends import Capacity, Threads
+from dimbal.statistics.moments import moments
 from dimbal.table.design import Design
-from dimbal.table.graph import to_graph
-from dimbal.table.lazy import Stored, source
-from dimbal.table.moments import moments
-from dimbal.table.rounds import compute, run
 from dimbal.table.space import Space
 from dimbal.table.table import most_rows_per_block
 
@@ -46,7 +46,7 @@ STAGES = {
     "SMOTE": (SMOTE().resample, MINORITY_BYTES * (2 * CLUSTER.workers + 6)),
     "NearMiss-1": (NearMiss().resample, MINORITY_BYTES * 2 * CLUSTER.workers),
     "Train, logistic": (lambda table, _: Logistic().train(Training(table, Design(WIDTH), 0)), BLOCKS * 8e3),
-    "Rank the scores": (lambda table, _: ranking(table.map(_first_column), Scoring(1)), ROWS * 32),
+    "Rank the scores": (lambda table, _: ranking(table.map(_first_column), MetricContext(1)), ROWS * 32),
 }
 
 
@@ -83,7 +83,7 @@ class Rehearsal:
         if len(self.sizes) == MOST_GRAPHS or (len(graph) >= BLOCKS // 16 and any(fetch)):
             raise Enough
         return [
-            copy.deepcopy(self.answers[_kind(value)]) if wanted else Stored(TaskRef(key))
+            copy.deepcopy(self.answers[_kind(value)]) if wanted else Persisted(TaskRef(key))
             for value, key, wanted in zip(values, keys, fetch, strict=True)
         ]
 
@@ -93,7 +93,7 @@ def _kind(value):
 
 
 def _first_column(block):
-    return replace(block, numbers=block.numbers[:, :1].copy())
+    return replace(block, numbers=block.to_numpy()[:, :1].copy())
 
 
 async def _table(inputs):
@@ -105,10 +105,10 @@ def main():
     inputs = Inputs(*card_like(100_000, 500))
     small = inputs.run(_table(inputs))
     positives = round(BLOCK_ROWS * SHARE)
-    blocks = [source("read", int, number) for number in range(BLOCKS)]
+    blocks = [task("read", int, number, is_source=True) for number in range(BLOCKS)]
     counts = np.tile([BLOCK_ROWS - positives, positives], (BLOCKS, 1))
     large = replace(small, blocks=blocks, counts=counts, block_rows=BLOCK_ROWS, row_limit=ROWS)
-    on_small, on_large = (Context(Space(np.zeros(WIDTH), np.ones(WIDTH)), seed=0) for _ in range(2))
+    on_small, on_large = (SamplingContext(Space(np.zeros(WIDTH), np.ones(WIDTH)), seed=0) for _ in range(2))
     print("| Stage | Graphs | Tasks in the largest | Its size | Most inputs to a task | Moved |")
     print("|---|---|---|---|---|---|")
     for name, (stage, moved) in STAGES.items():

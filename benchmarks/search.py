@@ -9,8 +9,8 @@ QUERIES, REFERENCES, K = 10_000, 200_000, 5
 
 def with_dimbal(queries, references):
     from dimbal.containers.inputs import Inputs
+    from dimbal.engine import compute
     from dimbal.neighbors import nearest
-    from dimbal.table.rounds import compute_all
     from dimbal.table.space import Space
 
     inputs = Inputs(np.vstack([references, queries]), np.repeat([0, 1], [len(references), len(queries)]))
@@ -19,8 +19,8 @@ def with_dimbal(queries, references):
     async def search():
         await inputs.use_features()
         table = await inputs.table()
-        asked = await table.of_class("gather", 1).kept("gather")
-        return await compute_all(await nearest("search", asked, table.only([0]), K, space))
+        asked = await table.of_class("gather", 1).persist("gather")
+        return await compute(await nearest("search", asked, table.only([0]), K, space))
 
     return np.concatenate([found.rows for found in inputs.run(search())])
 

@@ -17,11 +17,10 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
+from dimbal.engine import compute, run, task
+from dimbal.engine.backends import Threads
 from dimbal.read.source import open_source
 from dimbal.storage import Location
-from dimbal.table.backends import Threads
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute_all, run
 from dimbal.table.table import rows_per_block
 
 FILES_PER_PARTITION = 100
@@ -46,7 +45,7 @@ def with_dimbal(folder: Path) -> int:
     async def read(scratch: str) -> int:
         source = await open_source([Location(str(folder))], scratch=Location(scratch))
         frames = source.frames(source.schema.names, rows_per_block(source.n_rows, len(source.schema)))
-        return sum(await compute_all(task("read", lambda f: int(f["label"].sum()), one) for one in frames))
+        return sum(await compute(task("read", lambda f: int(f["label"].sum()), one) for one in frames))
 
     with tempfile.TemporaryDirectory() as scratch:
         return run(read(scratch), Threads())

@@ -8,9 +8,8 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that `import dimbal` and `dimbal --help` are instant.
 _HOMES = {
     "errors": "DataError DimbalError GateError JobError UnavailableError",
-    "job.submit": "run",
-    "job.result": "Run",
-    "job.classifier": "load",
+    "job.commands.submit": "run",
+    "job.store.result": "Run load",
     "library.classifiers": "BoostedClassifier EmbeddingClassifier LSTMClassifier LogisticRegression "
     "MLPClassifier SGDClassifier SklearnClassifier TreeClassifier",
     "library.pipeline": "Pipeline make_pipeline",

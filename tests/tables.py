@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from dimbal.table.backends import Threads
+from dimbal.engine import Constant, compute, run
+from dimbal.engine.backends import Threads
 from dimbal.table.block import Block
-from dimbal.table.lazy import Held
-from dimbal.table.rounds import compute_all, run
 from dimbal.table.table import Table
 
 
@@ -22,7 +21,7 @@ def table_of(numbers, labels, block_rows=64, codes=None, n_classes=None, **extra
     n_classes = n_classes or int(whole.labels.max()) + 1
     blocks = [whole.take(slice(start, start + block_rows)) for start in range(0, size, block_rows)]
     counts = np.array([block.class_counts(n_classes) for block in blocks])
-    return Table([Held(block) for block in blocks], counts, list(range(n_classes)), block_rows, size)
+    return Table([Constant(block) for block in blocks], counts, list(range(n_classes)), block_rows, size)
 
 
 def finish(algorithm):
@@ -30,7 +29,7 @@ def finish(algorithm):
 
 
 def blocks_of(table):
-    return finish(compute_all(table.blocks))
+    return finish(compute(table.blocks))
 
 
 def collect(table):

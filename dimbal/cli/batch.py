@@ -41,8 +41,8 @@ def resample(
 
     Set the samplers' parameters by position, as in --set samplers.0.sampling_strategy=0.1.
     """
-    from dimbal.job.loading import load_job
-    from dimbal.job.resample import resample_files
+    from dimbal.job.commands.resample import resample_files
+    from dimbal.job.config.loading import load_job
 
     shortcuts = {"data.path": data, "data.target": target, "data.id": ids, "seed": seed}
     job = load_job({"samplers": [{"kind": kind} for kind in sampler]}, given(shortcuts) | settings)
@@ -73,14 +73,15 @@ def predict(
 
     RUN is a run folder, a `latest` pointer, or the folder that holds one.
     """
-    from dimbal.job.config import Scoring
-    from dimbal.job.predict import predict_files
-    from dimbal.job.saved_model import SavedModel
-    from dimbal.job.settings import nested, validated
+    from dimbal.job.commands.predict import predict_files
+    from dimbal.job.config.keys import Scoring
+    from dimbal.job.config.settings import nested, validated
+    from dimbal.job.store.promotion import resolve_model
+    from dimbal.serving.saved_model import SavedModel
 
     keys = validated(Scoring, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
-    model = SavedModel.open(run, output.options, check=not no_check)
+    model = SavedModel.open(resolve_model(Location(run, output.options)), check=not no_check)
     rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite)
     click.echo(f"Wrote {rows:,} scored rows to {output}")
 
@@ -94,10 +95,10 @@ def predict(
 def generate(settings: dict[str, Any], out: str, rows: int, fraud_rate: float, seed: int) -> None:
     """Write synthetic card transactions to OUT, partitioned by day."""
     from dimbal.cluster.health import working_on
+    from dimbal.engine import run
     from dimbal.generate import generate as write_transactions
-    from dimbal.job.config import Anywhere
-    from dimbal.job.settings import nested, validated
-    from dimbal.table.rounds import run
+    from dimbal.job.config.keys import Anywhere
+    from dimbal.job.config.settings import nested, validated
 
     output = Location(out, storage_options(settings))
     with working_on(validated(Anywhere, nested(settings)).cluster, 100 * rows, []) as backend:

@@ -82,7 +82,7 @@ def storage_options(settings: dict[str, Any]) -> dict[str, Any]:
     """How to reach an output: `output.storage`, or else `data.storage`."""
     if not settings:
         return {}
-    from dimbal.job.settings import get_key, nested
+    from dimbal.job.config.settings import get_key, nested
 
     keys = nested(settings)
     for key in ("output.storage", "data.storage"):
@@ -96,7 +96,7 @@ def storage_options(settings: dict[str, Any]) -> dict[str, Any]:
 def _parsed(assignments: tuple[str, ...]) -> dict[str, Any]:
     if not assignments:
         return {}
-    from dimbal.job.settings import parse_setting
+    from dimbal.job.config.settings import parse_setting
 
     return dict(map(parse_setting, assignments))
 

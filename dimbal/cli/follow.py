@@ -19,7 +19,7 @@ _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @_as_json
 def status(settings: dict[str, Any], run: str, as_json: bool) -> None:
     """Say whether RUN is running, finished, failed or dead."""
-    from dimbal.job.status import find_run, status_of
+    from dimbal.job.commands.status import find_run, status_of
 
     _show(status_of(find_run(Location(run, storage_options(settings)))), as_json)
 
@@ -30,7 +30,7 @@ def status(settings: dict[str, Any], run: str, as_json: bool) -> None:
 @_as_json
 def logs(settings: dict[str, Any], run: str, follow: bool, as_json: bool) -> None:
     """Print the log of RUN."""
-    from dimbal.job.status import find_run, logged_events
+    from dimbal.job.commands.status import find_run, logged_events
 
     for event in logged_events(find_run(Location(run, storage_options(settings))), follow):
         if as_json:
@@ -46,7 +46,7 @@ def logs(settings: dict[str, Any], run: str, follow: bool, as_json: bool) -> Non
 @_as_json
 def cancel(settings: dict[str, Any], run: str, as_json: bool) -> None:
     """Stop RUN. Submitting its job again resumes it."""
-    from dimbal.job.status import cancel_run, find_run
+    from dimbal.job.commands.status import cancel_run, find_run
 
     _show(cancel_run(find_run(Location(run, storage_options(settings)))), as_json)
 

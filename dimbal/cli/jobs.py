@@ -35,9 +35,9 @@ def submit(
     **options: Any,
 ) -> None:
     """Compare samplers and models, and publish the best."""
-    from dimbal.job import submit as jobs
-    from dimbal.job.loading import load_job
-    from dimbal.job.submission import Submission
+    from dimbal.job.commands import submit as jobs
+    from dimbal.job.config.loading import load_job
+    from dimbal.job.store.submission import Submission
     from dimbal.report.terminal import print_plan, print_results
 
     keys = {"data": "data.path", "target": "data.target", "output": "output.path"}
@@ -50,12 +50,12 @@ def submit(
         raise JobError("Give a job file, or both --data and --target.")
     submission = Submission.of(load_job(job_file or {}, settings, date.date() if date else None))
     if dry_run:
-        from dimbal.job.preview import plan
+        from dimbal.job.commands.preview import plan
 
         jobs.is_finished(submission)
         print_plan(plan(submission))
     elif detach and not jobs.is_finished(submission):
-        from dimbal.job.detach import detach as leave_running
+        from dimbal.job.commands.detach import detach as leave_running
 
         leave_running(submission)
         click.echo(submission.folder.root)
@@ -71,7 +71,7 @@ def submit(
 @cluster_options
 def init(settings: dict[str, Any], data: tuple[str, ...], target: str) -> None:
     """Print a commented job file fitted to DATA."""
-    from dimbal.job.loading import load_job
-    from dimbal.job.preview import starter_job
+    from dimbal.job.commands.preview import starter_job
+    from dimbal.job.config.loading import load_job
 
     click.echo(starter_job(load_job({}, {"data.path": list(data), "data.target": target} | settings)))

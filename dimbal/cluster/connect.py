@@ -17,11 +17,11 @@ from distributed import Client, LocalCluster, Security
 from distributed.system import MEMORY_LIMIT
 
 from dimbal import events, interrupts
-from dimbal.cluster.board import DashboardOnFirstVisit
+from dimbal.cluster.dashboard_plugin import DashboardOnFirstVisit
 from dimbal.cluster.options import ClusterOptions, local_processes
+from dimbal.engine.memory import AT_REST, check_smallest_limit
 from dimbal.errors import JobError, UnavailableError
 from dimbal.storage import redact, without_secrets
-from dimbal.table.memory import AT_REST, check_smallest_limit
 
 _SECONDS_TO_CLOSE = 5
 _LOCAL_SETTINGS = {

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from dimbal import events
-from dimbal.cluster.board import PAGE, JobBoard, until_seen
+from dimbal.cluster.dashboard_plugin import PAGE, JobBoard, until_seen
 
 _SECONDS_BETWEEN_BATCHES = 0.3
 _SECONDS_FOR_LAST_BATCH = 3.0

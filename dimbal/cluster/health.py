@@ -15,10 +15,10 @@ from dask.utils import key_split
 from dimbal import __version__, events
 from dimbal.cluster.history import leaving_no_history
 from dimbal.cluster.options import ClusterOptions, local_processes
+from dimbal.engine.backends import Backend, Cluster, Threads
+from dimbal.engine.memory import check_smallest_limit, gigabytes
 from dimbal.errors import DimbalError, LostScheduler, UnavailableError
 from dimbal.storage import Location
-from dimbal.table.backends import Backend, Cluster, Threads
-from dimbal.table.memory import check_smallest_limit, gigabytes
 
 _SECONDS_BETWEEN_CHECKS = 2.0
 

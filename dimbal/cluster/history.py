@@ -6,7 +6,7 @@ from typing import Any
 
 import dask
 
-from dimbal.table.backends import Cluster
+from dimbal.engine.backends import Cluster
 
 _SPAN = "dimbal"
 

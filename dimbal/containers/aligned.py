@@ -11,9 +11,9 @@ import pandas as pd
 
 from dimbal.containers.container import Container
 from dimbal.containers.partitions import Partition, partitions_of
+from dimbal.engine import Constant, Lazy, call
 from dimbal.errors import DataError
 from dimbal.table.block import concat_rows, take_rows
-from dimbal.table.lazy import Held, Lazy, call
 
 
 class Aligned:
@@ -39,8 +39,8 @@ class Aligned:
 
     def _between(self, name: str, start: int, stop: int) -> Lazy[Any]:
         parts, bounds = self._parts[name], self._bounds[name]
-        if isinstance(parts[0], Held):  # A graph should carry each block's own rows, not all of them.
-            return Held(take_rows(parts[0].value, slice(start, stop)))
+        if isinstance(parts[0], Constant):  # A graph should carry each block's own rows, not all of them.
+            return Constant(take_rows(parts[0].value, slice(start, stop)))
         touched = range(np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, stop))
         spans = {
             i: slice(max(0, start - bounds[i]), stop - bounds[i])

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import Alias
 
-from dimbal.table.graph import Graph, to_graph
-from dimbal.table.lazy import Lazy, task
+from dimbal.engine import Lazy, task
+from dimbal.engine.graph import Graph, to_graph
 
 
 def as_collections(

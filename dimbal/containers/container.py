@@ -11,8 +11,8 @@ import scipy.sparse
 from dask.base import is_dask_collection
 
 from dimbal.containers.arrow import from_arrow, is_arrow
+from dimbal.engine.backends import process_memory
 from dimbal.errors import DataError
-from dimbal.table.backends import process_memory
 
 
 class Container:

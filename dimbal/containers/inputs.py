@@ -16,16 +16,15 @@ import pyarrow as pa
 from dimbal.containers.aligned import Aligned, align, check_same_order, check_same_rows
 from dimbal.containers.columns import columns_named, kinds_of, number_type, refuse_repeated, widest_kinds
 from dimbal.containers.container import Container
+from dimbal.engine import Algorithm, Lazy, call, compute, run, task, tree_reduce
+from dimbal.engine.backends import Threads, ambient_backend
 from dimbal.errors import DataError
-from dimbal.table.backends import Threads, ambient_backend
+from dimbal.statistics.survey import Classes, survey_classes, survey_levels
 from dimbal.table.block import GROUP, WEIGHT, Block, take_rows
 from dimbal.table.clock import Clock
+from dimbal.table.encoding import encode_block
 from dimbal.table.groups import group_hashes
 from dimbal.table.layout import Layout
-from dimbal.table.lazy import Lazy, call, task, tree
-from dimbal.table.rounds import Algorithm, compute, run
-from dimbal.table.settling import fits_in_memory, settled
-from dimbal.table.survey import Classes, encode_block, survey_classes, survey_levels
 from dimbal.table.table import Table, most_rows_per_block, rows_per_block
 
 T = TypeVar("T")
@@ -90,7 +89,7 @@ class Inputs:
         if all(dtype != np.dtype(object) for dtype in self._dtypes.values()):
             return kinds_of(empty)
         found = [task("read-types", kinds_of, records) for records in await self._records()]
-        return await compute(tree("read-types", widest_kinds, found))
+        return await compute(tree_reduce("read-types", widest_kinds, found))
 
     def number_type(self, numeric: Sequence[Hashable]) -> Any:
         dtypes = self._dtypes
@@ -136,13 +135,13 @@ class Inputs:
             for i, start in enumerate(starts)
         ]
         table = Table(blocks, classes.counts, classes.labels, size, aligned.n_rows)
-        return await settled("read", aligned.is_kept, table)
+        return await table.persist("read") if aligned.is_kept else table
 
-    async def settled(self, table: Table) -> Table:
+    async def persist_if_fits(self, table: Table) -> Table:
         """Left on the workers if there is room, for work that takes many passes."""
         n_bytes = table.n_rows * (self.n_columns + self.layout.width + len(self.containers)) * 8
         is_kept = (await self.aligned()).is_kept
-        return table if is_kept else await settled("read", fits_in_memory(n_bytes), table)
+        return table if is_kept else await table.persist_if_fits("read", n_bytes)
 
     def _carried(self, bare: bool) -> dict[str, bool]:
         """The containers that blocks carry, and whether each becomes an array."""

@@ -10,9 +10,8 @@ import pandas as pd
 
 from dimbal.containers.collections import as_collections
 from dimbal.containers.inputs import Inputs
+from dimbal.engine import call, compute
 from dimbal.table.block import NEIGHBOR, PARENT, SYNTHETIC, Block
-from dimbal.table.lazy import call
-from dimbal.table.rounds import compute_all
 from dimbal.table.table import Table
 
 
@@ -48,7 +47,7 @@ async def positions(inputs: Inputs, table: Table) -> Any:
     """Where the table's rows lie in the input. Lazy for Dask input."""
     if inputs.is_dask:
         return Origins(table).rows()
-    return np.concatenate(await compute_all(call(input_rows, block) for block in table.blocks))
+    return np.concatenate(await compute(call(input_rows, block) for block in table.blocks))
 
 
 def lazy_containers(inputs: Inputs, table: Table, renumber: bool) -> dict[str, Any]:
@@ -59,7 +58,7 @@ def lazy_containers(inputs: Inputs, table: Table, renumber: bool) -> dict[str, A
 
 def _extra(block: Block, name: str) -> Any:
     """A bare table may hold X as its numbers."""
-    return block.extras.get(name, block.numbers)
+    return block.extras.get(name, block.to_numpy())
 
 
 def input_rows(block: Block) -> np.ndarray:

@@ -14,10 +14,9 @@ from dask.sizeof import sizeof
 from dask.utils import get_default_shuffle_method
 
 from dimbal.containers.container import Container
+from dimbal.engine import Constant, Lazy, call, capacity, compute, memory, persist, task, together
+from dimbal.engine.lazy import DaskPartition, as_tuple
 from dimbal.errors import DataError
-from dimbal.table import memory
-from dimbal.table.lazy import Foreign, Held, Lazy, as_tuple, call, task
-from dimbal.table.rounds import capacity, compute_all, keep_all, together
 
 
 class Partition(NamedTuple):
@@ -35,7 +34,7 @@ async def partitions_of(containers: Mapping[str, Container]) -> dict[str, list[P
     for name, container in containers.items():
         values = container.values
         if not container.is_dask:
-            found[name] = [Partition(Held(values), len(values), True)]
+            found[name] = [Partition(Constant(values), len(values), True)]
         elif name in known and sum(known.values()) > room:  # Even a small one may stem from a large one.
             pairs = zip(_foreign(values), values.chunks[0], strict=True)
             found[name] = [Partition(part, size, False) for part, size in pairs]
@@ -53,7 +52,7 @@ async def _measured(group: dict[str, Container], room: float) -> dict[str, list[
     looks = [task("read-lengths", _look_at, part, row_bytes, room / len(parts)) for part in parts]
     kept: Any
     facts: Any
-    kept, facts = await together([keep_all(looks), compute_all(call(getitem, look, -1) for look in looks)])
+    kept, facts = await together([persist(looks), compute(call(getitem, look, -1) for look in looks)])
     return {
         name: [
             Partition(call(getitem, look if is_small else part, place), size, is_small)
@@ -107,7 +106,7 @@ def _foreign(collection: Any) -> list[Lazy[Any]]:
             "The Dask input goes through a shuffle on disk, which orders its rows differently each time. "
             "Call .persist() on the shuffled frame first, or start a distributed Client."
         )
-    return [Foreign(key, graph) for key in flatten(keys)]
+    return [DaskPartition(key, graph) for key in flatten(keys)]
 
 
 def _array_graph(array: Any) -> tuple[dict[Any, Any], list[Any]]:

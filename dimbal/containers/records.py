@@ -17,14 +17,14 @@ def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: L
     """The parents' records with the block's features written over them."""
     if isinstance(records, np.ndarray):
         if layout.is_all_of(records):
-            return _as_plain(new.numbers, records.dtype)
+            return _as_plain(new.to_numpy(), records.dtype)
         frame = pd.DataFrame(
             take_rows(records, parents), dtype=records.dtype if records.dtype == object else None
         )
         return new_records(frame, slice(None), new, layout).to_numpy(records.dtype)
     dtypes = dict(records.dtypes)
     columns = {}
-    for name, values in zip(layout.numeric, new.numbers.T, strict=True):
+    for name, values in zip(layout.numeric, new.to_numpy().T, strict=True):
         if dtypes[name] == np.dtype(object):
             columns[name] = _as_objects(values, take_rows(records[name], parents))
         else:

@@ -11,10 +11,9 @@ import pandas as pd
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.outputs import Origins, input_rows, lazy_containers
 from dimbal.containers.records import new_records, with_features_written
+from dimbal.engine import call, compute, task
 from dimbal.table.block import ORDER, PARENT, SYNTHETIC, Block, concat_rows, take_rows
 from dimbal.table.layout import Layout
-from dimbal.table.lazy import call, task
-from dimbal.table.rounds import compute_all
 from dimbal.table.table import Table, rows_per_block
 
 
@@ -34,12 +33,12 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
 
     built: dict[str, Any] = {}
     if table.row_limit == len(X.values) or not layout.width:  # Every row is an input row, or a copy of one.
-        blocks = await compute_all(call(_without_features, block) for block in table.blocks)
+        blocks = await compute(call(_without_features, block) for block in table.blocks)
     elif inputs.is_all_numbers:
         blocks, numbers = await _as_one_matrix(table, layout)
         built["X"] = pd.DataFrame(numbers, columns=X.values.columns, copy=False) if X.is_frame else numbers
     else:
-        blocks = await compute_all(table.blocks)
+        blocks = await compute(table.blocks)
         built["X"] = _with_new_rows(X.values, blocks, layout)
     origins = Block.concat([_without_features(block) for block in blocks])
     if by_class:
@@ -57,11 +56,11 @@ async def _as_one_matrix(table: Table, layout: Layout) -> tuple[list[Block], np.
     numbers = np.empty((table.n_rows, len(layout.numeric)), layout.dtype)
     parts = np.split(numbers, np.cumsum(table.counts.sum(axis=1))[:-1])
     pours = [task("collect", _poured, *pair) for pair in zip(table.blocks, parts, strict=True)]
-    return await compute_all(pours), numbers
+    return await compute(pours), numbers
 
 
 def _poured(block: Block, into: np.ndarray) -> Block:
-    into[:] = block.numbers
+    into[:] = block.to_numpy()
     return _without_features(block)
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from itertools import pairwise
 
+from dimbal.engine import compute, task, tree_reduce
 from dimbal.errors import JobError, UnavailableError
 from dimbal.generate.calendar import FIRST_DAY, day_starts
 from dimbal.generate.transactions import Population, transactions
 from dimbal.storage import Location
-from dimbal.table.lazy import task, tree
-from dimbal.table.rounds import compute
 
 _PART_ROWS = 2**18
 MOST_ROWS = 10**11
@@ -32,7 +31,7 @@ async def generate(output: Location, rows: int, seed: int = 0, fraud_rate: float
             parts.append(
                 task("generate", _write, file, population, day, first, min(stop, first + _PART_ROWS))
             )
-    frauds = await compute(tree("generate", sum, parts))
+    frauds = await compute(tree_reduce("generate", sum, parts))
     if (found := len(output.stamps())) < len(parts):
         raise UnavailableError(
             f"Only {found:,} of the {len(parts):,} files that the workers wrote are at {output}. Write to a "

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dimbal.kernels.boxes import Boxes
+from dimbal.kernels.exact_distance import Best, Case, Metric, Rows, limit_for, offer
+from dimbal.kernels.float32_filter import STRIP_ROWS, Sieve, reaches_box, sifted, suited
+from dimbal.kernels.int16_filter import Screen, put_on_grid, screen_for, screened, seat, set_floors
 from dimbal.kernels.jit import frozen, jit_in_place, jit_inlined, jit_step
-from dimbal.kernels.judge import Best, Case, Metric, Rows, limit_for, offer
-from dimbal.kernels.lanes import LANES, count_bits, equal_to, load, lowest_bit
-from dimbal.kernels.screen import Screen, put_on_grid, screen_for, screened, seat, set_floors
-from dimbal.kernels.sieve import STRIP_ROWS, Sieve, reaches_box, sifted, suited
+from dimbal.kernels.simd import LANES, count_bits, equal_to, load, lowest_bit
 
 _PACKETS = 16
 _DEEPEST = 64

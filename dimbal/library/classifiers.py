@@ -29,7 +29,7 @@ from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.preparation import Preparation
 from dimbal.sampling.baselines import balanced
 from dimbal.split.stopping import stopping_slice
-from dimbal.table.survey import encode_block
+from dimbal.table.encoding import encode_block
 from dimbal.table.table import Table
 
 
@@ -69,7 +69,7 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
 
     async def _fit(self, inputs: Inputs, X_val: Any, y_val: Any) -> None:
         await inputs.use_features(inputs.named(self.categorical_features), inputs.named(self.passthrough))
-        rows, stopping = await inputs.settled(for_training(await inputs.table())), None
+        rows, stopping = await inputs.persist_if_fits(for_training(await inputs.table())), None
         if len(rows.classes) < 2:
             raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
         if "sample_weight" in inputs.containers:
@@ -83,7 +83,7 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         self._preparation = await Preparation.fit(rows, inputs.layout, options)
         prepare, epochs = self._preparation.apply, list[Epoch]()
         rows = await balanced(rows) if self.class_weight else rows
-        stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").kept("prepare")
+        stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").persist("prepare")
         design, encoded = self._preparation.design, rows.map(self._preparation.apply_to_codes)
         unscaled = Unscaled(encoded, **vars(self._preparation.scaling))
         self._fitted = await self.train(

@@ -77,7 +77,7 @@ def _can_stream(estimator: Any) -> bool:
 
 async def _streamed(estimator: Any, inputs: Inputs) -> Any:
     classified = classifies(estimator)
-    table = await inputs.settled(await inputs.table(classified))
+    table = await inputs.persist_if_fits(await inputs.table(classified))
     return await partial_fit(
         "train",
         estimator,

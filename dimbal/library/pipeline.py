@@ -219,7 +219,7 @@ async def _lined_up(inputs: Inputs, watcher: Any) -> tuple[dict[str, Any], dict[
     given = {name: one.given for name, one in inputs.containers.items()}
     if not inputs.is_dask and not watcher:
         return given, None
-    table = await inputs.settled(await inputs.table(classified=bool(watcher)))
+    table = await inputs.persist_if_fits(await inputs.table(classified=bool(watcher)))
     if watcher and (sliced := await stopping_slice(table, seed_of(watcher.random_state))):
         return await selected_containers(inputs, sliced.train), await selected_containers(
             inputs, sliced.held_out

@@ -19,9 +19,9 @@ from dimbal.parameters import Count
 from dimbal.prepare.levels import commonest_levels, slots
 from dimbal.prepare.numbers import Scaling, fit_scaling
 from dimbal.table.design import Design
+from dimbal.table.encoding import encode_block
 from dimbal.table.layout import Layout
 from dimbal.table.levels import MISSING, as_text
-from dimbal.table.survey import encode_block
 from dimbal.table.table import Table
 
 

@@ -20,8 +20,8 @@ from dimbal.errors import DataError
 from dimbal.library.features import Columns, unfitted_on_failure
 from dimbal.parameters import seed_of
 from dimbal.sampling.base import Sampler
-from dimbal.sampling.context import Context
-from dimbal.table.moments import means_for_gaps
+from dimbal.sampling.context import SamplingContext
+from dimbal.statistics.moments import means_for_gaps
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -112,7 +112,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         resolved.expected_counts(table.class_counts, table.classes)
         fill = await means_for_gaps("resample-fill", table) if inputs.layout.numeric else np.empty(0)
         seed = seed_of(None) if getattr(self, "random_state", 0) is None else 0
-        context = Context(Space(fill, np.ones_like(fill)), seed, len(inputs.layout.levels))
+        context = SamplingContext(Space(fill, np.ones_like(fill)), seed, len(inputs.layout.levels))
         result = await resolved.resample(table, context)
         return await resampled_containers(inputs, result, self._groups_by_class, self._keeps_index)
 

@@ -12,16 +12,15 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from dimbal.containers.inputs import Inputs, one_column
+from dimbal.engine import Constant, compute, together
 from dimbal.errors import JobError, did_you_mean
 from dimbal.kernels.scores import outcome_sums
 from dimbal.library.fitting import classifies, on_all_rows, takes_dask, unwrapped
 from dimbal.metrics.confusion import from_confusion
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.evaluate import ranking
 from dimbal.table.block import Block
-from dimbal.table.lazy import Held
-from dimbal.table.rounds import compute, together
-from dimbal.table.survey import encode_labels
+from dimbal.table.encoding import encode_labels
 from dimbal.table.table import Table
 
 Scorer = str | Callable[..., float]
@@ -94,8 +93,8 @@ async def _merged(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, 
     if list(rows.classes) == list(estimator.classes_):
         wanted += [_losses(rows, estimator)] if names & _LOSSES else []
         if len(rows.classes) == 2 and names & {"roc_auc", "average_precision"}:
-            ranked = await rows.map(_ranked, Held(estimator)).kept("evaluate")
-            wanted.append(ranking(ranked, Context(positive=1)))
+            ranked = await rows.map(_ranked, Constant(estimator)).persist("evaluate")
+            wanted.append(ranking(ranked, MetricContext(positive=1)))
     merged = {name: value or 0.0 for found in await together(wanted) for name, value in found.items()}
     if rows.classes[-1] != 1:  # scikit-learn's positive class is the label 1; it knows what to do without.
         merged.pop("average_precision", None)
@@ -104,19 +103,21 @@ async def _merged(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, 
 
 async def _decisions(rows: Table, estimator: Any) -> dict[str, Any]:
     classes = sorted({*rows.classes, *estimator.classes_.tolist()})
-    confusion = await compute(rows.reduce("evaluate", _confusion, sum, Held(estimator), tuple(classes)))
+    confusion = await compute(rows.reduce("evaluate", _confusion, sum, Constant(estimator), tuple(classes)))
     found = from_confusion(confusion, classes, classes.index(1) if 1 in classes else 0)
     known = _MORE_CLASSES if len(classes) > 2 else _TWO_CLASSES if 1 in classes else _ANY_CLASSES
     return {name: found[own] for name, own in known.items()}
 
 
 async def _losses(rows: Table, estimator: Any) -> dict[str, Any]:
-    log_loss, squares = await compute(rows.reduce("evaluate", _loss_sums, sum, Held(estimator))) / rows.n_rows
+    log_loss, squares = (
+        await compute(rows.reduce("evaluate", _loss_sums, sum, Constant(estimator))) / rows.n_rows
+    )
     return {"neg_log_loss": -log_loss, "neg_brier_score": -squares / (2 if len(rows.classes) == 2 else 1)}
 
 
 async def _errors(rows: Table, estimator: Any) -> dict[str, Any]:
-    parts = await compute(rows.reduce("evaluate", _error_sums, np.concatenate, Held(estimator)))
+    parts = await compute(rows.reduce("evaluate", _error_sums, np.concatenate, Constant(estimator)))
     weights, means, spreads, squares, sizes = parts.T
     spread = spreads.sum() + weights @ (means - np.average(means, weights=weights)) ** 2
     return {

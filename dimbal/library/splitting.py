@@ -16,15 +16,15 @@ from sklearn.base import BaseEstimator
 
 from dimbal.containers.inputs import Inputs, clock_of
 from dimbal.containers.outputs import positions, selected_containers
+from dimbal.engine import together
 from dimbal.errors import DataError, JobError
 from dimbal.parameters import Configurable, Count, RandomState, seed_of
-from dimbal.split.base import Fold, Settle, Size, Splitter, as_is, part_of, rows_of
+from dimbal.split.base import Fold, Persist, Size, Splitter, as_is, part_of, rows_of
 from dimbal.split.by_group import Grouped
 from dimbal.split.by_rank import Plain, Stratified
 from dimbal.split.by_time import Timed
 from dimbal.table.block import TIME, Block
 from dimbal.table.clock import Clock
-from dimbal.table.rounds import together
 from dimbal.table.table import Table
 
 Length = str | float | dt.timedelta | None
@@ -102,7 +102,7 @@ class CrossValidator(BaseEstimator, Configurable):
             )
         return Inputs(X, y, **companions)
 
-    async def folds(self, inputs: Inputs, settle: Settle = as_is) -> list[Fold]:
+    async def folds(self, inputs: Inputs, persist: Persist = as_is) -> list[Fold]:
         self.check_parameters()
         table = await inputs.table(classified=self._stratifies)
         if self._stratifies and (fewest := table.class_counts.min()) < self.n_splits:
@@ -111,7 +111,7 @@ class CrossValidator(BaseEstimator, Configurable):
                 f"the {self.n_splits} folds have none to test on.",
                 stacklevel=2,
             )
-        return (await self._splitter(inputs).folds(self._marked(table, inputs), self.n_splits, settle))[1]
+        return (await self._splitter(inputs).folds(self._marked(table, inputs), self.n_splits, persist))[1]
 
     def _marked(self, table: Table, inputs: Inputs) -> Table:
         return table

@@ -13,13 +13,12 @@ from sklearn.base import clone
 
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.outputs import selected_containers
+from dimbal.engine import compute, run, task
+from dimbal.engine.backends import Threads
 from dimbal.errors import JobError
 from dimbal.library.fitting import classifies, fit
 from dimbal.library.scoring import Scorer, check_scorer, default_scorer, scores
 from dimbal.library.splitting import CrossValidator, KFold, StratifiedKFold
-from dimbal.table.backends import Threads
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute_all, run
 from dimbal.table.table import Table
 
 Scoring = Scorer | Iterable[str] | Mapping[str, Scorer] | None
@@ -64,7 +63,7 @@ def cross_validate(
         return result | ({"estimator": fitted} if return_estimator else {})
 
     # For Dask input these threads only steer: each fold's work goes to the cluster.
-    results = run(compute_all(task("validate", validate, *fold) for fold in folds), Threads(n_jobs != 1))
+    results = run(compute(task("validate", validate, *fold) for fold in folds), Threads(n_jobs != 1))
     columns = {key: [result[key] for result in results] for key in results[0]}
     return {key: values if key == "estimator" else np.array(values) for key, values in columns.items()}
 
@@ -100,7 +99,7 @@ def _folds(estimator: Any, cv: Any, X: Any, y: Any, groups: Any, weights: Any) -
         cv = (StratifiedKFold if classifies(estimator) else KFold)(5 if cv is None else cv)
     if isinstance(cv, CrossValidator):
         inputs = cv.inputs(X, y, groups, sample_weight=weights)
-        folds = inputs.run(cv.folds(inputs, inputs.settled))
+        folds = inputs.run(cv.folds(inputs, inputs.persist_if_fits))
         return [[partial(_selected, inputs, rows) for rows in (fold.train, fold.held_out)] for fold in folds]
     inputs = Inputs(X, y, sample_weight=weights)
     if inputs.is_dask:

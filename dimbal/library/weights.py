@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from dimbal.errors import DataError
+from dimbal.statistics.weights import class_weights, reweighted
 from dimbal.table.block import Block
 from dimbal.table.table import Table
-from dimbal.table.weights import class_weights, reweighted
 
 
 async def checked_weights(rows: Table, rescale: bool) -> Table:

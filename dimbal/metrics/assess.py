@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from dimbal.engine import together
 from dimbal.metrics.calibration import Calibration, calibrate
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.curves import Trace
 from dimbal.metrics.evaluate import Ranked
 from dimbal.metrics.outcomes import added, outcomes
 from dimbal.metrics.rule import ThresholdRule
-from dimbal.metrics.threshold import Cut, search_cut
-from dimbal.table.rounds import together
+from dimbal.metrics.threshold import Threshold, search_cut
 from dimbal.table.table import Table
 
 
 @dataclass(frozen=True)
 class Validation:
     calibration: Calibration
-    cut: Cut | None
+    cut: Threshold | None
     folds: list[dict[str, Any]]  # each fold's metrics
     curves: dict[str, Any]  # of all folds as one
 
@@ -30,7 +30,7 @@ class Validation:
 class FoldScores:
     raw: Table
     mapped: Table  # the same, on the scale that all folds share
-    context: Context
+    context: MetricContext
 
 
 async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Validation:
@@ -53,10 +53,10 @@ async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Va
 
 
 async def assess_test(
-    scored: Table, context: Context, calibration: Calibration, cut: Cut | None
+    scored: Table, context: MetricContext, calibration: Calibration, cut: Threshold | None
 ) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
     """From two passes: the metrics, the same for the raw model cut at 0.5, and the curves."""
-    textbook = Calibration.identity(len(scored.classes), context.positive), cut and Cut(0.0, 0.5)
+    textbook = Calibration.identity(len(scored.classes), context.positive), cut and Threshold(0.0, 0.5)
     views = [(calibration, cut), textbook]
     work: list[Any] = [Ranked.of(scored, context), Trace.of(scored, context), outcomes(scored, views)]
     ranked, trace, (ours, raw) = await together(work)

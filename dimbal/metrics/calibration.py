@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import compute, task
 from dimbal.kernels.scores import ramps
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.tally import Tally, log_odds_of
 from dimbal.table.block import Block
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 _BINS_PER_UNIT = 1024  # of asinh(log-odds): fine near 0, and few more bins however wild the tails are
@@ -40,7 +39,7 @@ class Calibration:
 
     @staticmethod
     def identity(n_classes: int, positive: int) -> Calibration:
-        return Calibration(positive, (Curve(),) * len(Context(positive).scored_classes(n_classes)))
+        return Calibration(positive, (Curve(),) * len(MetricContext(positive).scored_classes(n_classes)))
 
     def probabilities(self, log_odds: np.ndarray) -> np.ndarray:
         """(rows, classes), in class order."""
@@ -68,7 +67,7 @@ class Calibration:
         return Calibration(saved["positive"], curves)
 
 
-async def calibrate(scored: Table, context: Context) -> Calibration:
+async def calibrate(scored: Table, context: MetricContext) -> Calibration:
     """Fit each class against the rest, on a fine histogram from one pass."""
     labels = context.scored_classes(len(scored.classes))
     histograms = scored.reduce("calibrate", _histograms, _merged, labels)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Context:
+class MetricContext:
     positive: int  # position in the sorted classes
     alerts_per_day: float | None = None
     has_days: bool = False

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import compute, together
 from dimbal.metrics.calibration import Calibration
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.outcomes import Sums, outcomes
 from dimbal.metrics.sweep import Steps, sweep
 from dimbal.metrics.tally import log_odds_of
 from dimbal.table.block import Block
-from dimbal.table.rounds import compute, together
 from dimbal.table.table import Table
 
 _POINTS = 150
 
 
-async def curves(scored: Table, context: Context, calibration: Calibration) -> dict[str, Any]:
+async def curves(scored: Table, context: MetricContext, calibration: Calibration) -> dict[str, Any]:
     """Parallel lists by falling threshold, each point exact, for the positive class against the rest."""
     work: list[Any] = [Trace.of(scored, context), outcomes(scored, [(calibration, None)])]
     trace, [sums] = await together(work)
@@ -36,7 +36,7 @@ class Trace:
     lists: dict[str, list[float | None]]
 
     @staticmethod
-    async def of(scored: Table, context: Context) -> Trace:
+    async def of(scored: Table, context: MetricContext) -> Trace:
         [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _points)
         points = np.concatenate(ranges, axis=1)
         cuts, just_above, precision, recall, false_rate, alerts, missed = points[1:, _spread(points[0])]

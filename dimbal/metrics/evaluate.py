@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import together
 from dimbal.metrics.confusion import ratio
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.daily import DailyPrecision
 from dimbal.metrics.outcomes import Sums, View, from_outcomes, outcomes
 from dimbal.metrics.passes import Measure
 from dimbal.metrics.sweep import Steps, sweep
-from dimbal.table.rounds import together
 from dimbal.table.table import Table
 
 
-async def ranking(scored: Table, context: Context) -> dict[str, float | None]:
+async def ranking(scored: Table, context: MetricContext) -> dict[str, float | None]:
     """Average precision and ROC AUC of the raw scores."""
     return (await _ranking(scored, context, []))[0]
 
 
-async def evaluate(scored: Table, context: Context, views: Sequence[View]) -> list[dict[str, Any]]:
+async def evaluate(scored: Table, context: MetricContext, views: Sequence[View]) -> list[dict[str, Any]]:
     """For each way of reading the scores, the metrics as JSON values. An undefined one is None."""
     scored = scored.shared("evaluate-score")
     work: list[Any] = [Ranked.of(scored, context), outcomes(scored, views)]
@@ -36,11 +36,11 @@ class Ranked:
     """What follows from the order of the scores alone, and so need not wait for a calibration or a cut."""
 
     classes: Sequence[Any]
-    context: Context
+    context: MetricContext
     metrics: dict[str, float | None]
 
     @staticmethod
-    async def of(scored: Table, context: Context) -> Ranked:
+    async def of(scored: Table, context: MetricContext) -> Ranked:
         daily: dict[str, Measure] = {}
         if context.has_days and (budget := context.alerts_per_day):
             by_row = DailyPrecision(context.positive, budget, context.day_shares, by_group=False)
@@ -55,7 +55,7 @@ class Ranked:
 
 
 async def _ranking(
-    scored: Table, context: Context, others: Sequence[Measure]
+    scored: Table, context: MetricContext, others: Sequence[Measure]
 ) -> tuple[dict[str, float | None], list[Any]]:
     labels = context.scored_classes(len(scored.classes))
     by_class, results = await sweep("evaluate", scored, labels, _areas, others)

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import compute
 from dimbal.kernels.scores import outcome_sums
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.confusion import from_confusion, ratio
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.tally import amounts_of
-from dimbal.metrics.threshold import Cut, predict
+from dimbal.metrics.threshold import Threshold, predict
 from dimbal.table.block import WEIGHT, Block
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
-View = tuple[Calibration, Cut | None]  # one way of reading raw scores
+View = tuple[Calibration, Threshold | None]  # one way of reading raw scores
 Sums = dict[str, Any]
 
 
@@ -29,7 +29,7 @@ def added(parts: Sequence[Sums]) -> Sums:
     return {name: sum(part[name] for part in parts) for name in parts[0]}
 
 
-def from_outcomes(sums: Sums, classes: Sequence[Any], context: Context) -> dict[str, Any]:
+def from_outcomes(sums: Sums, classes: Sequence[Any], context: MetricContext) -> dict[str, Any]:
     confusion = sums["confusion"]
     metrics = from_confusion(confusion, classes, context.positive)
     metrics |= {name: ratio(sums[name], confusion.sum()) for name in ("log_loss", "brier", "mean_score")}
@@ -48,10 +48,12 @@ def _added_by_view(parts: list[list[Sums]]) -> list[Sums]:
     return [added(own) for own in zip(*parts, strict=True)]
 
 
-def _sums(block: Block, calibration: Calibration, cut: Cut | None) -> Sums:
+def _sums(block: Block, calibration: Calibration, cut: Threshold | None) -> Sums:
     positive, weights = calibration.positive, block.weights
-    probabilities = calibration.probabilities(block.numbers)
-    predicted = predict(block.numbers, calibration, cut) if cut else probabilities.argmax(1).astype(np.int16)
+    probabilities = calibration.probabilities(block.to_numpy())
+    predicted = (
+        predict(block.to_numpy(), calibration, cut) if cut else probabilities.argmax(1).astype(np.int16)
+    )
     confusion, bands, error, loss = outcome_sums(probabilities, block.labels, predicted, weights, positive)
     sums = {
         "confusion": confusion if WEIGHT in block.extras else confusion.astype(np.int64),

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from dimbal.engine import compute, persist, task, tree_reduce, visit
 from dimbal.table.block import Block
-from dimbal.table.lazy import task, tree, visit
-from dimbal.table.rounds import compute, keep
 from dimbal.table.table import Table
 
 _COUNTS_MERGED_AT_ONCE = 5  # Each can hold a few numbers for every positive row, so few should wait.
@@ -37,9 +36,9 @@ class Measure:
 async def measure(name: str, scored: Table, measures: Sequence[Measure]) -> list[Any]:
     if not measures:
         return []
-    found = await keep(scored.reduce(name, _find, partial(_join, measures), measures))
+    found = await persist(scored.reduce(name, _find, partial(_join, measures), measures))
     counts = [visit(name, _count, block, measures, found) for block in scored.blocks]
-    counted = tree(name, partial(_merge, measures), counts, _COUNTS_MERGED_AT_ONCE)
+    counted = tree_reduce(name, partial(_merge, measures), counts, _COUNTS_MERGED_AT_ONCE)
     return await compute(task(f"{name}-finish", _finish, measures, found, counted))
 
 

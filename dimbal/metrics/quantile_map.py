@@ -11,10 +11,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dimbal.engine import Constant, compute, identity, task
 from dimbal.kernels.draws import uniform
 from dimbal.table.block import Block
-from dimbal.table.lazy import Held, identity, task
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 _STEP = 0.25  # between levels, in log-odds: the tails, where thresholds lie, get most of them
@@ -43,14 +42,14 @@ class Bands:
         counts, n_columns = rows.class_counts, 1 if len(rows.classes) == 2 else len(rows.classes)
         wanted = np.minimum(np.maximum(counts // _SAMPLE_STRIDE, _FEWEST_SAMPLED), _MOST_SCORES / n_columns)
         shares = wanted / n_columns / np.maximum(counts, 1)
-        sample = rows.reduce(name, _scored_sample, Block.concat, shares, Held(score))
+        sample = rows.reduce(name, _scored_sample, Block.concat, shares, Constant(score))
         return await compute(task(f"{name}-finish", self._mean_scores, sample))
 
     def _mean_scores(self, sample: Block) -> np.ndarray:
         weights = (self.class_shares / np.maximum(sample.class_counts(len(self.class_shares)), 1))[
             sample.labels
         ]
-        return np.array([_band_means(scores, weights, self.edges) for scores in sample.numbers.T])
+        return np.array([_band_means(scores, weights, self.edges) for scores in sample.to_numpy().T])
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class QuantileMap:
         )
 
     def __call__(self, block: Block) -> Block:
-        columns = zip(block.numbers.T, self.source, self.target, strict=True)
+        columns = zip(block.to_numpy().T, self.source, self.target, strict=True)
         return replace(block, numbers=np.column_stack([self._mapped(block.rows, *own) for own in columns]))
 
     def _mapped(

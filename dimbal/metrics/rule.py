@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from dimbal.errors import JobError
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 
 _MEANINGS = {
     "precision": "the lowest precision to accept, above 0 and at most 1",
@@ -36,7 +36,7 @@ class ThresholdRule(BaseModel):
             raise ValueError(f"rule {self.rule!r} cannot take {self.value:g}. Give {_MEANINGS[self.rule]}")
         return self
 
-    def check(self, context: Context) -> None:
+    def check(self, context: MetricContext) -> None:
         """Refuse a rule that the data cannot serve. It reads no rows, so it can run before any training."""
         if self.rule == "cost" and not context.has_amounts:
             raise JobError("threshold.rule 'cost' needs the amount of each missed positive. Set data.amount.")

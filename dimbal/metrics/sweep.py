@@ -14,13 +14,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dimbal.engine import call, compute, task, together, tree_reduce, visit
 from dimbal.kernels.draws import uniform
 from dimbal.kernels.scores import slots_among
 from dimbal.metrics.passes import Measure, measure
 from dimbal.metrics.tally import Tally, amounts_of, log_odds_of
 from dimbal.table.block import Block
-from dimbal.table.lazy import FAN_IN, call, task, tree, visit
-from dimbal.table.rounds import compute, compute_all, together
 from dimbal.table.table import Table
 
 T = TypeVar("T")
@@ -28,6 +27,7 @@ T = TypeVar("T")
 FAR = 1e300  # a finite cut beyond every score
 ROWS_IN_ONE_PLACE = 2**20
 _SAMPLE_PER_RANGE = 128
+_BLOCKS_PER_TASK = 16
 
 
 @dataclass(frozen=True)
@@ -112,11 +112,16 @@ async def _in_ranges(name: str, scored: Table, label: int, summarise: Callable[[
     sample = await compute(scored.reduce(name, _sample, np.concatenate, label, share))
     edges = np.unique(np.sort(sample)[_SAMPLE_PER_RANGE::_SAMPLE_PER_RANGE])
     parts = [visit(name, _by_score, block, label) for block in scored.blocks]
-    dealt = [task(f"{name}-deal", _deal, parts[i : i + FAN_IN], edges) for i in range(0, len(parts), FAN_IN)]
-    ranges = [tree(name, Tally.merge, [call(itemgetter(i), d) for d in dealt]) for i in range(len(edges) + 1)]
+    dealt = [
+        task(f"{name}-deal", _deal, parts[i : i + _BLOCKS_PER_TASK], edges)
+        for i in range(0, len(parts), _BLOCKS_PER_TASK)
+    ]
+    ranges = [
+        tree_reduce(name, Tally.merge, [call(itemgetter(i), d) for d in dealt]) for i in range(len(edges) + 1)
+    ]
     totals = task(f"{name}-total", np.array, [task(f"{name}-total", _total, tally) for tally in ranges])
     steps = [call(Steps.of, tally, totals, index) for index, tally in enumerate(ranges)]
-    return await compute_all(task(f"{name}-finish", summarise, each) for each in reversed(steps))
+    return await compute(task(f"{name}-finish", summarise, each) for each in reversed(steps))
 
 
 def _sample(block: Block, label: int, share: float) -> np.ndarray:

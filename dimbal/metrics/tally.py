@@ -53,7 +53,7 @@ class Tally:
 
 
 def log_odds_of(block: Block, label: int) -> np.ndarray:
-    return block.numbers[:, label if block.numbers.shape[1] > 1 else 0]
+    return block.to_numpy()[:, label if block.to_numpy().shape[1] > 1 else 0]
 
 
 def amounts_of(block: Block, label: int) -> np.ndarray | None:

@@ -8,24 +8,23 @@ from functools import partial
 
 import numpy as np
 
+from dimbal.engine import compute, task
 from dimbal.metrics.calibration import Calibration
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.sweep import FAR, Steps, sweep
 from dimbal.metrics.tally import Tally, log_odds_of
 from dimbal.table.block import Block
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
-__all__ = ["Cut", "ThresholdRule", "choose_cut", "predict", "search_cut"]
+__all__ = ["Threshold", "ThresholdRule", "choose_cut", "predict", "search_cut"]
 
 BUDGET_TOLERANCE = 0.15  # the share by which the alerts may miss their budget
 _ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
 
 
 @dataclass(frozen=True)
-class Cut:
+class Threshold:
     """Alert where the raw score is at least `log_odds`."""
 
     log_odds: float
@@ -33,7 +32,7 @@ class Cut:
     note: str | None = None
 
 
-def predict(log_odds: np.ndarray, calibration: Calibration, cut: Cut | None) -> np.ndarray:
+def predict(log_odds: np.ndarray, calibration: Calibration, cut: Threshold | None) -> np.ndarray:
     """Each row's class, as a position: by the cut, or else the most probable."""
     if cut is None:
         return calibration.probabilities(log_odds).argmax(axis=1).astype(np.int16)
@@ -41,15 +40,15 @@ def predict(log_odds: np.ndarray, calibration: Calibration, cut: Cut | None) -> 
 
 
 async def choose_cut(
-    scored: Table, context: Context, rule: ThresholdRule, calibration: Calibration
-) -> Cut | None:
+    scored: Table, context: MetricContext, rule: ThresholdRule, calibration: Calibration
+) -> Threshold | None:
     """The rule's best cut on these rows, and the highest of equals. More than two classes have none."""
     return (await search_cut(scored, context, rule))(calibration)
 
 
 async def search_cut(
-    scored: Table, context: Context, rule: ThresholdRule
-) -> Callable[[Calibration], Cut | None]:
+    scored: Table, context: MetricContext, rule: ThresholdRule
+) -> Callable[[Calibration], Threshold | None]:
     """The passes of `choose_cut`, which need not wait for the calibration."""
     if len(scored.classes) > 2:
         return lambda calibration: None
@@ -65,22 +64,22 @@ async def search_cut(
         [ranges], _ = await sweep("threshold", scored, [context.positive], partial(_best, rule.rule, value))
         chosen = max(ranges)[-1]
     log_odds, note = chosen
-    return lambda calibration: Cut(log_odds, _calibrated(log_odds, calibration), note)
+    return lambda calibration: Threshold(log_odds, _calibrated(log_odds, calibration), note)
 
 
 def _calibrated(log_odds: float, calibration: Calibration) -> float:
     return calibration.against_rest(np.array([log_odds]), calibration.positive).item()
 
 
-def _fixed(probability: float, calibration: Calibration) -> Cut:
+def _fixed(probability: float, calibration: Calibration) -> Threshold:
     low, high = -1e9, 1e9
     if (highest := _calibrated(high, calibration)) < probability:
         note = f"No calibrated score reaches {probability:g} (the highest is {highest:.3g}): nothing alerts."
-        return Cut(FAR, probability, note)
+        return Threshold(FAR, probability, note)
     for _ in range(100):
         middle = (low + high) / 2
         low, high = (low, middle) if _calibrated(middle, calibration) >= probability else (middle, high)
-    return Cut(high, probability)
+    return Threshold(high, probability)
 
 
 def _best(rule: str, value: float, steps: Steps) -> tuple[bool, float, tuple[float, str | None]]:

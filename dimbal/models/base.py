@@ -10,9 +10,9 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from dimbal.engine import Capacity
 from dimbal.errors import JobError
 from dimbal.parameters import Configurable
-from dimbal.table.backends import Capacity
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 from dimbal.table.table import Table

@@ -12,18 +12,14 @@ import numpy as np
 from dask.utils import format_bytes
 from pydantic import Field
 
+from dimbal.engine import Capacity, capacity, compute, memory, reserve_memory, task
 from dimbal.errors import UnavailableError
 from dimbal.models.base import Fitted, Model, Training, require_extra, slices
 from dimbal.models.gathered import for_training, gather
 from dimbal.models.scores import against_the_rest, n_outputs
-from dimbal.models.turns import threads_to_use, turn
 from dimbal.parameters import Count, NotNegative, Positive
-from dimbal.table.backends import Capacity, Cluster
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
-from dimbal.table.lazy import task
-from dimbal.table.memory import ONE_FIT
-from dimbal.table.rounds import backend, capacity, compute
 
 Part = Annotated[float, Field(gt=0, le=1)]
 
@@ -54,7 +50,7 @@ class Boosted(Model):
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
         size = _size(n_rows, design, n_classes)
-        return size if size <= ONE_FIT * capacity.worker_memory else size // capacity.workers
+        return size if size <= memory.ONE_FIT * capacity.worker_memory else size // capacity.workers
 
     async def train(self, training: Training) -> Booster:
         rows, design, room = for_training(training.rows), training.design, capacity()
@@ -62,24 +58,24 @@ class Boosted(Model):
         settings |= {"seed": training.seed, "tree_method": "hist", "objective": "binary:logistic"}
         if len(rows.classes) > 2:
             settings |= {"objective": "multi:softprob", "num_class": len(rows.classes)}
-        size, usable = _size(rows.n_rows, design, len(rows.classes)), ONE_FIT * room.worker_memory
+        size, usable = _size(rows.n_rows, design, len(rows.classes)), memory.ONE_FIT * room.worker_memory
         if size <= usable:
-            async with turn(size):
-                blocks, threads = gather("train-boosted", rows), await threads_to_use()
+            async with reserve_memory(size) as thread_share:
+                blocks, threads = gather("train-boosted", rows), await thread_share()
                 return Booster(
                     await compute(task("train-boosted", _grow, blocks, settings, design, threads)), design
                 )
-        if size > usable * room.workers or not isinstance(cluster := backend(), Cluster):
+        if size > usable * room.workers:
             raise UnavailableError(
                 f"Boosting {rows.n_rows:,} rows needs about {format_bytes(size)}. The workers have "
-                f"{format_bytes(room.memory)}, of which {ONE_FIT:.0%} can be used. "
+                f"{format_bytes(room.memory)}, of which {memory.ONE_FIT:.0%} can be used. "
                 "Add workers or memory, or undersample."
             )
         from dimbal.models.collective import on_every_worker
 
-        async with turn(size):
+        async with reserve_memory(size):
             own = math.ceil(size / usable), _grow, rows.blocks, settings, design
-            return Booster(on_every_worker("train-boosted", cluster, *own), design)
+            return Booster(on_every_worker("train-boosted", *own), design)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Booster:

@@ -14,12 +14,13 @@ from typing import Any
 import xgboost
 from distributed import get_worker, wait
 
+from dimbal.engine import Lazy
+from dimbal.engine.backends import Cluster
+from dimbal.engine.graph import to_graph
+from dimbal.engine.rounds import current_run
 from dimbal.errors import UnavailableError
 from dimbal.events import note
-from dimbal.table.backends import Cluster
 from dimbal.table.block import Block
-from dimbal.table.graph import to_graph
-from dimbal.table.lazy import Lazy, as_task
 
 _ATTEMPTS = 3
 _PATIENCE_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other
@@ -30,7 +31,6 @@ _trackers: dict[str, Any] = {}  # on the first worker, which the others are sure
 
 def on_every_worker(
     name: str,
-    cluster: Cluster,
     fewest: int,
     grow: Callable[..., bytes],
     blocks: Sequence[Lazy[Block]],
@@ -40,6 +40,8 @@ def on_every_worker(
 
     It takes `fewest` workers to hold the blocks.
     """
+    cluster = current_run.get().backend
+    assert isinstance(cluster, Cluster)  # Threads are one worker.
     for _ in range(_ATTEMPTS):
         team = dict(sorted(_enough_workers(cluster, fewest).items())[: len(blocks)])
         try:
@@ -77,7 +79,7 @@ def _attempt(
     shares, futures = [], []
     try:
         for rank, worker in enumerate(team):
-            graph = to_graph([as_task(f"{name}-load", block) for block in blocks[rank :: len(team)]])
+            graph = to_graph([block.as_task(f"{name}-load") for block in blocks[rank :: len(team)]])
             shares.append(client.get(*graph, sync=False, workers=[worker], allow_other_workers=True))
         # Loading and importing come first: a worker that waits for the others has no thread to spare.
         ready = [client.submit(_import, key=(f"{name}-import-{token}", w), workers=[w]) for w in team]

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from dimbal.engine import Capacity
 from dimbal.errors import JobError, did_you_mean
 from dimbal.models.base import Fitted, Model, Training, slices
 from dimbal.models.estimator_files import estimator_from_files, estimator_to_files
@@ -19,7 +20,6 @@ from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_
 from dimbal.models.incremental import explaining_refusals, fit_with, partial_fit
 from dimbal.models.scores import against_the_rest, from_probabilities, n_outputs
 from dimbal.parameters import Count
-from dimbal.table.backends import Capacity
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 

@@ -9,13 +9,10 @@ from typing import Any, TypeVar
 import numpy as np
 from dask.utils import format_bytes
 
+from dimbal.engine import Lazy, capacity, compute, reserve_memory, task, visit
 from dimbal.errors import UnavailableError
-from dimbal.models.turns import turn
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
-from dimbal.table.lazy import Lazy, task, visit
-from dimbal.table.memory import ONE_FIT
-from dimbal.table.rounds import capacity, compute
 from dimbal.table.table import Table
 
 T = TypeVar("T")
@@ -36,14 +33,14 @@ async def on_one_worker(
     name: str, function: Callable[..., T], table: Table, arrays: Arrays, *args: Any, size: int
 ) -> T:
     """`function(X, y, weights, *args)` on the whole table. `size` is the bytes that this takes."""
-    memory = capacity().worker_memory
-    if size > ONE_FIT * memory:
+    limit = capacity().worker_memory
+    if size > memory.ONE_FIT * limit:
         raise UnavailableError(
             f"This model trains on one worker, where {table.n_rows:,} rows need about {format_bytes(size)}. "
-            f"A worker has {format_bytes(memory)}, of which {ONE_FIT:.0%} can be used. Give the workers "
-            "more memory, undersample, or choose a model that trains block by block."
+            f"A worker has {format_bytes(limit)}, of which {memory.ONE_FIT:.0%} can be used. "
+            "Give the workers more memory, undersample, or choose a model that trains block by block."
         )
-    async with turn(size):
+    async with reserve_memory(size):
         return await compute(task(name, _on_arrays, gather(name, table), arrays, function, *args))
 
 

@@ -27,7 +27,7 @@ class Linear(Fitted):
     def log_odds(self, block: Block) -> np.ndarray:
         of_numbers, of_levels = np.split(self.coef, [self.design.n_numeric], axis=1)
         # Unlike `@`, this makes no float64 copy, and equal rows score the same wherever they stand.
-        margins = np.einsum("ij,kj->ik", block.numbers, of_numbers) + self.intercept
+        margins = np.einsum("ij,kj->ik", block.to_numpy(), of_numbers) + self.intercept
         if self.design.levels:
             margins += np.column_stack([*map(self.design.one_hot(block).times, of_levels)])
         if not self.softmax and len(self.coef) > 1:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dimbal.engine import compute, in_step, task
 from dimbal.events import note
 from dimbal.kernels.draws import uniform
 from dimbal.kernels.logistic import derivatives
@@ -19,13 +20,11 @@ from dimbal.models.descent import Descent
 from dimbal.models.linear import Linear
 from dimbal.models.scores import n_outputs, prior_margins
 from dimbal.parameters import Count, Positive
+from dimbal.statistics.moments import Moments
+from dimbal.statistics.weights import reweighted
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
-from dimbal.table.lazy import task
-from dimbal.table.moments import Moments
-from dimbal.table.rounds import compute, sit_out_a_round
 from dimbal.table.table import Table
-from dimbal.table.weights import reweighted
 
 _NEWTON_LIMIT = 256  # coefficients; beyond this, a Hessian costs more than the passes that it saves
 _SAMPLE_CELLS = 2**20
@@ -64,9 +63,8 @@ class Logistic(Model):
             reader, rows = problem.reading(training.unscaled), training.unscaled.rows
         if some is not training.rows:
             rough = descent.restarted(_SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES)
-            descent = await reader.descend(rough, _some_blocks(rows))
-            for _ in range(_SOME_BLOCKS_PASSES - descent.evaluations):
-                await sit_out_a_round()  # Fits that start their full passes together share more of them.
+            async with in_step("logistic-warm-start"):  # Fits then share more of their full passes.
+                descent = await reader.descend(rough, _some_blocks(rows))
         if not is_small:
             descent = await reader.descend(descent.restarted(tol, self.max_iter), rows)
         if not descent.converged:
@@ -169,7 +167,7 @@ def _start(
     problem = _Problem(design, moments.mean, scale, penalty, moments.mean)
     start = np.column_stack([np.zeros((outputs, design.width)), prior_margins(totals)]).ravel()
     # A column that is nearly always zero moves its few rows by far more than its deviation.
-    jump = moments.std**2 / np.maximum(abs(sample.numbers - moments.mean).mean(axis=0), 1e-200)
+    jump = moments.std**2 / np.maximum(abs(sample.to_numpy() - moments.mean).mean(axis=0), 1e-200)
     reach = np.tile(np.append(np.maximum(jump * scale, 1), 1), outputs)
     descent = Descent(start, reach, curvature, final_tol or _WARM_START_TOL, model.max_iter)
     encoded = replace(problem, design=Design(design.width))
@@ -185,7 +183,7 @@ def _measure(block: Block, problem: _Problem, point: np.ndarray, hessian_share: 
     sums = []
     for part in slices(block, len(coefficients) * (design.n_numeric + len(design.levels) + 1)):
         one_hot = design.one_hot(part) if design.levels else None
-        matrix, rows = part.picked
+        matrix, rows = part.row_view()
         sums.append(derivatives(matrix, rows, part.labels, part.weights, *at, one_hot))
     return _add(sums)
 

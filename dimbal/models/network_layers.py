@@ -46,7 +46,7 @@ class Shape:
     def inputs(self, block: Block, device: str) -> list[torch.Tensor]:
         if self.kind != "embedding":
             return [torch.tensor(self.design.matrix(block), dtype=torch.float32, device=device)]
-        numbers = torch.tensor(block.numbers, dtype=torch.float32, device=device)
+        numbers = torch.tensor(block.to_numpy(), dtype=torch.float32, device=device)
         return [numbers, torch.tensor(block.codes, dtype=torch.int64, device=device)]
 
 

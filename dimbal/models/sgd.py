@@ -14,9 +14,9 @@ from dimbal.models.linear import Linear
 from dimbal.models.scores import class_losses, n_outputs
 from dimbal.models.streaming import Learner, Streamed
 from dimbal.parameters import Count, NotNegative, Positive, Share
+from dimbal.statistics.moments import Moments
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
-from dimbal.table.moments import Moments
 
 _ROWS_FOR_LOSS = 16384
 _FEWEST_STEPS = 4096
@@ -61,7 +61,7 @@ class _Descending(Learner[Fitted]):
             self._begin(block)
         for part in slices(_evened(block, seed), self.design.width):
             if part.weights.any():
-                numbers = rescaled(part.numbers, self.centre, self.centre, self.scale)
+                numbers = rescaled(part.to_numpy(), self.centre, self.centre, self.scale)
                 # In float32 the running average drifts over millions of rows.
                 matrix = self.design.matrix(replace(part, numbers=numbers)).astype(np.float64, copy=False)
                 self.estimator.partial_fit(matrix, part.labels, range(self.n_classes), part.weights)

@@ -11,18 +11,15 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from dimbal.engine import Capacity, Constant, Lazy, compute, persist, reserve_memory, run, task
 from dimbal.errors import DataError
 from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Epoch, Fitted, Model, Training
 from dimbal.models.gathered import for_training, gather
 from dimbal.models.scores import class_losses
-from dimbal.models.turns import threads_to_use, turn
 from dimbal.parameters import Count, NotNegative
-from dimbal.table.backends import Capacity, Threads
 from dimbal.table.block import Block
 from dimbal.table.design import Design
-from dimbal.table.lazy import Held, Lazy, task
-from dimbal.table.rounds import compute, keep, run
 from dimbal.table.table import Table, rows_per_block
 
 T = TypeVar("T")
@@ -98,8 +95,8 @@ async def stream(
 ) -> T:
     """Train a window of rows a round, or a small table in one task. `stopping` needs a `Fitted` result."""
     window, small, size = _windows(rows.n_rows, rows.block_rows, n_columns)
-    async with turn(size):
-        threads = await threads_to_use() if learner.scales_with_threads else 1
+    async with reserve_memory(size) as thread_share:
+        threads = await thread_share() if learner.scales_with_threads else 1
         tables = [replace(table, block_rows=window) for table in (rows, stopping) if table and table.n_rows]
         if not small:
             return await _epochs(name, learner, schedule, threads, on_epoch, *tables)
@@ -115,12 +112,12 @@ def _in_one_task(
     learner: Learner[T], schedule: Schedule, threads: int, shapes: list[Table], *blocks: list[Block]
 ) -> tuple[T, list[Epoch]]:
     tables = [
-        replace(shape, blocks=[Held(Block.concat(own))], block_rows=shape.n_rows)
+        replace(shape, blocks=[Constant(Block.concat(own))], block_rows=shape.n_rows)
         for shape, own in zip(shapes, blocks, strict=True)
     ]
     epochs: list[Epoch] = []
     algorithm = _epochs("train", learner, schedule, threads, epochs.append, *tables)
-    return run(algorithm, Threads(parallel=False)), epochs
+    return run(algorithm), epochs
 
 
 @dataclass(frozen=True)
@@ -139,7 +136,7 @@ async def _epochs(
     rows: Table,
     stopping: Table | None = None,
 ) -> T:
-    state: Lazy[_Progress] = Held(_Progress(learner, 0.0, np.zeros(len(rows.classes))))
+    state: Lazy[_Progress] = Constant(_Progress(learner, 0.0, np.zeros(len(rows.classes))))
     best, lowest, stale = None, np.inf, 0
     judges = stopping and stopping.class_counts[rows.class_counts > 0].min() >= _FEWEST_ROWS_TO_JUDGE
     for number in range(1, schedule.epochs + 1):
@@ -147,7 +144,7 @@ async def _epochs(
         windows = rows.mixed(f"{name}-mix", seed).blocks
         for step, index in enumerate(np.random.default_rng(seed).permutation(len(windows))):
             own = derive_seed(seed, step), threads, step == 0
-            state = await keep(task(name, _learn, state, windows[index], *own))
+            state = await persist(task(name, _learn, state, windows[index], *own))
         losses = stopping and stopping.reduce(f"{name}-check", _losses, partial(np.sum, axis=0), state)
         epoch = await compute(task(f"{name}-epoch", _summary, state, losses, number))
         on_epoch(epoch)

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from dimbal.engine import Capacity
 from dimbal.errors import DataError
 from dimbal.models.base import Fitted, Model, Training, slices
 from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
 from dimbal.models.scores import from_probabilities
 from dimbal.parameters import Count, NotNegative
-from dimbal.table.backends import Capacity
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dimbal.neighbors.frame import Frame, frame_for
+from dimbal.engine import Lazy, call, capacity, compute, persist, task, tree_reduce, visit
+from dimbal.neighbors.projection import Projection, projection_for
 from dimbal.neighbors.steps import NO_ROW, Index, Search, nothing_found, started
 from dimbal.neighbors.sweep import indexes_of, rows_that_fit, swept
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy, call, task, tree, visit
-from dimbal.table.rounds import capacity, compute, keep_all
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -47,11 +46,11 @@ async def smallest_mean_distance(
     """
     if not count:
         return np.empty(0, np.int64)
-    frame = await frame_for(name, candidates, references, space, farthest)
-    indexes = indexes_of(name, references, frame, k, candidates.n_rows)
-    if references.n_rows <= rows_that_fit(frame):
-        indexes = await keep_all(indexes)
-    contest = _Contest(name, candidates.map(Block.only_extras), indexes, frame, k)
+    projection = await projection_for(name, candidates, references, space, farthest)
+    indexes = indexes_of(name, references, projection, k, candidates.n_rows)
+    if references.n_rows <= rows_that_fit(projection):
+        indexes = await persist(indexes)
+    contest = _Contest(name, candidates.map(Block.only_extras), indexes, projection, k)
     guess = await contest.guessed_cutoff(count)
     leaders = await contest.in_waves(count, guess)
     if len(leaders.rows) < count and guess < np.inf:
@@ -64,7 +63,7 @@ class _Contest:
     name: str
     candidates: Table
     indexes: list[Lazy[Index]]
-    frame: Frame
+    projection: Projection
     k: int
 
     async def guessed_cutoff(self, count: int) -> float:
@@ -73,7 +72,7 @@ class _Contest:
         chosen = np.unique(np.linspace(0, len(table.blocks) - 1, _SAMPLED_BLOCKS).astype(int))
         expected = table.counts[chosen].sum() * count / max(table.n_rows, 1)
         stride = max(int(expected / _SAMPLED_LEADERS), _LEAST_STRIDE)
-        if self.frame.metric.farthest or 4 * count > table.n_rows:
+        if self.projection.metric.farthest or 4 * count > table.n_rows:
             return np.inf
         rank = int(2 * expected / stride) + 8
         samples = [visit(self.name, _every, table.blocks[i], stride) for i in chosen]
@@ -87,8 +86,8 @@ class _Contest:
         # Against one index, a block takes one task. Against more, the whole wave waits on the workers.
         room = _BLOCKS_PER_THREAD * threads
         if len(self.indexes) > 1:
-            room = max(threads, rows_that_fit(self.frame, self.k) // self.candidates.block_rows)
-        growing = cutoff == np.inf and not self.frame.metric.farthest
+            room = max(threads, rows_that_fit(self.projection, self.k) // self.candidates.block_rows)
+        growing = cutoff == np.inf and not self.projection.metric.farthest
         leaders, done = _Leaders(np.empty(0), np.empty(0, np.int64)), 0
         while done < len(blocks):
             size = min(max(threads, _WAVE_GROWTH * done), room) if growing else room
@@ -99,19 +98,19 @@ class _Contest:
 
     async def leaders(self, blocks: list[Lazy[Block]], count: int, cutoff: float) -> _Leaders:
         """The best `count` rows of some blocks, of those within the cut-off."""
-        name, frame, routes = self.name, self.frame, [self.indexes] * len(blocks)
-        if frame.metric.farthest or cutoff == np.inf:
-            searches = [call(started, block, frame, self.k) for block in blocks]
+        name, projection, routes = self.name, self.projection, [self.indexes] * len(blocks)
+        if projection.metric.farthest or cutoff == np.inf:
+            searches = [call(started, block, projection, self.k) for block in blocks]
         else:
             # A mean is no less than its first term, and one neighbour inside a tight limit is quick to find.
-            screens = [call(started, block, frame, 1, cutoff * _ROUNDING) for block in blocks]
+            screens = [call(started, block, projection, 1, cutoff * _ROUNDING) for block in blocks]
             searches = [
                 call(_hopeful, screen, self.k, cutoff * _ROUNDING)
-                for screen in await swept(name, screens, routes, frame)
+                for screen in await swept(name, screens, routes, projection)
             ]
-        ends = await swept(name, searches, routes, frame)
+        ends = await swept(name, searches, routes, projection)
         parts = [visit(name, _contenders, end, cutoff, count) for end in ends]
-        return await compute(tree(name, partial(_ranked, count=count), parts))
+        return await compute(tree_reduce(name, partial(_ranked, count=count), parts))
 
     def _at_least(self, n_blocks: int) -> list[Lazy[Block]]:
         """The candidates' blocks, dealt into several each if there are too few."""

@@ -7,12 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from dimbal.kernels.judge import Best
-from dimbal.neighbors.frame import Frame, frame_for
+from dimbal.engine import Lazy, call, capacity, persist, task, tree_reduce
+from dimbal.kernels.exact_distance import Best
+from dimbal.neighbors.projection import Projection, projection_for
 from dimbal.neighbors.steps import PACKET_ROWS, Index, Search, started
 from dimbal.neighbors.sweep import grouped, indexes_of, rows_that_fit, swept
-from dimbal.table.lazy import Lazy, call, task, tree
-from dimbal.table.rounds import capacity, keep_all
 from dimbal.table.space import Space
 from dimbal.table.table import Table, most_rows_per_block
 
@@ -40,21 +39,21 @@ async def nearest(
     A reference with the query's own row number is left out, and ties go to the lower row number.
     There must be k references besides that one.
     """
-    frame = await frame_for(name, queries, references, space, farthest)
-    indexes = indexes_of(name, references, frame, k, queries.n_rows)
-    group_rows = most_rows_per_block(frame.width + 2 * k)
+    projection = await projection_for(name, queries, references, space, farthest)
+    indexes = indexes_of(name, references, projection, k, queries.n_rows)
+    group_rows = most_rows_per_block(projection.width + 2 * k)
     groups = grouped(name, queries, group_rows)
     sizes = groups.counts.sum(axis=1)
     cuts = _cuts(queries.counts.sum(axis=1), sizes)
-    batch_size = max(capacity().threads, rows_that_fit(frame, k) // group_rows)
-    if len(sizes) > batch_size and references.n_rows <= rows_that_fit(frame):
-        indexes = await keep_all(indexes)
+    batch_size = max(capacity().threads, rows_that_fit(projection, k) // group_rows)
+    if len(sizes) > batch_size and references.n_rows <= rows_that_fit(projection):
+        indexes = await persist(indexes)
     found: list[Lazy[Neighbors]] = []
     for first in range(0, len(sizes), batch_size):
         batch = slice(first, first + batch_size)
-        searches = [task(f"{name}-start", started, block, frame, k) for block in groups.blocks[batch]]
-        results = await _shared_out(name, searches, sizes[batch], indexes, references.n_rows, frame)
-        found += await keep_all(
+        searches = [task(f"{name}-start", started, block, projection, k) for block in groups.blocks[batch]]
+        results = await _shared_out(name, searches, sizes[batch], indexes, references.n_rows, projection)
+        found += await persist(
             task(name, _cut_out, result, cut)
             for result, own in zip(results, cuts[batch], strict=True)
             for cut in own
@@ -68,7 +67,7 @@ async def _shared_out(
     sizes: np.ndarray,
     indexes: list[Lazy[Index]],
     n_references: int,
-    frame: Frame,
+    projection: Projection,
 ) -> list[Lazy[Best]]:
     """Finish some searches, with work for every thread however few they are.
 
@@ -86,8 +85,10 @@ async def _shared_out(
     ]
     copies = [part for own in parts for part in own for _ in range(n_routes)]
     routes = [indexes[i % n_routes :: n_routes] for i in range(len(copies))]
-    ends = iter(await swept(name, copies, routes, frame))
-    merged = [[tree(name, _merged, [next(ends) for _ in range(n_routes)]) for _ in own] for own in parts]
+    ends = iter(await swept(name, copies, routes, projection))
+    merged = [
+        [tree_reduce(name, _merged, [next(ends) for _ in range(n_routes)]) for _ in own] for own in parts
+    ]
     return [task(name, _in_block_order, own) for own in merged]
 
 

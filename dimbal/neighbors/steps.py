@@ -8,8 +8,8 @@ import numpy as np
 
 from dimbal.kernels.boxes import Boxes, boxes_around, earlier_copies, tree_order
 from dimbal.kernels.distances import improved
-from dimbal.kernels.judge import Best, Rows
-from dimbal.neighbors.frame import Frame
+from dimbal.kernels.exact_distance import Best, Rows
+from dimbal.neighbors.projection import Projection
 from dimbal.table.block import Block, take_rows
 
 NO_ROW = np.iinfo(np.int64).max
@@ -39,27 +39,27 @@ class Search(NamedTuple):
         return Search(queries, self.positions[which], Best(*(take_rows(array, which) for array in self.best)))
 
 
-def indexed(block: Block, frame: Frame, k: int, n_queries: int) -> Index:
-    rows = frame.rows_of(_without_spare_copies(block, frame, k))
-    n_numeric = len(frame.centre)
-    if frame.metric.farthest:
+def indexed(block: Block, projection: Projection, k: int, n_queries: int) -> Index:
+    rows = projection.rows_of(_without_spare_copies(block, projection, k))
+    n_numeric = len(projection.centre)
+    if projection.metric.farthest:
         numeric = rows.points[:, :n_numeric]
         lengths = np.einsum("ij,ij->i", numeric, numeric, dtype=np.float64)
         order = np.argsort(-np.where(np.isnan(lengths), np.inf, lengths))
         nodes = tree_order(np.zeros((len(order), 1), np.float32), 1, 0.0, _FAR_LEAF_ROWS)[1]
     else:
         # Small leaves repay their making only on narrow rows, and only when many queries come.
-        leaf = 32 * max(1, min(frame.width // 4, 8), len(block) // (8 * max(n_queries, 1)))
-        order, nodes = tree_order(rows.points, n_numeric, frame.point_penalty, leaf)
+        leaf = 32 * max(1, min(projection.width // 4, 8), len(block) // (8 * max(n_queries, 1)))
+        order, nodes = tree_order(rows.points, n_numeric, projection.point_penalty, leaf)
     rows = _picked(rows, order)
     return Index(rows, boxes_around(rows.points, nodes))
 
 
-def started(block: Block, frame: Frame, k: int, within: float = np.inf) -> Search:
+def started(block: Block, projection: Projection, k: int, within: float = np.inf) -> Search:
     """Close queries share a packet, so that they can skip the same boxes."""
-    rows, order = frame.rows_of(block), np.arange(len(block))
-    if not frame.metric.farthest:
-        order = tree_order(rows.points, len(frame.centre), frame.point_penalty, PACKET_ROWS)[0]
+    rows, order = projection.rows_of(block), np.arange(len(block))
+    if not projection.metric.farthest:
+        order = tree_order(rows.points, len(projection.centre), projection.point_penalty, PACKET_ROWS)[0]
         rows = _picked(rows, order)
     return Search(rows, order, nothing_found(len(block), k, within))
 
@@ -70,23 +70,23 @@ def nothing_found(n_queries: int, k: int, within: float | np.ndarray) -> Best:
     return Best(np.full(shape, within * within), np.full(shape, NO_ROW), np.zeros(shape, np.int16))
 
 
-def advanced(search: Search, index: Index, frame: Frame) -> Search:
-    return search._replace(best=improved(search.best, search.queries, *index, frame.metric))
+def advanced(search: Search, index: Index, projection: Projection) -> Search:
+    return search._replace(best=improved(search.best, search.queries, *index, projection.metric))
 
 
-def _without_spare_copies(block: Block, frame: Frame, k: int) -> Block:
+def _without_spare_copies(block: Block, projection: Projection, k: int) -> Block:
     """Among equal rows only the first k can be chosen, or one more if the query is among them."""
     sample = np.random.default_rng(0).choice(len(block), min(len(block), _ROWS_TO_SPOT_COPIES), replace=False)
-    if not _earlier_copies(block.take(sample), frame).any():
+    if not _earlier_copies(block.take(sample), projection).any():
         return block  # Copies too rare to meet in a sample cost the search little.
     if (block.rows[1:] < block.rows[:-1]).any():
         block = block.take(np.argsort(block.rows))
-    return block.take(_earlier_copies(block, frame) <= k)
+    return block.take(_earlier_copies(block, projection) <= k)
 
 
-def _earlier_copies(block: Block, frame: Frame) -> np.ndarray:
-    words = np.ascontiguousarray(block.numbers).view(np.int32)
-    return earlier_copies(np.hstack([words, block.codes]) if frame.n_categorical else words)
+def _earlier_copies(block: Block, projection: Projection) -> np.ndarray:
+    words = np.ascontiguousarray(block.to_numpy()).view(np.int32)
+    return earlier_copies(np.hstack([words, block.codes]) if projection.n_categorical else words)
 
 
 def _picked(rows: Rows, which: np.ndarray | slice) -> Rows:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from dimbal.engine import Lazy, persist, visit
 from dimbal.neighbors.search import Neighbors, nearest
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy, visit
-from dimbal.table.rounds import keep_all
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -21,7 +20,7 @@ async def outvoted(
     Among equally common labels the lowest wins.
     """
     found = zip(queries.blocks, await nearest(name, queries, references, k, space), strict=True)
-    return await keep_all(visit(name, _losers, block, near, unanimous) for block, near in found)
+    return await persist(visit(name, _losers, block, near, unanimous) for block, near in found)
 
 
 def _losers(block: Block, neighbors: Neighbors, unanimous: bool) -> np.ndarray:

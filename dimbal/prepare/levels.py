@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from dimbal.engine import compute
 from dimbal.table.block import Block
 from dimbal.table.levels import MISSING
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 _Tally = list[tuple[np.ndarray, np.ndarray]]  # for each column, the codes seen and how often

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dimbal.engine import compute
 from dimbal.prepare.options import Impute, Scale
-from dimbal.table.moments import Moments, moments, within_rounding
-from dimbal.table.ranked import quantiles
-from dimbal.table.rounds import compute
+from dimbal.statistics.moments import Moments, moments, within_rounding
+from dimbal.statistics.ranked import quantiles
 from dimbal.table.table import Table
 
 

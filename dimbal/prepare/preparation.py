@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import compute
 from dimbal.errors import DataError
 from dimbal.kernels.columns import rescaled
 from dimbal.prepare.levels import commonest_levels, slots
 from dimbal.prepare.numbers import Scaling, scaling_for
 from dimbal.prepare.options import PrepareOptions
+from dimbal.statistics.moments import moments
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 from dimbal.table.layout import LARGEST, Layout
 from dimbal.table.levels import MISSING, as_text, levels_of
-from dimbal.table.moments import moments
-from dimbal.table.rounds import compute
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -53,7 +53,7 @@ class Preparation:
         return Space(self.scaling.fill, ~self.zeroed / self.scaling.spread)
 
     def apply(self, block: Block) -> Block:
-        scaling, (matrix, positions) = self.scaling, block.picked
+        scaling, (matrix, positions) = self.scaling, block.row_view()
         numbers = rescaled(matrix, scaling.fill, scaling.centre, scale := self.space.scale, positions)
         # Values are bounded as they are read, so only a column with a tiny spread can get this far.
         for column in np.flatnonzero(2 * LARGEST * scale > _LARGEST_SCALED).tolist():
@@ -65,7 +65,7 @@ class Preparation:
         return replace(self.apply_to_codes(block), numbers=numbers)
 
     def apply_to_codes(self, block: Block) -> Block:
-        return block.changed(codes=slots(block.codes, self.levels))
+        return replace(block, codes=slots(block.codes, self.levels))
 
     def to_json(self, layout: Layout) -> dict[str, Any]:
         """By column name, and with only the levels that were kept. A missing level is null."""

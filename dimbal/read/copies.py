@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from dimbal.engine import compute, task
 from dimbal.kernels.draws import uniform
 from dimbal.kernels.hashing import row_hashes
 from dimbal.read.dataset import Dataset
 from dimbal.read.declared import Declared
 from dimbal.table.block import Block
 from dimbal.table.layout import Layout
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 FEWEST_ORIGINALS = 5
@@ -56,7 +55,7 @@ async def find_copies(dataset: Dataset, table: Table) -> Copies | None:
 
 
 def _finest_columns(block: Block) -> list[int]:
-    head = block.take(slice(0, None, max(1, len(block) // 2048))).numbers
+    head = block.take(slice(0, None, max(1, len(block) // 2048))).to_numpy()
     return np.argsort([-len(np.unique(column)) for column in head.T])[:_SCREENED_COLUMNS].tolist()
 
 
@@ -69,7 +68,7 @@ async def _in_sample(table: Table, width: int, screening: bool) -> Copies | None
 
 def _sampled(block: Block, shares: np.ndarray) -> Block:
     """Rows are drawn by the hash of their features, so a row comes with all its copies."""
-    hashes = (row_hashes(0, *block.picked, block.codes) >> np.uint64(11)) * 2.0**-53
+    hashes = (row_hashes(0, *block.row_view(), block.codes) >> np.uint64(11)) * 2.0**-53
     drawn = block.only_extras().with_extras(**{_HASH: hashes}).take(hashes < shares[block.labels])
     return _merged([drawn])
 
@@ -129,8 +128,8 @@ def _chances(distinct: Block) -> np.ndarray:
     values counts. A category with many, such as a shop, often decides other columns, and does not count.
     """
     chances, coarse = np.ones(len(distinct)), np.ones(len(distinct))
-    labels, n_numeric, is_measured = distinct.labels.astype(np.int64), distinct.numbers.shape[1], False
-    for index, column in enumerate((*distinct.numbers.T, *distinct.codes.T)):
+    labels, n_numeric, is_measured = distinct.labels.astype(np.int64), distinct.to_numpy().shape[1], False
+    for index, column in enumerate((*distinct.to_numpy().T, *distinct.codes.T)):
         values, seen = pd.factorize(column, use_na_sentinel=False)
         in_class = pd.factorize(values << 16 | labels)[0]
         share = np.maximum(

@@ -10,9 +10,9 @@ from operator import getitem
 import pandas as pd
 import pyarrow as pa
 
+from dimbal.engine import Lazy, call, task
+from dimbal.engine.fusion import Relay, relay
 from dimbal.read.pieces import Piece, Request, read_table
-from dimbal.table.fusion import Relay, relay
-from dimbal.table.lazy import Lazy, call, source, task
 
 _FEWEST_CELLS_TO_SHARE = 2**20  # A smaller group is decoded again sooner than a task is scheduled.
 
@@ -66,7 +66,7 @@ def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> di
     shared: dict[int, Lazy[pa.Table]] = {}
     for _, run in groupby(large, lambda piece: (piece.file, piece.group)):
         if len(cuts := list(run)) > 1:
-            group = source("read-group", _Cutting(cuts, request))
+            group = task("read-group", _Cutting(cuts, request), is_source=True)
             # A task for each piece, so that its memory is freed as soon as its block is done.
             shared |= {id(piece): task("read-piece", getitem, group, i) for i, piece in enumerate(cuts)}
     return shared

@@ -13,22 +13,21 @@ import pyarrow as pa
 
 from dimbal import events
 from dimbal.containers.columns import number_type
+from dimbal.engine import Constant, Lazy, call, compute, task, together, tree_reduce
 from dimbal.errors import DataError
 from dimbal.read.deduplication import Originals, find_originals
 from dimbal.read.guesses import INDEX
 from dimbal.read.labels import check_classes, merge_spellings
 from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, worth_sampling
 from dimbal.read.source import Source
-from dimbal.table import lazy
+from dimbal.statistics.survey import Classes, survey_labels, survey_levels
 from dimbal.table.block import AMOUNT, GROUP, PART, RECORDS, WEIGHT, Block
 from dimbal.table.clock import Clock
+from dimbal.table.encoding import encode_block
 from dimbal.table.groups import group_hashes
 from dimbal.table.layout import Layout, as_numbers, check_magnitudes
-from dimbal.table.lazy import Held, Lazy, as_task, call, tree
 from dimbal.table.levels import as_text
-from dimbal.table.rounds import compute, compute_all, together
 from dimbal.table.spelling import tidy
-from dimbal.table.survey import Classes, encode_block, survey_labels, survey_levels
 from dimbal.table.table import Table, rows_per_block
 
 _COLUMNS_PER_CATEGORY = 3  # As text, a category takes about the room of so many numbers.
@@ -81,20 +80,29 @@ class Dataset:
         return [call(_with_labels_respelt, frame, target, self.respelt) for frame in frames]
 
     def table(self, with_records: bool = False) -> Table:
-        bare = self._blocks(Layout(), with_records=False, lighter=repeat(None))
-        blocks = self._blocks(self.layout, with_records, lighter=bare)
+        bare = self._blocks(Layout(), with_records=False, featureless=repeat(None))
+        blocks = self._blocks(self.layout, with_records, featureless=bare)
         return Table(blocks, self.classes.counts, self.classes.labels, self.block_rows, self.source.n_rows)
 
-    def _blocks(self, layout: Layout, with_records: bool, lighter: Iterable[Any]) -> list[Lazy[Block]]:
+    def _blocks(self, layout: Layout, with_records: bool, featureless: Iterable[Any]) -> list[Lazy[Block]]:
         own = self.declared
         extras = [own.time, own.group, own.amount, own.weight, self.mark.column if self.mark else None]
         needed: list[Any] = [*layout.numeric, *layout.levels, own.target, *filter(None, extras)]
         frames = self.frames(self.source.schema.names if with_records else needed)
-        encoder = Held(_Encoder(own, layout, self.classes.labels, self.clock, self.mark, with_records))
+        encoder = Constant(_Encoder(own, layout, self.classes.labels, self.clock, self.mark, with_records))
         return [
-            lazy.source("read", _encoded, frame, i * self.block_rows, encoder, originals, lighter=light)
-            for i, (frame, originals, light) in enumerate(
-                zip(frames, self.originals or repeat(None), lighter, strict=False)
+            task(
+                "read",
+                _encoded,
+                frame,
+                i * self.block_rows,
+                encoder,
+                originals,
+                is_source=True,
+                featureless=bare,
+            )
+            for i, (frame, originals, bare) in enumerate(
+                zip(frames, self.originals or repeat(None), featureless, strict=False)
             )
         ]
 
@@ -130,7 +138,9 @@ def _tidied(levels: pd.Index) -> pd.Index:
 async def without_copies(dataset: Dataset) -> Dataset:
     before = dataset.classes
     dataset = replace(dataset, originals=await find_originals(dataset.table()))
-    counting = dataset.table().rows_alone.reduce("read-copies", _counts, np.concatenate, len(before.labels))
+    counting = dataset.table().without_features.reduce(
+        "read-copies", _counts, np.concatenate, len(before.labels)
+    )
     counts = await compute(counting)
     if dropped := int(before.counts.sum() - counts.sum()):
         events.note(f"Left out {dropped:,} of the rows, which repeat an earlier row's features and label.")
@@ -145,7 +155,7 @@ async def _roles(source: Source, declared: Declared, mark: TestMark | None) -> R
     sample = pd.DataFrame()
     if columns := worth_sampling(declared, source.schema):
         runs = source.sample(columns, min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(columns))))
-        sample = pd.concat(await compute_all(as_task("read-sample", run) for run in runs), ignore_index=True)
+        sample = pd.concat(await compute(run.as_task("read-sample") for run in runs), ignore_index=True)
     others = dict.fromkeys(source.index_columns, INDEX) | ({mark.column: "split.column"} if mark else {})
     return assign_roles(declared, source.schema, sample, source.dictionary_columns, others)
 
@@ -166,7 +176,9 @@ async def refuse_synthetic_rows(source: Source) -> None:
     if "_synthetic" not in source.schema.names:
         return
     frames = source.frames(["_synthetic"], rows_per_block(source.n_rows, 1))
-    if await compute(tree("read-synthetic", any, [call(_has_synthetic_rows, frame) for frame in frames])):
+    if await compute(
+        tree_reduce("read-synthetic", any, [call(_has_synthetic_rows, frame) for frame in frames])
+    ):
         raise DataError(
             "The data holds synthetic rows (see its _synthetic column), and a job would test on them. "
             "Give the job the original data: it resamples inside each fold."

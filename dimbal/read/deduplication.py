@@ -10,10 +10,9 @@ from operator import getitem
 
 import numpy as np
 
+from dimbal.engine import Lazy, persist, task
 from dimbal.kernels.hashing import row_hashes
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy, task
-from dimbal.table.rounds import keep_all
 from dimbal.table.table import Table
 
 _RUN_ROWS = 2**21
@@ -41,7 +40,7 @@ async def find_originals(table: Table, run_rows: int = _RUN_ROWS) -> list[Lazy[O
     bounds = np.arange(len(runs) + 1) * per_run * table.block_rows
     by_hash = _transposed([task("read-copies-split", _by_hash, run, len(runs)) for run in runs])
     by_run = _transposed([task("read-copies-compare", _by_run, bucket, bounds) for bucket in by_hash])
-    found = await keep_all(
+    found = await persist(
         task("read-copies-mark", _as_bits, rows, *bounds[i : i + 2].tolist()) for i, rows in enumerate(by_run)
     )
     return [found[index // per_run] for index in range(len(hashed))]
@@ -54,7 +53,7 @@ def _transposed(lists: list[Lazy[list[np.ndarray]]]) -> list[list[Lazy[np.ndarra
 
 def _hashed(block: Block) -> np.ndarray:
     codes = np.column_stack([block.codes, block.labels])
-    hashes = [row_hashes(seed, *block.picked, codes).view(np.int64) for seed in (_HIGH, _LOW)]
+    hashes = [row_hashes(seed, *block.row_view(), codes).view(np.int64) for seed in (_HIGH, _LOW)]
     return np.column_stack([*hashes, block.rows])
 
 

@@ -10,11 +10,10 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dimbal.engine import capacity, compute, task
 from dimbal.errors import DataError, DimbalError
 from dimbal.read.listing import DataFile
 from dimbal.storage import Stamp
-from dimbal.table.lazy import task
-from dimbal.table.rounds import capacity, compute_all
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,7 +26,7 @@ async def in_batches(name: str, function: Callable[..., list[R]], items: Sequenc
     """The joined results of `function(batch, *args)`, in batches that keep every thread busy."""
     size = max(1, min(_MOST_FILES_PER_TASK, len(items) // (4 * capacity().threads)))
     batches = [task(name, function, items[i : i + size], *args) for i in range(0, len(items), size)]
-    return [result for results in await compute_all(batches) for result in results]
+    return [result for results in await compute(batches) for result in results]
 
 
 @contextmanager

@@ -9,8 +9,8 @@ import numpy as np
 
 from dimbal import events
 from dimbal.errors import DataError
+from dimbal.statistics.survey import Classes, spellings_by_class
 from dimbal.table.spelling import label_key, tidy
-from dimbal.table.survey import Classes, spellings_by_class
 
 NEAR_BALANCE = 0.6  # the larger class's share, at most
 

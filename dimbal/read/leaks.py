@@ -6,11 +6,10 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from dimbal.engine import compute, task
+from dimbal.statistics.sample import evenly_spaced
 from dimbal.table.block import Block
 from dimbal.table.layout import Layout
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute
-from dimbal.table.sample import evenly_spaced
 from dimbal.table.table import Table
 
 _ROWS_PER_CLASS = 4_000
@@ -35,7 +34,7 @@ def _leaks(sample: Block) -> list[bool]:
     order = np.argsort(sample.labels, kind="stable")
     order = order[np.bincount(sample.labels)[sample.labels[order]] >= _FEWEST_FOR_A_CODE[1]]
     labels = np.unique(sample.labels[order], return_inverse=True)[1]
-    columns = (column[order].astype(np.float64) for column in (*sample.numbers.T, *sample.codes.T))
+    columns = (column[order].astype(np.float64) for column in (*sample.to_numpy().T, *sample.codes.T))
     return [_gives_away(np.nan_to_num(values, nan=-1e300), labels) for values in columns]
 
 

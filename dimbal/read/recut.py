@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
+from dimbal.engine import capacity, compute, memory, task
 from dimbal.read.files import parquet_reader
 from dimbal.read.listing import DataFile
 from dimbal.read.pieces import Piece, Request, conformed, rows_of
 from dimbal.storage import Location
-from dimbal.table import memory
-from dimbal.table.lazy import task
-from dimbal.table.rounds import capacity, compute_all
 
 _MOST_REPEATED_ROWS, _MOST_REPEATED_BYTES = 2**18, 2**27
 _MOST_SHARED_BYTES = 2**29
@@ -31,7 +29,7 @@ async def with_small_groups(
     if shared:
         most = max(most, _most_shared_bytes() // row_bytes)
     large = [i for i, piece in enumerate(pieces) if piece.group_rows > most]
-    copies = await compute_all(task("read-recut", _copy, pieces[i], request, scratch / str(i)) for i in large)
+    copies = await compute(task("read-recut", _copy, pieces[i], request, scratch / str(i)) for i in large)
     replaced = dict(zip(large, copies, strict=True))
     return [part for i, piece in enumerate(pieces) for part in replaced.get(i, [piece])]
 

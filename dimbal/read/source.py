@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal import events
+from dimbal.engine import Lazy, capacity
 from dimbal.errors import DataError, did_you_mean
 from dimbal.read.conditions import bind
 from dimbal.read.cutting import frames_of, span
@@ -24,8 +25,6 @@ from dimbal.read.pieces import Piece, Request, count_passing
 from dimbal.read.recut import with_small_groups
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
-from dimbal.table.lazy import Lazy
-from dimbal.table.rounds import capacity
 
 _SAMPLE_RUNS = 5
 _KEY_TYPES = {

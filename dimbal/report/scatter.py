@@ -14,7 +14,7 @@ from dimbal.report.standings import Standings
 _MOST_SAMPLERS, _SHADES = 11, 8
 _GROUND = "#46566b"
 
-Picture = Mapping[str, Any]  # "rows" and "cells" for each class, as `dimbal.selection.insight` gives them
+DensityGrid = Mapping[str, Any]  # "rows" and "cells" for each class, as `dimbal.selection.insight` gives them
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Scatter:
         return Scatter(before["rows"], counts, colours, size, maps, len(peers) - len(after))
 
 
-def _cells(picture: Picture, label: str) -> dict[tuple[int, int], float]:
+def _cells(picture: DensityGrid, label: str) -> dict[tuple[int, int], float]:
     """The sample's counts, scaled up to all the rows of the class."""
     grid = picture["cells"][label]
     scale = picture["rows"][label] / max(1, sum(map(sum, grid)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from dimbal.errors import DataError, JobError
 from dimbal.parameters import Configurable, seed_of
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.strategy import Direction, Strategy, check_strategy, wanted_counts
 from dimbal.table.table import Table
 
@@ -28,7 +28,7 @@ class Step(Configurable):
         """At most how many pairs of rows are compared."""
         return 0
 
-    async def resample(self, table: Table, context: Context) -> Table:
+    async def resample(self, table: Table, context: SamplingContext) -> Table:
         raise NotImplementedError
 
 
@@ -57,7 +57,7 @@ class Sampler(Step):
             expected[label] = counts[label] if self._sampling_type == "clean-sampling" else wanted
         return expected
 
-    async def resample(self, table: Table, context: Context) -> Table:
+    async def resample(self, table: Table, context: SamplingContext) -> Table:
         counts, classes = table.class_counts, table.classes
         self.expected_counts(counts, classes)
         changes = self._changes(counts, classes)
@@ -77,7 +77,7 @@ class Sampler(Step):
             context = replace(context, seed=seed_of(random_state))
         return await self._resample(table, changes, context) if changes else table
 
-    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+    async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         """Bring each class in `wanted` to its count."""
         raise NotImplementedError
 

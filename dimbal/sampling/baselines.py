@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 
 from dimbal.sampling.base import Step
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
+from dimbal.statistics.weights import class_weights, reweighted
 from dimbal.table.table import Table
-from dimbal.table.weights import class_weights, reweighted
 
 
 class NoResampling(Step):
     """The rows as they are."""
 
-    async def resample(self, table: Table, context: Context) -> Table:
+    async def resample(self, table: Table, context: SamplingContext) -> Table:
         return table
 
 
 class ClassWeight(Step):
     """The rows as they are, weighted so that every class counts the same."""
 
-    async def resample(self, table: Table, context: Context) -> Table:
+    async def resample(self, table: Table, context: SamplingContext) -> Table:
         return await balanced(table)
 
 
@@ -44,7 +44,7 @@ class Chain(Step):
             counts = step.expected_counts(counts, classes)
         return needed
 
-    async def resample(self, table: Table, context: Context) -> Table:
+    async def resample(self, table: Table, context: SamplingContext) -> Table:
         for position, step in enumerate(self.steps):
             table = await step.resample(table, context.branch("then", position) if position else context)
         return table

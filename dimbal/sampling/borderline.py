@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dimbal.engine import Lazy, call
 from dimbal.neighbors import Neighbors
 from dimbal.parameters import Count
 from dimbal.sampling import families
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.families import Family
 from dimbal.sampling.smote import Interpolator, neighbors_of_class
-from dimbal.table.lazy import Lazy, call
 from dimbal.table.table import Table
 
 
@@ -43,7 +43,7 @@ class BorderlineSMOTE(_NearOtherClasses):
         self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
         self._require(counts.sum(), self.m_neighbors + 1, "any class", "m_neighbors")
 
-    async def _families(self, table: Table, label: int, context: Context) -> list[Lazy[Family]]:
+    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
         k, m, any_class = self.k_neighbors, self.m_neighbors, self.kind == "borderline-2"
         members = await context.members(table, label)
         around = await neighbors_of_class(
@@ -68,7 +68,7 @@ class ADASYN(_NearOtherClasses):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.n_neighbors + 1, f"class {classes[label]!r}", "n_neighbors")
 
-    async def _families(self, table: Table, label: int, context: Context) -> list[Lazy[Family]]:
+    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
         k = self.n_neighbors
         members = await context.members(table, label)
         around = await neighbors_of_class(table, label, k, context, among_all=True)

@@ -7,15 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dimbal.engine import Constant, compute, persist, task, tree_reduce
 from dimbal.neighbors import Neighbors, nearest, outvoted
 from dimbal.parameters import Count
 from dimbal.sampling.base import Sampler
-from dimbal.sampling.context import Context, features_only
+from dimbal.sampling.context import SamplingContext, features_only
 from dimbal.sampling.picking import rows_numbered, without_rows
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import Block
-from dimbal.table.lazy import Held, task, tree
-from dimbal.table.rounds import compute_all, keep
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -32,13 +31,13 @@ class TomekLinks(Cleaner):
     def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
         return 2 * int(counts.sum() - counts.max()) * int(counts.sum())
 
-    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+    async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         counts, everyone = table.class_counts, features_only(table)
         space = await context.space_of(table, minority_of(counts))
         # A link joins two classes, so one of its ends is outside the largest.
         others = [label for label in range(len(counts)) if label != counts.argmax()]
         outward = await _crossings(
-            await everyone.only(others).compacted("tomek").kept("tomek"), everyone, space
+            await everyone.only(others).compacted("tomek").persist("tomek"), everyone, space
         )
         if not len(outward):
             return table
@@ -50,7 +49,7 @@ class TomekLinks(Cleaner):
         )
         ends = np.concatenate([outward[answered], back[reply]])
         dropped = np.unique(ends["from"][np.isin(ends["label"], list(wanted))])
-        return await without_rows("tomek-drop", table, Held(dropped))
+        return await without_rows("tomek-drop", table, Constant(dropped))
 
 
 class EditedNearestNeighbours(Cleaner):
@@ -65,20 +64,22 @@ class EditedNearestNeighbours(Cleaner):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts.sum(), self.n_neighbors + 1, "any class", "n_neighbors")
 
-    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+    async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         everyone = features_only(table)
         queries = everyone if len(wanted) == len(table.classes) else everyone.only(list(wanted))
         space = await context.space_of(table, minority_of(table.class_counts))
         dropped = await outvoted(
             "enn", queries, everyone, self.n_neighbors, space, unanimous=self.kind_sel == "all"
         )
-        return await without_rows("enn-drop", table, await keep(tree("enn", np.concatenate, dropped)))
+        return await without_rows(
+            "enn-drop", table, await persist(tree_reduce("enn", np.concatenate, dropped))
+        )
 
 
 async def _crossings(queries: Table, everyone: Table, space: Space) -> np.ndarray:
     """The queries whose nearest neighbour is of another class."""
     found = zip(queries.blocks, await nearest("tomek", queries, everyone, 1, space), strict=True)
-    return np.concatenate(await compute_all(task("tomek", _crossing, block, near) for block, near in found))
+    return np.concatenate(await compute(task("tomek", _crossing, block, near) for block, near in found))
 
 
 def _crossing(block: Block, neighbors: Neighbors) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dimbal.sampling.baselines import Chain
 from dimbal.sampling.cleaning import Cleaner, EditedNearestNeighbours, TomekLinks
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.oversampling import OverSampler
 from dimbal.sampling.smote import SMOTE
 from dimbal.table.table import Table
@@ -39,7 +39,7 @@ class _SmoteThenClean(OverSampler):
     def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
         return self._chain().distances_needed(counts, classes)
 
-    async def resample(self, table: Table, context: Context) -> Table:
+    async def resample(self, table: Table, context: SamplingContext) -> Table:
         return await self._chain().resample(table, context)
 
     def _cleaner(self) -> Cleaner:

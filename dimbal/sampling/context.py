@@ -8,17 +8,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dimbal import events
+from dimbal.engine import Once, compute
 from dimbal.errors import DataError
 from dimbal.kernels.draws import derive_seed
+from dimbal.statistics.moments import moments
 from dimbal.table.block import Block
-from dimbal.table.moments import moments
-from dimbal.table.rounds import Once, compute
 from dimbal.table.space import Space
 from dimbal.table.table import Table, most_rows_per_block
 
 
 @dataclass(frozen=True)
-class Context:
+class SamplingContext:
     space: Space
     seed: int
     n_categorical: int = 0
@@ -29,7 +29,7 @@ class Context:
     def width(self) -> int:
         return len(self.space.scale) + self.n_categorical
 
-    def branch(self, *purpose: int | str) -> Context:
+    def branch(self, *purpose: int | str) -> SamplingContext:
         """The same, with an independent seed."""
         return replace(self, seed=derive_seed(self.seed, *purpose))
 
@@ -60,7 +60,7 @@ async def members_of(table: Table, label: int, width: int, once: Once) -> Table:
     """One class's rows, in full blocks on the workers."""
     size = most_rows_per_block(width)
     return await once(
-        ("members", table, label), lambda: table.of_class("resample-gather", label, size).kept("resample")
+        ("members", table, label), lambda: table.of_class("resample-gather", label, size).persist("resample")
     )
 
 

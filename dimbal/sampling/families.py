@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dimbal.engine import Lazy, call, task
 from dimbal.kernels.draws import derive_seed, uniform
 from dimbal.kernels.synthesis import interpolated, most_common
 from dimbal.neighbors import Neighbors
 from dimbal.sampling.oversampling import offspring
 from dimbal.table.block import PARENT, Block
-from dimbal.table.lazy import Lazy, call, task
 from dimbal.table.table import Table
 
 
@@ -54,9 +54,9 @@ def children(family: Family, span: range, seed: int, parent_votes: bool) -> Bloc
     if not kin.all():  # Borderline-2 stays on the parent's half of the way to another class.
         steps = np.where(kin[ends], steps, steps * draw("half") / 2)
 
-    bare = replace(members, numbers=members.numbers[:, :0])
+    bare = replace(members, numbers=members.to_numpy()[:, :0])
     new = offspring(bare.take(starts), rows, members.extras.get(PARENT, members.rows)[ends])
-    new = replace(new, numbers=interpolated(members.numbers, starts, ends, steps))
+    new = replace(new, numbers=interpolated(members.to_numpy(), starts, ends, steps))
     if not members.codes.shape[1]:
         return new
     voters = family.neighbors[starts]

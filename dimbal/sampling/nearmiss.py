@@ -8,15 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dimbal.engine import Constant, compute, task, together
 from dimbal.neighbors import Neighbors, nearest, smallest_mean_distance
 from dimbal.parameters import Count
 from dimbal.sampling.base import Sampler
-from dimbal.sampling.context import Context, features_only
+from dimbal.sampling.context import SamplingContext, features_only
 from dimbal.sampling.picking import rows_numbered
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import ORDER, Block
-from dimbal.table.lazy import Held, task
-from dimbal.table.rounds import compute_all, together
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -46,7 +45,7 @@ class NearMiss(Sampler):
                 counts[label], self.n_neighbors_ver3, f"class {classes[label]!r}", "n_neighbors_ver3"
             )
 
-    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+    async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         smallest = minority_of(table.class_counts)
         space = await context.space_of(table, smallest)
         # Under other numbers, the smallest class can be thinned too: a row then counts as its own neighbour.
@@ -63,8 +62,10 @@ class NearMiss(Sampler):
                 )
         best_first = np.concatenate(picks)
         places = np.argsort(best_first)
-        kept, thinned = Held(best_first[places]), np.isin(np.arange(len(table.classes)), list(wanted))
-        return (await table.where("nearmiss-keep", _is_kept, kept, thinned)).map(_ordered, kept, Held(places))
+        kept, thinned = Constant(best_first[places]), np.isin(np.arange(len(table.classes)), list(wanted))
+        return (await table.where("nearmiss-keep", _is_kept, kept, thinned)).map(
+            _ordered, kept, Constant(places)
+        )
 
     async def _best_first(self, candidates: Table, minority: Table, count: int, space: Space) -> np.ndarray:
         if not count:
@@ -74,10 +75,10 @@ class NearMiss(Sampler):
                 "nearmiss", candidates, minority, self.n_neighbors, count, space, farthest=self.version == 2
             )
         closest = await nearest("nearmiss", minority, candidates, self.n_neighbors_ver3, space)
-        rows = np.unique(np.concatenate([found.rows for found in await compute_all(closest)]))
+        rows = np.unique(np.concatenate([found.rows for found in await compute(closest)]))
         shortlist = await rows_numbered("nearmiss-shortlist", candidates, rows)
         nearby = await nearest("nearmiss", shortlist, minority, self.n_neighbors, space)
-        totals = np.concatenate(await compute_all(task("nearmiss", _total, found) for found in nearby))
+        totals = np.concatenate(await compute(task("nearmiss", _total, found) for found in nearby))
         return rows[np.argsort(-totals, kind="stable")[:count]]
 
 

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import Lazy, task, together
 from dimbal.kernels.draws import apportion, derive_seed
 from dimbal.parameters import RandomState
 from dimbal.sampling.base import Sampler
-from dimbal.sampling.context import Context
-from dimbal.table import lazy
+from dimbal.sampling.context import SamplingContext
 from dimbal.table.block import NEIGHBOR, PARENT, SYNTHETIC, Block
-from dimbal.table.lazy import Lazy
-from dimbal.table.rounds import together
 from dimbal.table.table import Table, rows_per_block
 
 
@@ -24,7 +22,7 @@ class OverSampler(Sampler):
 
     _sampling_type = "over-sampling"
 
-    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+    async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         missing = {label: count - int(table.class_counts[label]) for label, count in wanted.items()}
         first_rows = table.row_limit + np.cumsum([0, *missing.values()])
         additions = await together(
@@ -33,7 +31,9 @@ class OverSampler(Sampler):
         )
         return Table.concat([table.map(with_origins), *(added for added in additions if added)])
 
-    async def _new_rows(self, table: Table, label: int, rows: range, context: Context) -> Table | None:
+    async def _new_rows(
+        self, table: Table, label: int, rows: range, context: SamplingContext
+    ) -> Table | None:
         """Rows of one class with these numbers, or None if the class offers nothing to grow from."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ def grown(
     table: Table,
     label: int,
     rows: range,
-    context: Context,
+    context: SamplingContext,
     make: Callable[..., Block],
     sources: Sequence[Lazy[Any]],
     weights: np.ndarray,
@@ -58,7 +58,10 @@ def grown(
     ]
     counts = np.zeros((len(spans), len(table.classes)), np.int64)
     counts[:, label] = [len(span) for _, span in spans]
-    blocks = [lazy.source("resample-rows", make, source, span, context.seed, *args) for source, span in spans]
+    blocks = [
+        task("resample-rows", make, source, span, context.seed, *args, is_source=True)
+        for source, span in spans
+    ]
     return replace(table, blocks=blocks, counts=counts, row_limit=rows.stop)
 
 
@@ -76,4 +79,4 @@ def offspring(parents: Block, rows: np.ndarray, neighbors: np.ndarray | None = N
         NEIGHBOR: np.full(len(rows), -1) if neighbors is None else neighbors,
         SYNTHETIC: np.ones(len(rows), bool),
     }
-    return parents.with_extras(**origins).changed(rows=rows)
+    return replace(parents.with_extras(**origins), rows=rows)

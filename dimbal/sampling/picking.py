@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from dimbal.engine import Constant, Lazy
 from dimbal.table.block import Block
-from dimbal.table.lazy import Held, Lazy
 from dimbal.table.table import Table
 
 
 async def rows_numbered(name: str, table: Table, rows: np.ndarray) -> Table:
     """A few rows, given by sorted numbers, gathered into full blocks on the workers."""
-    return await (await table.where(name, Block.among, Held(rows))).compacted(name).kept(name)
+    return await (await table.where(name, Block.among, Constant(rows))).compacted(name).persist(name)
 
 
 async def without_rows(name: str, table: Table, rows: Lazy[np.ndarray]) -> Table:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import compute
 from dimbal.errors import JobError
 from dimbal.kernels.draws import derive_seed, uniform
 from dimbal.parameters import NotNegative
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.oversampling import OverSampler, grown, offspring
+from dimbal.statistics.moments import moments
 from dimbal.table.block import Block
-from dimbal.table.moments import moments
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 
@@ -36,7 +36,7 @@ class RandomOverSampler(OverSampler):
             raise JobError(f"shrinkage needs a factor for every class that grows, and lacks {label!r}.")
         return by_name[str(label)]
 
-    async def _new_rows(self, table: Table, label: int, rows: range, context: Context) -> Table:
+    async def _new_rows(self, table: Table, label: int, rows: range, context: SamplingContext) -> Table:
         members = await context.members(table, label)
         noise = None
         if shrinkage := self._shrinkage_of(table.classes[label]):
@@ -54,5 +54,7 @@ def _copies(members: Block, span: range, seed: int, noise: np.ndarray | None) ->
     from scipy.special import ndtri  # a tenth of a second to import
 
     cells = np.arange(span.start * len(noise), span.stop * len(noise))
-    gaussian = ndtri(uniform(derive_seed(seed, "noise"), cells).clip(2.0**-53)).reshape(copies.numbers.shape)
-    return replace(copies, numbers=(copies.numbers + gaussian * noise).astype(copies.numbers.dtype))
+    gaussian = ndtri(uniform(derive_seed(seed, "noise"), cells).clip(2.0**-53)).reshape(
+        copies.to_numpy().shape
+    )
+    return replace(copies, numbers=(copies.to_numpy() + gaussian * noise).astype(copies.to_numpy().dtype))

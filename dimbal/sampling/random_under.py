@@ -9,7 +9,7 @@ import numpy as np
 from dimbal.kernels.draws import apportion, derive_seed
 from dimbal.parameters import RandomState
 from dimbal.sampling.base import Sampler
-from dimbal.sampling.context import Context
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.oversampling import with_origins
 from dimbal.table.block import Block
 from dimbal.table.table import Table
@@ -25,7 +25,7 @@ class RandomUnderSampler(Sampler):
 
     _sampling_type = "under-sampling"
 
-    async def _resample(self, table: Table, wanted: dict[int, int], context: Context) -> Table:
+    async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         draws: list[dict[int, _Draw]] = [{} for _ in table.blocks]
         counts = table.counts.copy()
         for label, count in wanted.items():

@@ -9,16 +9,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from dimbal.engine import Lazy, capacity, compute, persist
 from dimbal.errors import DataError
 from dimbal.neighbors import Neighbors, nearest
 from dimbal.parameters import Count
 from dimbal.sampling import families
-from dimbal.sampling.context import Context, features_only
+from dimbal.sampling.context import SamplingContext, features_only
 from dimbal.sampling.families import Family
 from dimbal.sampling.oversampling import OverSampler, grown
 from dimbal.table.block import Block
-from dimbal.table.lazy import Lazy
-from dimbal.table.rounds import capacity, compute_all, keep, keep_all
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -29,15 +28,17 @@ class Interpolator(OverSampler):
     _parent_votes: ClassVar[bool] = False
     _no_parents: ClassVar[str] = ""
 
-    async def _families(self, table: Table, label: int, context: Context) -> list[Lazy[Family]]:
+    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
         raise NotImplementedError
 
-    async def _new_rows(self, table: Table, label: int, rows: range, context: Context) -> Table | None:
+    async def _new_rows(
+        self, table: Table, label: int, rows: range, context: SamplingContext
+    ) -> Table | None:
         # Each family draws on every block of its class, so all at once would make a quadratic graph.
         waiting, sources = iter(await self._families(table, label, context)), list[Lazy[Family]]()
-        while batch := await keep_all(islice(waiting, capacity().threads)):
+        while batch := await persist(islice(waiting, capacity().threads)):
             sources += batch
-        weights = np.array(await compute_all(families.sizes(sources)))
+        weights = np.array(await compute(families.sizes(sources)))
         if not weights.any():
             context.warn(
                 f"{type(self).__name__} adds no rows of class {table.classes[label]!r}, because "
@@ -48,7 +49,7 @@ class Interpolator(OverSampler):
 
 
 async def neighbors_of_class(
-    table: Table, label: int, k: int, context: Context, among_all: bool = False
+    table: Table, label: int, k: int, context: SamplingContext, among_all: bool = False
 ) -> list[Lazy[Neighbors]]:
     """The k nearest to each of `context.members`, within the class or among all rows."""
 
@@ -74,12 +75,12 @@ class SMOTE(Interpolator):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
 
-    async def _families(self, table: Table, label: int, context: Context) -> list[Lazy[Family]]:
+    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
         members = await context.members(table, label)
         found = zip(members.blocks, await self._neighbors(table, label, context), strict=True)
         return [families.family(block, near, self.k_neighbors, members, None) for block, near in found]
 
-    async def _neighbors(self, table: Table, label: int, context: Context) -> list[Lazy[Neighbors]]:
+    async def _neighbors(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Neighbors]]:
         return await neighbors_of_class(table, label, self.k_neighbors, context)
 
 
@@ -88,11 +89,11 @@ class SMOTEN(SMOTE):
 
     _parent_votes = True
 
-    async def _neighbors(self, table: Table, label: int, context: Context) -> list[Lazy[Neighbors]]:
+    async def _neighbors(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Neighbors]]:
         if len(context.space.scale):
             raise DataError("smoten takes categorical features only. Use smote, which takes both kinds.")
         n_classes = len(table.classes)
-        tallies = await keep(table.reduce("smote-levels", _level_tallies, _summed_tallies, n_classes))
+        tallies = await persist(table.reduce("smote-levels", _level_tallies, _summed_tallies, n_classes))
         members = (await context.members(table, label)).map(_as_class_shares, tallies)
         width = context.n_categorical * (1 if n_classes == 2 else n_classes)
         space = Space(np.zeros(width), np.ones(width))

@@ -9,19 +9,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dimbal import events
+from dimbal.engine import together
 from dimbal.errors import JobError
 from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.metrics.quantile_map import Bands, QuantileMap
-from dimbal.metrics.threshold import BUDGET_TOLERANCE, Cut
+from dimbal.metrics.threshold import BUDGET_TOLERANCE, Threshold
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.comparison import is_tie
-from dimbal.selection.experiment import Experiment, Protocol
+from dimbal.selection.experiment import EvaluationProtocol, Experiment
 from dimbal.selection.fitting import Assignment, Checkpoints, Fit, Fitter
 from dimbal.selection.held_out import HeldOutScores
 from dimbal.split.base import Fold
-from dimbal.table.rounds import together
 from dimbal.table.table import Table
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ _FITS_PER_WAVE = 36
 class Outcome:
     candidate: Candidate
     calibration: Calibration
-    cut: Cut | None
+    cut: Threshold | None
     cv: dict[str, dict[str, Any]]  # metric: its mean, std and value on each fold
     validation_curves: dict[str, Any]
     # The rest is for finalists only: each grid's best point, and every candidate without a grid.
@@ -101,7 +101,7 @@ def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
     return min(tied or outcomes, key=lambda one: one.candidate.complexity)
 
 
-def _check_budget(best: Outcome, protocol: Protocol) -> None:
+def _check_budget(best: Outcome, protocol: EvaluationProtocol) -> None:
     """A model that gives its highest score to too many rows has no threshold within the budget."""
     if protocol.threshold.rule == "alerts" and best.cut and best.cut.note:
         budget = protocol.threshold.value or protocol.context.alerts_per_day

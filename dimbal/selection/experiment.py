@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
 from dimbal import events
+from dimbal.engine import together
 from dimbal.errors import DataError
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
 from dimbal.read.dataset import Dataset
@@ -22,20 +23,18 @@ from dimbal.split.base import Fold, Size, Splitter
 from dimbal.split.calendar import Calendar, check_covered
 from dimbal.table.clock import Clock
 from dimbal.table.design import Design
-from dimbal.table.rounds import together
-from dimbal.table.settling import fits_in_memory, settled
 from dimbal.table.table import Table
 
 
 @dataclass(frozen=True)
-class Protocol:
+class EvaluationProtocol:
     """How candidates are compared."""
 
     splitter: Splitter
     test_size: Size
     n_folds: int
     prepare: PrepareOptions
-    context: Context
+    context: MetricContext
     select_by: str
     threshold: ThresholdRule
     seed: int
@@ -44,14 +43,14 @@ class Protocol:
 @dataclass(frozen=True, eq=False)
 class Experiment:
     dataset: Dataset
-    protocol: Protocol
+    protocol: EvaluationProtocol
     candidates: Sequence[Candidate]
     final: Fold
     folds: Sequence[Fold] = field(default_factory=list)
     calendar: Calendar | None = None  # if the data has days
     day_shares: Mapping[Fold, Mapping[int, float]] = field(default_factory=dict)
 
-    def context_of(self, fold: Fold) -> Context:
+    def context_of(self, fold: Fold) -> MetricContext:
         """What the metrics need to know of a fold's held-out rows."""
         return replace(self.protocol.context, day_shares=self.day_shares.get(fold, {}))
 
@@ -80,11 +79,12 @@ class Experiment:
         )
 
 
-async def lay_out(dataset: Dataset, protocol: Protocol, candidates: Sequence[Candidate]) -> Experiment:
-    keep = fits_in_memory(dataset.source.n_rows * dataset.bytes_per_row)
-    settle = partial(settled, "read", keep)
-    table = await settle(dataset.table())
-    final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, settle)
+async def lay_out(
+    dataset: Dataset, protocol: EvaluationProtocol, candidates: Sequence[Candidate]
+) -> Experiment:
+    persist = methodcaller("persist_if_fits", "read", dataset.source.n_rows * dataset.bytes_per_row)
+    table = await persist(dataset.table())
+    final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, persist)
     if protocol.context.has_weights:
         final, *folds = await with_unit_weights([final, *folds], dataset.declared.weight)
     experiment = Experiment(dataset, protocol, candidates, final, folds)

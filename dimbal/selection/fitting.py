@@ -7,22 +7,20 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from dimbal import events
+from dimbal.engine import Once, fits_in_memory, memory, together
 from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Epoch, Training, Unscaled
 from dimbal.prepare.preparation import Preparation
 from dimbal.sampling.baselines import Chain
-from dimbal.sampling.context import Context, members_of
+from dimbal.sampling.context import SamplingContext, members_of
 from dimbal.selection.candidates import Candidate, Choice
 from dimbal.selection.experiment import Experiment
-from dimbal.selection.insight import Picture
-from dimbal.selection.scorer import Scorer
+from dimbal.selection.insight import DensityGrid
 from dimbal.split.base import Fold
 from dimbal.split.stopping import stopping_slice
-from dimbal.table import memory
 from dimbal.table.block import WEIGHT, Block
-from dimbal.table.rounds import Once, together
-from dimbal.table.settling import fits_in_memory
 from dimbal.table.table import Table
+from dimbal.training.scorer import Scorer
 
 Assignment = tuple[Candidate, Fold]
 
@@ -50,7 +48,7 @@ class Prepared:
     rows: Table
     stopping: Table | None
     preparation: Preparation
-    context: Context
+    context: SamplingContext
 
 
 async def prepare(
@@ -61,13 +59,13 @@ async def prepare(
     seed = derive_seed(protocol.seed, experiment.name_of(fold))
     rows, stopping = rows or fold.train.map(Block.only_extras, WEIGHT), None
     if stops_early and (sliced := await stopping_slice(rows, seed)):
-        rows, stopping = sliced.train, await sliced.held_out.compacted("prepare-stopping").kept("prepare")
+        rows, stopping = sliced.train, await sliced.held_out.compacted("prepare-stopping").persist("prepare")
     once, rarest = Once(), int(rows.class_counts.argmin())
     work: list[Any] = [Preparation.fit(rows, layout, protocol.prepare)]
     if rows.class_counts[rarest] <= _RARE_SHARE * rows.n_rows and experiment.distances_needed():
         work.append(members_of(rows, rarest, layout.width, once))  # The search would spend a pass on it.
     preparation, *_ = await together(work)
-    context = Context(preparation.space, seed, len(layout.levels), unattended=True, once=once)
+    context = SamplingContext(preparation.space, seed, len(layout.levels), unattended=True, once=once)
     return Prepared(rows, stopping, preparation, context)
 
 
@@ -111,7 +109,7 @@ class Fitter:
             rows = rows.compacted("resample")
             share = memory.UNDERSAMPLED / (len(self._experiment.folds) + 1)
             if fits_in_memory(rows.n_rows * self._experiment.dataset.bytes_per_row, share):
-                rows = await rows.kept("resample")
+                rows = await rows.persist("resample")
         facts: dict[str, Any] = {"resampled_rows": counts_by_label(rows)}
         if fold is self._experiment.final:
             events.emit(
@@ -121,7 +119,7 @@ class Fitter:
                 after=counts_by_label(rows),
             )
             picture = await self._once(
-                (prepared, "picture"), lambda: Picture.of(prepared.rows, prepared.preparation)
+                (prepared, "picture"), lambda: DensityGrid.of(prepared.rows, prepared.preparation)
             )
             facts["picture"] = await picture.draw(rows)
         return rows, facts

@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from dimbal.engine import Constant, fits_in_memory, memory, together
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.fitting import Assignment, Fit
-from dimbal.selection.scorer import scored
-from dimbal.table import memory
-from dimbal.table.lazy import Held
-from dimbal.table.parking import parked
-from dimbal.table.rounds import together
-from dimbal.table.settling import fits_in_memory
+from dimbal.table.spill import spill
 from dimbal.table.table import Table
+from dimbal.training.scorer import scored
 
 _BYTES_PER_SCORE = 40  # at most, with the row's number, label, weight, amount, day and group
 _SCORES_IN_A_BLOCK = 2**19
@@ -37,10 +34,10 @@ class HeldOutScores:
         work = []
         for (_, fold), fit in fits.items():
             # Scores are narrow: a task for each block that they came from would cost more than its work.
-            scores = fold.held_out.map(scored, Held(fit.scorer))
+            scores = fold.held_out.map(scored, Constant(fit.scorer))
             scores = replace(scores, block_rows=_SCORES_IN_A_BLOCK // n_classes).compacted(name)
             folder = self._scratch / ("test-scores" if fold is self._final else "fold-scores")
-            work.append(scores.kept(name) if keep else parked(name, scores, folder))
+            work.append(scores.persist(name) if keep else spill(name, scores, folder))
         self._tables |= zip(fits, await together(work), strict=True)
 
     def forget_folds(self) -> None:

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.engine import Constant, Lazy, compute, task
 from dimbal.prepare.preparation import Preparation
-from dimbal.selection.scorer import Scorer
+from dimbal.statistics.sample import evenly_spaced
 from dimbal.table.block import Block
 from dimbal.table.layout import Layout
-from dimbal.table.lazy import Held, Lazy, task
-from dimbal.table.rounds import compute, compute_all
-from dimbal.table.sample import evenly_spaced
 from dimbal.table.table import Table
+from dimbal.training.scorer import Scorer
 
 _CELLS = 32
 _PICTURE_ROWS, _MOST_CLASSES_DRAWN, _MOST_COLUMNS_DRAWN = 6_000, 6, 200
@@ -24,20 +23,20 @@ _DRAWING, _SHUFFLING = "resample-picture", "publish-influence"
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class DensityGrid:
     """Counts rows in the cells of one plane, before and after resampling."""
 
     plane: _Plane
     before: dict[str, Any]
 
     @staticmethod
-    async def of(rows: Table, preparation: Preparation) -> Picture:
+    async def of(rows: Table, preparation: Preparation) -> DensityGrid:
         rising = np.argsort(rows.class_counts, kind="stable").tolist()
         drawn = sorted({*rising[: _MOST_CLASSES_DRAWN - 1], rising[-1]})
         sample = _sample(_DRAWING, rows, _PICTURE_ROWS)
         plane = task(_DRAWING, _Plane.through, sample, preparation, drawn)
-        found: list[Any] = await compute_all([plane, task(_DRAWING, _Plane.cells, plane, sample)])
-        return Picture(found[0], _with_counts(found[1], rows))
+        found: list[Any] = await compute([plane, task(_DRAWING, _Plane.cells, plane, sample)])
+        return DensityGrid(found[0], _with_counts(found[1], rows))
 
     async def draw(self, resampled: Table) -> dict[str, Any]:
         """`before` and `after` each hold the `rows` of every class, and the `cells` of a few."""
@@ -80,7 +79,7 @@ async def influence(rows: Table, scorer: Scorer, layout: Layout) -> list[dict[st
     names = [*layout.numeric, *layout.levels]
     # The sample is scored once for each feature, so the work grows with the square of their number.
     size = min(max(_INFLUENCE_CELLS // len(names) ** 2, _FEWEST_INFLUENCE_ROWS), _MOST_INFLUENCE_ROWS)
-    shifts = await compute(task(_SHUFFLING, _shifts, _sample(_SHUFFLING, rows, size), Held(scorer)))
+    shifts = await compute(task(_SHUFFLING, _shifts, _sample(_SHUFFLING, rows, size), Constant(scorer)))
     ranked = sorted(zip(names, shifts, strict=True), key=lambda pair: -pair[1])
     return [{"feature": name, "influence": shift} for name, shift in ranked[:_MOST_FEATURES_LISTED]]
 
@@ -102,12 +101,12 @@ def _matrix(sample: Block, preparation: Preparation) -> np.ndarray:
 
 
 def _shifts(sample: Block, scorer: Scorer) -> list[float]:
-    before, order = scorer.scored(sample).numbers, np.random.default_rng(0).permutation(len(sample))
+    before, order = scorer.scored(sample).to_numpy(), np.random.default_rng(0).permutation(len(sample))
     shifts = []
-    for part in ("numbers", "codes"):
-        for column in range(getattr(sample, part).shape[1]):
-            shuffled = getattr(sample, part).copy()
+    for part, values in {"numbers": sample.to_numpy(), "codes": sample.codes}.items():
+        for column in range(values.shape[1]):
+            shuffled: Any = values.copy()
             shuffled[:, column] = shuffled[order, column]
-            after = scorer.scored(replace(sample, **{part: shuffled})).numbers
+            after = scorer.scored(replace(sample, **{part: shuffled})).to_numpy()
             shifts.append(float(np.abs(after - before).mean()))
     return shifts

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dimbal.engine import compute, together
 from dimbal.errors import DataError
 from dimbal.read.copies import FEWEST_ORIGINALS, Copies, find_copies
 from dimbal.read.leaks import leaking_features
 from dimbal.split.base import Fold
 from dimbal.table.block import Block
-from dimbal.table.rounds import compute_all, together
 from dimbal.table.table import Table
 
 if TYPE_CHECKING:
@@ -56,8 +56,8 @@ async def _check_copies(experiment: Experiment) -> None:
 
 async def _held_out_and_leaked(copies: Copies, folds: Sequence[Fold]) -> tuple[np.ndarray, np.ndarray]:
     """Which of the sampled rows are held out in some fold, and which have a copy in its training rows."""
-    sides = await compute_all(
-        table.rows_alone.reduce("split-copies", _rows_among, np.concatenate, copies.rows)
+    sides = await compute(
+        table.without_features.reduce("split-copies", _rows_among, np.concatenate, copies.rows)
         for fold in folds
         for table in (fold.train, fold.held_out)
     )

@@ -5,10 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+from dimbal.engine import capacity, memory
 from dimbal.models.base import SLICE_CELLS
 from dimbal.selection.candidates import Candidate
-from dimbal.table import memory
-from dimbal.table.rounds import capacity
 
 if TYPE_CHECKING:
     from dimbal.selection.experiment import Experiment

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from dimbal.engine import together
 from dimbal.errors import DataError
 from dimbal.split.base import Fold
-from dimbal.table.rounds import together
-from dimbal.table.weights import class_weights, reweighted
+from dimbal.statistics.weights import class_weights, reweighted
 
 
 async def with_unit_weights(folds: Sequence[Fold], column: str | None) -> list[Fold]:
     """Every weight over the mean of the first fold's training rows, so that no test row sets the scale."""
-    totals = await together(class_weights("split-weights", fold.train.rows_alone) for fold in folds)
+    totals = await together(class_weights("split-weights", fold.train.without_features) for fold in folds)
     for fold, by_class in zip(folds, totals, strict=True):
         for label in np.flatnonzero((by_class == 0) & (fold.train.class_counts > 0)).tolist():
             raise DataError(

@@ -9,14 +9,14 @@ from fractions import Fraction
 
 import numpy as np
 
+from dimbal.engine import together
 from dimbal.errors import DataError
 from dimbal.kernels.draws import derive_seed
 from dimbal.table.block import PART, Block
-from dimbal.table.rounds import together
 from dimbal.table.table import Table
 
 Size = int | float  # a row count, or a share below 1
-Settle = Callable[[Table], Awaitable[Table]]  # applied to a table that several folds are views of
+Persist = Callable[[Table], Awaitable[Table]]  # applied to a table that several folds are views of
 
 VALIDATION_SHARE = 0.2
 
@@ -48,19 +48,21 @@ class Splitter:
         n_held = rows_of(size, table.n_rows)
         return await fold_of(await self.label(table, np.array([table.n_rows - n_held, n_held])), 1)
 
-    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
-        """The settled table and its folds. With `n_folds` 0 there is one validation hold-out."""
+    async def folds(self, table: Table, n_folds: int, persist: Persist = as_is) -> tuple[Table, list[Fold]]:
+        """The persisted table and its folds. With `n_folds` 0 there is one validation hold-out."""
         if not n_folds:
-            settled = await settle(table)
-            return settled, [await self.hold_out(settled, VALIDATION_SHARE)]
-        labelled = await settle(await self.label(table, equal_parts(table.n_rows, n_folds)))
+            persisted = await persist(table)
+            return persisted, [await self.hold_out(persisted, VALIDATION_SHARE)]
+        labelled = await persist(await self.label(table, equal_parts(table.n_rows, n_folds)))
         return labelled, await together(fold_of(labelled, part) for part in range(n_folds))
 
-    async def split(self, table: Table, size: Size, n_folds: int, settle: Settle) -> tuple[Fold, list[Fold]]:
+    async def split(
+        self, table: Table, size: Size, n_folds: int, persist: Persist
+    ) -> tuple[Fold, list[Fold]]:
         """The training and test rows, and the folds of the training rows."""
         final = await self.hold_out(table, size)
-        train, folds = await self.folds(final.train, n_folds, settle)
-        return Fold(train, await settle(final.held_out)), folds
+        train, folds = await self.folds(final.train, n_folds, persist)
+        return Fold(train, await persist(final.held_out)), folds
 
     async def label(self, table: Table, sizes: np.ndarray) -> Table:
         """The table with each row's `PART`, part `p` having `sizes[p]` rows or as near as can be."""

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dimbal.engine import persist, task
 from dimbal.errors import DataError
-from dimbal.kernels.dealing import deal
 from dimbal.kernels.draws import uniform
+from dimbal.kernels.group_assignment import deal
 from dimbal.split.base import Splitter, seed_for, with_parts
 from dimbal.table.block import GROUP, Block
-from dimbal.table.lazy import task
-from dimbal.table.rounds import keep
 from dimbal.table.table import Table
 
 _MOST_GROUPS_DEALT = 100_000
@@ -29,8 +28,8 @@ class Grouped(Splitter):
         counts, shares = table.class_counts, sizes / sizes.sum()
         seed = seed_for(self.seed, table)
         by_rarity = np.argsort(np.argsort(counts, kind="stable")).astype(np.int16)
-        tally = table.rows_alone.reduce("split-groups", _Tally.of, _Tally.merge, by_rarity)
-        dealt = await keep(task("split-groups", _dealt, tally, shares, seed))
+        tally = table.without_features.reduce("split-groups", _Tally.of, _Tally.merge, by_rarity)
+        dealt = await persist(task("split-groups", _dealt, tally, shares, seed))
         return table.map(_labelled, dealt, shares, seed)
 
 

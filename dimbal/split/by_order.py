@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dimbal.engine import compute, together
 from dimbal.errors import DataError
-from dimbal.split.base import Fold, Settle, Size, Splitter, as_is, equal_parts, fold_of, with_parts
+from dimbal.split.base import Fold, Persist, Size, Splitter, as_is, equal_parts, fold_of, with_parts
 from dimbal.split.by_rank import Plain
 from dimbal.split.timeline import Point, Timeline, time_as_number
+from dimbal.statistics.moments import Moments, moments
 from dimbal.table.block import PART, Block
-from dimbal.table.moments import Moments, moments
-from dimbal.table.rounds import compute, together
 from dimbal.table.table import Table
 
 
@@ -22,10 +22,10 @@ class Ordered(Splitter):
 
     by_time: bool
 
-    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
+    async def folds(self, table: Table, n_folds: int, persist: Persist = as_is) -> tuple[Table, list[Fold]]:
         if not n_folds:
-            return await super().folds(table, 0, settle)
-        labelled = await settle(await self.label(table, equal_parts(table.n_rows, n_folds + 1)))
+            return await super().folds(table, 0, persist)
+        labelled = await persist(await self.label(table, equal_parts(table.n_rows, n_folds + 1)))
         return labelled, await together(_following(labelled, part) for part in range(1, n_folds + 1))
 
     async def label(self, table: Table, sizes: np.ndarray) -> Table:
@@ -50,12 +50,12 @@ class Marked(Splitter):
             )
         return fold
 
-    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
-        return await self.inner.folds(table, n_folds, settle)
+    async def folds(self, table: Table, n_folds: int, persist: Persist = as_is) -> tuple[Table, list[Fold]]:
+        return await self.inner.folds(table, n_folds, persist)
 
 
 async def time_span(table: Table) -> Moments:
-    return await compute(moments("split-times", table.rows_alone.map(time_as_number)))
+    return await compute(moments("split-times", table.without_features.map(time_as_number)))
 
 
 async def _following(labelled: Table, part: int) -> Fold:

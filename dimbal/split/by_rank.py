@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dimbal.engine import compute
 from dimbal.kernels.draws import derive_seed, permuted
 from dimbal.split.base import Splitter, seed_for, with_parts
 from dimbal.table.block import Block
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 _PARTS_WORTH_A_SEARCH = 16

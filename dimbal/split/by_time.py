@@ -7,11 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from dimbal.engine import persist, together
 from dimbal.errors import DataError
 from dimbal.split.base import (
     VALIDATION_SHARE,
     Fold,
-    Settle,
+    Persist,
     Size,
     Splitter,
     Window,
@@ -22,7 +23,6 @@ from dimbal.split.base import (
 from dimbal.split.timeline import ALWAYS, Point, Timeline
 from dimbal.table.block import DAY, GROUP, TIME, Block
 from dimbal.table.clock import MICROSECONDS_A_DAY, Clock
-from dimbal.table.rounds import keep, together
 from dimbal.table.table import Table
 
 _DAWN = ALWAYS[0]
@@ -44,18 +44,20 @@ class Timed(Splitter):
         past, end = await self._past(table, as_is)
         return await self._final(past, await self._test_start(past, end, size), end)
 
-    async def split(self, table: Table, size: Size, n_folds: int, settle: Settle) -> tuple[Fold, list[Fold]]:
-        past, end = await self._past(table, settle)
+    async def split(
+        self, table: Table, size: Size, n_folds: int, persist: Persist
+    ) -> tuple[Fold, list[Fold]]:
+        past, end = await self._past(table, persist)
         start = await self._test_start(past, end, size)
         final, last = await self._final(past, start, end), self._before(start, self.gap)
         length = self.test or (self.train and end.time - start.time)
         return final, await self._folds(await past.between(_DAWN, last), n_folds, last, length)
 
-    async def folds(self, table: Table, n_folds: int, settle: Settle = as_is) -> tuple[Table, list[Fold]]:
-        past, end = await self._past(table, settle)
+    async def folds(self, table: Table, n_folds: int, persist: Persist = as_is) -> tuple[Table, list[Fold]]:
+        past, end = await self._past(table, persist)
         return past.table, await self._folds(past, n_folds, end, self.test)
 
-    async def _past(self, table: Table, settle: Settle) -> tuple[Timeline, Point]:
+    async def _past(self, table: Table, persist: Persist) -> tuple[Timeline, Point]:
         """The rows before the end, and the end."""
         whole = await Timeline.of(table)
         last = whole.latest.max()
@@ -65,7 +67,7 @@ class Timed(Splitter):
         past = await whole.between(_DAWN, end)
         if not past.table.n_rows:
             raise DataError(f"No rows lie before split.end: they run {self._span(whole)}. Set a later end.")
-        return replace(past, table=await settle(past.table)), end
+        return replace(past, table=await persist(past.table)), end
 
     async def _test_start(self, past: Timeline, end: Point, size: Size) -> Point:
         n_rows = past.table.n_rows
@@ -108,8 +110,8 @@ class Timed(Splitter):
         window = Window(start.time, end.time, held_out.table)
         if self.excluded_label is None:
             return Fold(train.table, window.rows, window)
-        recent = (await past.between(since, end)).table.rows_alone
-        known = await keep(recent.reduce("split-known", _cases, _first_cases, self.excluded_label))
+        recent = (await past.between(since, end)).table.without_features
+        known = await persist(recent.reduce("split-known", _cases, _first_cases, self.excluded_label))
         return Fold(train.table, await window.rows.where("split-known", _is_unknown, known, self.gap), window)
 
     def _least_training(self) -> float:

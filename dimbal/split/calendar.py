@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from dimbal.engine import compute
 from dimbal.errors import DataError
 from dimbal.split.base import Window
 from dimbal.split.by_order import time_span
 from dimbal.table.block import DAY, TIME, Block
 from dimbal.table.clock import Clock
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 _LONGEST_PAUSE = 0.2  # of a test window
@@ -73,7 +73,7 @@ async def check_covered(window: Window, clock: Clock, calendar: Calendar | None)
 
 
 async def _by_day(table: Table) -> pd.DataFrame:
-    return await compute(table.rows_alone.reduce("split-days", _block_by_day, _merged))
+    return await compute(table.without_features.reduce("split-days", _block_by_day, _merged))
 
 
 def _block_by_day(block: Block) -> pd.DataFrame:

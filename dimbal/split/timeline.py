@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dimbal.engine import call, compute, visit
+from dimbal.statistics.moments import Moments
+from dimbal.statistics.ranked import ranked_values
 from dimbal.table.block import TIME, Block
-from dimbal.table.lazy import call, visit
-from dimbal.table.moments import Moments
-from dimbal.table.ranked import ranked_values
-from dimbal.table.rounds import compute
 from dimbal.table.table import Table
 
 
@@ -79,7 +78,9 @@ class Timeline:
 
     def _some(self, which: np.ndarray) -> Table:
         table = self.table
-        return replace(table, blocks=[table.blocks[i] for i in which], counts=table.counts[which]).rows_alone
+        return replace(
+            table, blocks=[table.blocks[i] for i in which], counts=table.counts[which]
+        ).without_features
 
 
 def _weighted_rank(times: np.ndarray, sizes: np.ndarray, rank: int) -> float:

@@ -1,1 +1,1 @@
-"""Rows in blocks on Dask, and the few operations that every stage is written in."""
+"""The data model: blocks of rows, and tables of lazy blocks."""

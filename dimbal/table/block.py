@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dimbal.table.picked import CopiedOnUse, Picked
+from dimbal.table.row_view import RowView
 
 # The extras that stages agree on. Each is present only where it applies.
 WEIGHT = "weight"  # float64
@@ -29,7 +29,7 @@ SYNTHETIC = "synthetic"  # bool, after oversampling: true for every added row
 class Block:
     """Never changed in place: other tasks, and retries, read the same arrays."""
 
-    numbers: np.ndarray  # (n, numeric columns), float32 or float64, C order, missing as NaN
+    numbers: np.ndarray | RowView  # read with `to_numpy` or `row_view`
     codes: np.ndarray  # (n, categorical columns), int32
     labels: np.ndarray  # (n,), int16 position in the sorted classes
     rows: np.ndarray  # (n,), int64 row numbers, unique in the table
@@ -43,14 +43,19 @@ class Block:
         from dask.sizeof import sizeof
 
         others = self.codes, self.labels, self.rows, *self.extras.values()
-        stored = vars(self)["numbers"]
-        return len(self) * getattr(stored, "matrix", stored)[:1].nbytes + sum(map(sizeof, others))
+        matrix = self.numbers.matrix if isinstance(self.numbers, RowView) else self.numbers
+        return len(self) * matrix[:1].nbytes + sum(map(sizeof, others))
 
-    @property
-    def picked(self) -> Picked:
-        """The numbers, for kernels that can read them where they lie."""
-        stored = vars(self)["numbers"]
-        return stored if isinstance(stored, Picked) else Picked(stored, np.arange(len(stored)))
+    def to_numpy(self) -> np.ndarray:
+        """(n, numeric columns), float32 or float64, C order, missing as NaN. A view is copied, once."""
+        if isinstance(numbers := self.numbers, RowView):
+            object.__setattr__(self, "numbers", numbers := numbers.copied())
+        return numbers
+
+    def row_view(self) -> RowView:
+        """The numbers without a copy, for kernels that take a matrix and positions in it."""
+        numbers = self.numbers
+        return numbers if isinstance(numbers, RowView) else RowView(numbers, np.arange(len(numbers)))
 
     @property
     def weights(self) -> np.ndarray:
@@ -62,30 +67,26 @@ class Block:
             if which.all():
                 return self
             which = np.flatnonzero(which)
-        if not isinstance(stored := vars(self)["numbers"], Picked):
+        if not isinstance(stored := self.numbers, RowView):
             return self._rows(which, take_rows(stored, which))
-        narrowed = Picked(stored.matrix, stored.positions[which])
+        narrowed = RowView(stored.matrix, stored.positions[which])
         return self._rows(which, narrowed if isinstance(which, slice) else narrowed.copied())
 
     def view(self, which: np.ndarray) -> Block:
         """As `take`, but many rows are not copied until they are read."""
         if which.dtype == bool:
             return self if which.all() else self.view(np.flatnonzero(which))
-        matrix, positions = self.picked
+        matrix, positions = self.row_view()
         # A view keeps the whole matrix alive, which a few rows must not do.
         if 4 * len(which) < len(matrix):
             return self.take(which)
-        return self._rows(which, Picked(matrix, positions[which]))
-
-    def changed(self, **parts: Any) -> Block:
-        """As `dataclasses.replace`, which would copy picked numbers."""
-        return Block(**vars(self) | parts)
+        return self._rows(which, RowView(matrix, positions[which]))
 
     def with_extras(self, **extras: Any) -> Block:
-        return self.changed(extras={**self.extras, **extras})
+        return replace(self, extras={**self.extras, **extras})
 
     def only_extras(self, *names: str) -> Block:
-        return self.changed(extras={name: self.extras[name] for name in names if name in self.extras})
+        return replace(self, extras={name: self.extras[name] for name in names if name in self.extras})
 
     def _rows(self, which: np.ndarray | slice, numbers: Any) -> Block:
         codes, labels, rows = (take_rows(array, which) for array in (self.codes, self.labels, self.rows))
@@ -110,15 +111,12 @@ class Block:
         if len(blocks) == 1:
             return blocks[0]
         return Block(
-            np.concatenate([block.numbers for block in blocks]),
+            np.concatenate([block.to_numpy() for block in blocks]),
             np.concatenate([block.codes for block in blocks]),
             np.concatenate([block.labels for block in blocks]),
             np.concatenate([block.rows for block in blocks]),
             {name: concat_rows([block.extras[name] for block in blocks]) for name in blocks[0].extras},
         )
-
-
-Block.numbers = CopiedOnUse("numbers")  # type: ignore[assignment]
 
 
 def take_rows(values: Any, which: np.ndarray | slice) -> Any:

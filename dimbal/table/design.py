@@ -27,9 +27,9 @@ class Design:
     def matrix(self, block: Block) -> np.ndarray:
         """The numbers, then the one-hot columns. A rare or unseen level is all zeros."""
         if not self.levels:
-            return block.numbers
-        matrix = np.zeros((len(block), self.width), block.numbers.dtype)
-        matrix[:, : self.n_numeric] = block.numbers
+            return block.to_numpy()
+        matrix = np.zeros((len(block), self.width), block.to_numpy().dtype)
+        matrix[:, : self.n_numeric] = block.to_numpy()
         self.one_hot(block).write(matrix[:, self.n_numeric :])
         return matrix
 

@@ -28,10 +28,10 @@ def joined(pieces: list[Piece], seed: int | None = None) -> Block:
     places[order] = np.arange(len(order))
 
     # A Dask frame's partitions may differ in type, as when a merge leaves gaps in some.
-    dtype = np.result_type(*{block.picked.matrix.dtype for block in blocks})
-    numbers = np.empty((len(order), blocks[0].picked.matrix.shape[1]), dtype)
+    dtype = np.result_type(*{block.row_view().matrix.dtype for block in blocks})
+    numbers = np.empty((len(order), blocks[0].row_view().matrix.shape[1]), dtype)
     for block, positions, some in zip(blocks, own, np.split(places, ends[:-1]), strict=True):
-        matrix, rows = block.picked
+        matrix, rows = block.row_view()
         copy_rows(matrix, rows[positions], numbers, some)
 
     starts = np.cumsum([0, *map(len, blocks[:-1])])

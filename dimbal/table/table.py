@@ -8,11 +8,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dimbal.engine import (
+    Lazy,
+    call,
+    compute,
+    fits_in_memory,
+    identity,
+    memory,
+    persist,
+    task,
+    tree_reduce,
+    visit,
+)
 from dimbal.kernels.draws import derive_seed
 from dimbal.table.block import Block
 from dimbal.table.joining import Piece, joined, piece_of
-from dimbal.table.lazy import Lazy, as_task, call, identity, lightened, task, tree, visit
-from dimbal.table.rounds import compute, keep_all
 
 T = TypeVar("T")
 
@@ -54,9 +64,9 @@ class Table:
         return np.cumsum(self.counts, axis=0) - self.counts
 
     @property
-    def rows_alone(self) -> Table:
+    def without_features(self) -> Table:
         """For passes that look at no feature. Where the blocks come from files, those are then not read."""
-        return replace(self, blocks=list(map(lightened, self.blocks)))
+        return replace(self, blocks=[block.without_features() for block in self.blocks])
 
     def map(self, function: Callable[..., Block], *args: Any, each: Sequence[Any] | None = None) -> Table:
         """Apply `function(block, *args)` whenever a block is used. It must keep the rows and labels.
@@ -69,12 +79,14 @@ class Table:
         self,
         name: str,
         function: Callable[..., T],
-        combine: Callable[[list[T]], T],
+        combine: Callable[..., Any],
         *args: Any,
         each: Sequence[Any] | None = None,
     ) -> Lazy[T]:
         """`function(block, *args)` for every block, combined into one. Blocks may be empty."""
-        return tree(name, combine, [visit(name, function, *own, *args) for own in self._arguments(each)])
+        return tree_reduce(
+            name, combine, [visit(name, function, *own, *args) for own in self._arguments(each)]
+        )
 
     async def where(
         self, name: str, mask_of: Callable[..., np.ndarray], *args: Any, each: Sequence[Any] | None = None
@@ -91,9 +103,10 @@ class Table:
         """The rows that `where` gives, and the others."""
         arguments, n_classes = [(*own, *args) for own in self._arguments(each)], len(self.classes)
         parts = [
-            visit(name, _count_where, lightened(block), n_classes, mask_of, *own) for block, *own in arguments
+            visit(name, _count_where, block.without_features(), n_classes, mask_of, *own)
+            for block, *own in arguments
         ]
-        counts = await compute(tree(name, np.concatenate, parts))
+        counts = await compute(tree_reduce(name, np.concatenate, parts))
 
         def side(inside: bool) -> Table:
             blocks = [call(_take_where, block, inside, mask_of, *own) for block, *own in arguments]
@@ -107,13 +120,17 @@ class Table:
         blocks = [call(_take_classes, block, wanted) for block in self.blocks]
         return replace(self, blocks=blocks, counts=self.counts * wanted).without_empty_blocks()
 
-    async def kept(self, name: str) -> Table:
+    async def persist(self, name: str) -> Table:
         """The same table, computed once and left on the workers."""
-        return replace(self, blocks=await keep_all(as_task(name, block) for block in self.blocks))
+        return replace(self, blocks=await persist(block.as_task(name) for block in self.blocks))
+
+    async def persist_if_fits(self, name: str, n_bytes: float, share: float = memory.TABLE) -> Table:
+        """`persist` if that many bytes fit in this share of the workers' memory, and else `shared`."""
+        return await self.persist(name) if fits_in_memory(n_bytes, share) else self.shared(name)
 
     def shared(self, name: str) -> Table:
         """The same table, with each block computed once per graph rather than once per use."""
-        return replace(self, blocks=[as_task(name, block) for block in self.blocks])
+        return replace(self, blocks=[block.as_task(name) for block in self.blocks])
 
     def without_empty_blocks(self) -> Table:
         filled = np.flatnonzero(self.counts.any(axis=1)).tolist() or [0]

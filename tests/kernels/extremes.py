@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from dimbal import kernels
 from dimbal.kernels.columns import column_moments, copy_rows, rescaled
-from dimbal.kernels.dealing import deal
 from dimbal.kernels.draws import permuted
-from dimbal.kernels.lanes import LANES, store, zeros
+from dimbal.kernels.group_assignment import deal
 from dimbal.kernels.logistic import derivatives
 from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.scores import outcome_sums, ramps, slots_among
 from dimbal.kernels.selecting import bucket_summaries, to_keys
+from dimbal.kernels.simd import LANES, store, zeros
 from dimbal.kernels.synthesis import interpolated, most_common
 from dimbal.table.block import Block
 from dimbal.table.space import Space

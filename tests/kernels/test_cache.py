@@ -16,7 +16,7 @@ CALLED = "from dimbal.kernels.jit import jit_step\n\n@jit_step\ndef step(x):\n  
 CALLER = """
 from dimbal.kernels.called import step
 from dimbal.kernels.jit import jit_in_place
-from dimbal.kernels.lanes import LANES
+from dimbal.kernels.simd import LANES
 
 @jit_in_place
 def kernel(x):
@@ -29,7 +29,8 @@ features = binding.get_host_cpu_features()
 features["avx512f"] = "wide" in sys.argv
 binding.get_host_cpu_features = lambda: features
 
-from dimbal.kernels.caller import LANES, kernel
+from dimbal.kernels.caller import LANES
+from dimbal.kernels.caller import kernel
 result, compiled_lanes = kernel(10)
 assert compiled_lanes == LANES
 print(result, "loaded" if kernel.stats.cache_hits else "compiled")

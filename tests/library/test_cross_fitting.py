@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 
 import dimbal
 from dimbal import JobError, make_pipeline
-from tests.containers import arrays, in_partitions
+from tests.container_kinds import arrays, in_partitions
 
 _rng = np.random.default_rng(0)
 NOISE = pd.DataFrame({"shop": _rng.integers(600, size=2_000)})

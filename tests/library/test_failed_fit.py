@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import dimbal
 from dimbal import make_pipeline
-from tests.containers import blobs
+from tests.container_kinds import blobs
 
 X, y = blobs()
 INFINITE, ONE_CLASS = (np.where(X > 2, np.inf, X), y), (100 * X, 0 * y)

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import dimbal
 from dimbal import SMOTE, DataError, JobError, cross_val_score, make_pipeline
-from tests.containers import blobs, in_partitions
+from tests.container_kinds import blobs, in_partitions
 
 X, y = blobs((400, 80), width=3)
 NUMBERS = pd.DataFrame(X * [1, -5, 30], columns=list("abc"))

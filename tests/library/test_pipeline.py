@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import dimbal
 from dimbal import SMOTE, make_pipeline
-from tests.containers import KINDS, arrays, blobs, contained, in_partitions
+from tests.container_kinds import KINDS, arrays, blobs, contained, in_partitions
 
 X, y = blobs((3_000, 150))
 CLASSIFIERS = [

@@ -5,7 +5,7 @@ import pytest
 from sklearn import impute, preprocessing
 
 import dimbal
-from tests.containers import KINDS, arrays, blobs, contained, in_partitions
+from tests.container_kinds import KINDS, arrays, blobs, contained, in_partitions
 
 X, y = blobs()
 X[::7, 1], X[:, 2], X[:, 3] = np.nan, 5.0, X[:, 3] + 1e6

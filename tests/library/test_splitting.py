@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import dimbal
 from dimbal import DataError, JobError, train_test_split
-from tests.containers import KINDS, arrays, blobs, contained, in_partitions
+from tests.container_kinds import KINDS, arrays, blobs, contained, in_partitions
 
 X, y = blobs((170, 31))
 X[:, 0] = np.arange(len(X))  # names each row

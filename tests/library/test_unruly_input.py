@@ -12,7 +12,7 @@ from sklearn import model_selection as peer
 
 import dimbal
 from dimbal import SMOTE, DataError, JobError, cross_val_score, make_pipeline
-from tests.containers import blobs, contained
+from tests.container_kinds import blobs, contained
 
 X, y = blobs((300, 60))
 LOGISTIC = linear_model.LogisticRegression()

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dimbal
 from dimbal import JobError, cross_val_score, cross_validate, make_pipeline, train_test_split
-from tests.containers import KINDS, arrays, blobs, contained
+from tests.container_kinds import KINDS, arrays, blobs, contained
 
 TREE = DecisionTreeClassifier(max_depth=3, random_state=0)
 ANY_CLASSES = ["accuracy", "balanced_accuracy", "f1_macro", "f1_weighted", "matthews_corrcoef"]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dimbal.metrics.context import Context
-from dimbal.table.backends import Threads
-from dimbal.table.lazy import Held
+from dimbal.engine import Constant
+from dimbal.engine.backends import Threads
+from dimbal.metrics.context import MetricContext
 from dimbal.table.table import Table
 from tests.tables import collect, table_of
 
@@ -14,7 +14,7 @@ from tests.tables import collect, table_of
 @dataclass
 class Case:
     table: Table
-    context: Context
+    context: MetricContext
     log_odds: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
@@ -36,7 +36,7 @@ def random_case(seed, n_classes=2, size=None):
     size = size or int(rng.integers(20, 250))
     labels = rng.choice(n_classes, size, p=rng.dirichlet(np.ones(n_classes)))
     labels[:n_classes] = np.arange(n_classes)
-    context = Context(int(rng.integers(n_classes)), int(rng.integers(1, 8)), True, True, True)
+    context = MetricContext(int(rng.integers(n_classes)), int(rng.integers(1, 8)), True, True, True)
     context = replace(context, has_weights=bool(seed % 2))
     signal = labels[:, None] == context.scored_classes(n_classes)
     log_odds = (rng.normal(size=signal.shape) * 2 + signal * rng.choice([0, 2, 4])).round(
@@ -53,7 +53,9 @@ def random_case(seed, n_classes=2, size=None):
         )
     context = replace(context, day_shares=dict.fromkeys(extras["day"].tolist(), 1.0))
     table = table_of(log_odds, labels, size // int(rng.choice([1, 3, 19])), **extras)
-    empty = replace(table, blocks=[Held(collect(table).take(slice(0)))], counts=np.zeros((1, n_classes), int))
+    empty = replace(
+        table, blocks=[Constant(collect(table).take(slice(0)))], counts=np.zeros((1, n_classes), int)
+    )
     weights = extras.get("weight", np.ones(size))
     table = Table.concat([empty, replace(table, blocks=table.blocks[::-1], counts=table.counts[::-1])])
     return Case(table, context, log_odds, labels, weights, extras["day"], extras["group"], extras["amount"])

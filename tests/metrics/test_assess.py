@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dimbal.engine import run
 from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration, calibrate
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.curves import curves
 from dimbal.metrics.evaluate import evaluate
-from dimbal.metrics.threshold import Cut, ThresholdRule, choose_cut
-from dimbal.table.rounds import run
+from dimbal.metrics.threshold import Threshold, ThresholdRule, choose_cut
 from dimbal.table.table import Table
 from tests.metrics.cases import Counting, random_case
 from tests.tables import finish, table_of
@@ -36,10 +36,10 @@ def test_three_passes_give_what_the_separate_steps_give(n_classes, rule):
 
 
 def test_the_test_rows_take_two_passes():
-    case, backend, cut = random_case(2), Counting(), Cut(1.0, 0.7)
+    case, backend, cut = random_case(2), Counting(), Threshold(1.0, 0.7)
     table, context = case.table, case.context
     calibration = finish(calibrate(table, context))
-    views = [(calibration, cut), (Calibration.identity(2, context.positive), Cut(0.0, 0.5))]
+    views = [(calibration, cut), (Calibration.identity(2, context.positive), Threshold(0.0, 0.5))]
     expected = *finish(evaluate(table, context, views)), finish(curves(table, context, calibration))
     assert run(assess_test(table, context, calibration, cut), backend) == expected
     assert backend.rounds == 2
@@ -48,6 +48,6 @@ def test_the_test_rows_take_two_passes():
 def test_a_budget_is_for_whole_days_when_the_rows_are_a_sample_of_them():
     table = table_of(np.arange(1000.0)[:, None], np.arange(1000) % 2, day=np.arange(1000, dtype=np.int32) % 2)
     rule = ThresholdRule(rule="alerts")
-    contexts = [Context(1, 40, has_days=True, day_shares={0: share, 1: share}) for share in (1, 0.25)]
+    contexts = [MetricContext(1, 40, has_days=True, day_shares={0: share, 1: share}) for share in (1, 0.25)]
     cuts = [finish(assess_folds([FoldScores(table, table, one)], rule)).cut for one in contexts]
     assert [1000 - cut.log_odds for cut in cuts] == [80, 20]

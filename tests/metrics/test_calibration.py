@@ -6,7 +6,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.metrics import log_loss
 
 from dimbal.metrics.calibration import Calibration, calibrate
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from tests.metrics.cases import random_case, sigmoid
 from tests.tables import finish, table_of
 
@@ -21,7 +21,7 @@ DISTORTIONS = {
 
 def fitted(scores, labels, block_rows=10_000, **extras):
     table = table_of(np.asarray(scores, float)[:, None], labels, block_rows, n_classes=2, **extras)
-    calibration = finish(calibrate(table, Context(1)))
+    calibration = finish(calibrate(table, MetricContext(1)))
     return lambda raw: calibration.probabilities(np.asarray(raw, float)[:, None])[:, 1]
 
 

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from dimbal.metrics.calibration import calibrate
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.curves import curves
 from tests.metrics.cases import random_case
 from tests.tables import finish, table_of
@@ -47,7 +47,7 @@ def test_few_points_trace_a_large_table(spread):
     rng = np.random.default_rng(0)
     labels = rng.random(200_000) < 0.01
     scores = (rng.normal(size=200_000) + 2 * labels) * spread - 5
-    _, found = curves_of(table_of(scores[:, None], labels, 50_000), Context(1))
+    _, found = curves_of(table_of(scores[:, None], labels, 50_000), MetricContext(1))
     assert 100 < len(found["threshold"]) <= 152
     assert len(found["calibration"]["rows"]) <= 12
     area = np.trapezoid(found["recall"], found["false_positive_rate"])

@@ -9,24 +9,24 @@ import pytest
 from imblearn.metrics import geometric_mean_score
 from sklearn import metrics as peer
 
+from dimbal.engine import run, together
+from dimbal.engine.backends import Cluster
 from dimbal.metrics import sweep
 from dimbal.metrics.calibration import Calibration, calibrate
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.curves import curves
 from dimbal.metrics.daily import DailyPrecision
 from dimbal.metrics.evaluate import evaluate, ranking
 from dimbal.metrics.names import HIGHER_IS_BETTER, TITLES
 from dimbal.metrics.tally import Tally
-from dimbal.metrics.threshold import Cut, ThresholdRule, choose_cut
-from dimbal.table.backends import Cluster
-from dimbal.table.rounds import run, together
+from dimbal.metrics.threshold import Threshold, ThresholdRule, choose_cut
 from tests.metrics.cases import Counting, random_case, sigmoid
 from tests.tables import collect, finish, table_of
 
 
 def textbook(table, context):
     n_classes = len(table.classes)
-    view = Calibration.identity(n_classes, context.positive), Cut(0.0, 0.5) if n_classes == 2 else None
+    view = Calibration.identity(n_classes, context.positive), Threshold(0.0, 0.5) if n_classes == 2 else None
     return json.loads(json.dumps(finish(evaluate(table, context, [view]))[0], allow_nan=False))
 
 
@@ -110,14 +110,14 @@ def test_daily_precision_equals_a_plain_ranking(seed, size):
 
 def test_tied_scores_do_not_reward_listing_frauds_first():
     table = table_of(np.zeros((2000, 1)), np.arange(2000) < 200, 500, day=np.zeros(2000, np.int32))
-    context = Context(1, 100, has_days=True, day_shares={0: 1})
+    context = MetricContext(1, 100, has_days=True, day_shares={0: 1})
     assert textbook(table, context)["precision_at_k"] == pytest.approx(0.1, abs=0.05)
 
 
 def test_part_of_a_day_gets_that_part_of_the_budget():
     scores, days = np.tile(-np.arange(10.0), 2)[:, None], np.repeat(np.int32([0, 1]), 10)
     table = table_of(scores, np.arange(20) % 10 < 2, day=days)
-    found = textbook(table, Context(1, 4, has_days=True, day_shares={0: 1, 1: 0.125}))
+    found = textbook(table, MetricContext(1, 4, has_days=True, day_shares={0: 1, 1: 0.125}))
     assert found["precision_at_k"] == pytest.approx((2 + 0.5) / (4 + 0.5))
     assert found["alerts_per_day"] == pytest.approx(2 / 1.125)
 
@@ -138,7 +138,7 @@ def test_a_huge_class_is_never_in_one_place(monkeypatch):
     )
     rng = np.random.default_rng(0)
     labels, log_odds = rng.choice(3, 20_000, p=[0.98, 0.01, 0.01]), rng.normal(size=(20_000, 3))
-    found = finish(ranking(table_of(log_odds, labels, 200), Context(1)))
+    found = finish(ranking(table_of(log_odds, labels, 200), MetricContext(1)))
     assert found["average_precision"] == pytest.approx(peer.average_precision_score(labels, log_odds))
     assert max(sizes) < 4000
 
@@ -146,7 +146,7 @@ def test_a_huge_class_is_never_in_one_place(monkeypatch):
 def test_undefined_values_are_none():
     extras = {"day": np.zeros(9, np.int32), "group": np.arange(9), "amount": np.ones(9)}
     table = table_of(np.full((9, 1), -2.0), np.zeros(9), n_classes=2, **extras)
-    found = textbook(table, Context(1, 5, True, True, True, day_shares={0: 1}))
+    found = textbook(table, MetricContext(1, 5, True, True, True, day_shares={0: 1}))
     undefined = {name for name, value in found.items() if value is None}
     assert undefined == {"average_precision", "roc_auc", "precision", "recall", "f1", "amount_caught"}
     assert found["accuracy"] == 1
@@ -170,7 +170,7 @@ def test_evaluations_share_two_passes_and_score_each_block_once_in_each():
     backend, scored = Counting(), []
     case = random_case(1)
     table = case.table.map(lambda block: scored.append(1) or block)
-    views = [(Calibration.identity(2, case.context.positive), Cut(0.0, 0.5))] * 2
+    views = [(Calibration.identity(2, case.context.positive), Threshold(0.0, 0.5))] * 2
 
     async def three():
         return await together(evaluate(table, case.context, views) for _ in range(3))

@@ -13,7 +13,7 @@ def mapped(trained, held_out, target, block_rows=7000):
     tables = [table_of(scores[:, None], LABELS, block_rows) for scores in (trained, held_out, target)]
     bands = Bands.for_rows(tables[0].class_counts)
     mapping = QuantileMap.between(bands, *(finish(bands.quantiles("test", table)) for table in tables))
-    return collect(tables[1].map(mapping)).numbers[:, 0]
+    return collect(tables[1].map(mapping)).to_numpy()[:, 0]
 
 
 def test_a_change_of_level_and_spread_is_undone():

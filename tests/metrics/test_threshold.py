@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from dimbal.errors import JobError
 from dimbal.metrics.calibration import Calibration, calibrate
-from dimbal.metrics.context import Context
+from dimbal.metrics.context import MetricContext
 from dimbal.metrics.threshold import ThresholdRule, choose_cut, predict
 from tests.metrics.cases import random_case
 from tests.tables import finish, table_of
@@ -46,7 +46,7 @@ def brute_force(case, rule, value):
 
 def test_a_budget_that_tied_scores_leave_unused_is_noted():
     table = table_of(np.repeat([2.0, 1.0], [3, 50])[:, None], np.arange(53) % 2)
-    context, rule = Context(1, 10, has_days=True, day_shares={0: 1}), ThresholdRule(rule="alerts")
+    context, rule = MetricContext(1, 10, has_days=True, day_shares={0: 1}), ThresholdRule(rule="alerts")
     cut = finish(choose_cut(table, context, rule, Calibration.identity(2, 1)))
     assert cut.log_odds == 2
     assert "raises 3 alerts a day for a budget of 10. The next one down would raise 53" in cut.note
@@ -87,7 +87,7 @@ def test_a_fixed_threshold_is_a_calibrated_probability(seed, value):
 def test_an_unreachable_floor_is_explained():
     table = table_of(np.array([[3.0], [2], [1], [0]]), [0, 1, 0, 0])
     rule = ThresholdRule(rule="precision", value=0.9)
-    cut = finish(choose_cut(table, Context(1), rule, Calibration.identity(2, 1)))
+    cut = finish(choose_cut(table, MetricContext(1), rule, Calibration.identity(2, 1)))
     assert cut.log_odds == 2
     assert "precision of 0.9" in cut.note and "(0.5)" in cut.note
 
@@ -118,9 +118,9 @@ def test_bad_rules_are_refused(keys, message):
 @pytest.mark.parametrize(
     ("rule", "context", "remedy"),
     [
-        (ThresholdRule(rule="cost", value=1), Context(1), "data.amount"),
-        (ThresholdRule(rule="alerts", value=1), Context(1), "data.time"),
-        (ThresholdRule(rule="alerts"), Context(1, has_days=True), "alerts_per_day"),
+        (ThresholdRule(rule="cost", value=1), MetricContext(1), "data.amount"),
+        (ThresholdRule(rule="alerts", value=1), MetricContext(1), "data.time"),
+        (ThresholdRule(rule="alerts"), MetricContext(1, has_days=True), "alerts_per_day"),
     ],
 )
 def test_a_rule_names_the_setting_that_it_lacks(rule, context, remedy):

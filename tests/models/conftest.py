@@ -1,6 +1,6 @@
 import pytest
 
-from dimbal.table import memory
+from dimbal.engine import memory
 
 
 @pytest.fixture(autouse=True)

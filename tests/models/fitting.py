@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from dimbal.engine import Capacity, run
+from dimbal.engine.backends import Threads
 from dimbal.models import MODELS
 from dimbal.models.base import Training
-from dimbal.table.backends import Capacity, Threads
 from dimbal.table.design import Design
-from dimbal.table.rounds import run
 from tests.tables import collect, table_of
 
 QUICK = {

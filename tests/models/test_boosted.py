@@ -8,11 +8,11 @@ import pytest
 import xgboost
 from distributed import Client, LocalCluster
 
+from dimbal.engine import Capacity, run
+from dimbal.engine.backends import Cluster
 from dimbal.errors import UnavailableError
 from dimbal.events import listening
 from dimbal.models import boosted, collective
-from dimbal.table.backends import Capacity, Cluster
-from dimbal.table.rounds import run
 from tests.models.fitting import block_of, clusters, fit, quick, training_on
 
 ROWS = 1200

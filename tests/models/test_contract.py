@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from dimbal.engine import run, together
+from dimbal.engine.backends import Cluster, Threads
 from dimbal.errors import JobError
 from dimbal.models import MODELS
-from dimbal.table.backends import Cluster, Threads
-from dimbal.table.rounds import run, together
 from tests.models.fitting import QUICK, Counting, block_of, clusters, fit, quick, training_on
 
 every_model = pytest.mark.parametrize("kind", MODELS)

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
 
+from dimbal.engine import run, together
 from dimbal.errors import DataError, JobError, UnavailableError
-from dimbal.models import Sklearn, Tree, turns
+from dimbal.models import Sklearn, Tree
 from dimbal.models.gathered import gathered_size
-from dimbal.table.rounds import run, together
 from tests.models.fitting import Counting, block_of, clusters, fit, quick, training_on
 
 
@@ -114,7 +114,9 @@ def test_tree_is_scikit_learns(n_classes):
     peer = DecisionTreeClassifier(max_depth=4, random_state=0).fit(numbers, labels)
     unseen = block_of(*clusters(seed=1)[:2])
     chances = 1 / (1 + np.exp(-fit(Tree(max_depth=4), numbers, labels).log_odds(unseen)))
-    np.testing.assert_allclose(chances, peer.predict_proba(unseen.numbers)[:, -chances.shape[1] :], atol=1e-5)
+    np.testing.assert_allclose(
+        chances, peer.predict_proba(unseen.to_numpy())[:, -chances.shape[1] :], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("kind", ["tree", "sklearn", "boosted"])
@@ -131,4 +133,3 @@ def test_fits_that_gather_take_turns(threads, room_for, at_once):
     backend = Counting(threads, room_for * gathered_size(900, training.design.width))
     run(together(Tree().train(training) for _ in range(5)), backend)
     assert [len(names) for names in backend.requests] == at_once
-    assert not turns._admitted

@@ -6,13 +6,13 @@ import pytest
 from scipy.special import log_softmax, logsumexp
 from sklearn.linear_model import LogisticRegression
 
+from dimbal.engine import run, together
 from dimbal.events import listening
 from dimbal.kernels.logistic import derivatives
 from dimbal.models import logistic
 from dimbal.models.logistic import Logistic
 from dimbal.models.scores import against_the_rest
 from dimbal.table.design import Design
-from dimbal.table.rounds import run, together
 from tests.models.fitting import Counting, block_of, clusters, fit, training_on
 
 
@@ -72,7 +72,7 @@ def test_categories_give_what_their_one_hot_columns_would(n_numeric, outputs, dr
     centre, scale = random.random((2, design.width))
     model = centre, centre, scale, random.normal(size=(outputs, design.width + 1)), 0.5
     at = np.arange(501), labels, random.random(501), *model
-    found = derivatives(block.numbers, *at, design.one_hot(block))
+    found = derivatives(block.to_numpy(), *at, design.one_hot(block))
     for ours, expected in zip(found, derivatives(design.matrix(block), *at), strict=True):
         np.testing.assert_allclose(ours, expected, rtol=1e-9, atol=1e-9)
 

@@ -6,11 +6,11 @@ from sklearn.linear_model import SGDRegressor
 from sklearn.metrics import average_precision_score, log_loss
 
 import dimbal
+from dimbal.engine import run
 from dimbal.errors import DataError, JobError
 from dimbal.models import SGD, Logistic
 from dimbal.models.incremental import partial_fit
-from dimbal.table.rounds import run
-from tests.containers import blobs
+from tests.container_kinds import blobs
 from tests.models.fitting import Counting, block_of, clusters, fit, quick, training_on
 from tests.tables import collect, finish, table_of
 
@@ -24,7 +24,7 @@ class Recorder:
 
 
 def plain_arrays(block):
-    return block.numbers, block.labels, None
+    return block.to_numpy(), block.labels, None
 
 
 @pytest.mark.parametrize(("block_rows", "per_epoch"), [(1000, 1), (25, 5)])
@@ -44,7 +44,7 @@ def test_streams_a_regressor():
     table = table_of(numbers, np.zeros(len(numbers)), target=numbers @ [1, -2, 0, 3])
 
     def arrays(block):
-        return block.numbers, block.extras["target"], None
+        return block.to_numpy(), block.extras["target"], None
 
     fitted = finish(partial_fit("t", SGDRegressor(random_state=0), table, arrays, n_columns=4, seed=0))
     np.testing.assert_allclose(fitted.coef_, [1, -2, 0, 3], atol=0.02)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from dimbal.engine import Constant
 from dimbal.table.block import Block
-from dimbal.table.lazy import Held
 from dimbal.table.space import Space
 from dimbal.table.table import Table
 
@@ -42,7 +42,7 @@ def rows_of(kind, n_rows, n_numeric, levels=(), seed=0):
 
 
 def space_for(block, penalty=1.0):
-    width = block.numbers.shape[1]
+    width = block.to_numpy().shape[1]
     return Space(np.linspace(-1, 1, width), np.linspace(0.7, 1.3, width), penalty)
 
 
@@ -50,12 +50,12 @@ def cut(block, ends=()):
     """A table whose blocks end at these positions, and at the last row."""
     parts = [block.take(part) for part in np.split(np.arange(len(block)), sorted(ends))]
     counts = np.array([part.class_counts(3) for part in parts])
-    return Table([Held(part) for part in parts], counts, [0, 1, 2], max(map(len, parts)) or 1, len(block))
+    return Table([Constant(part) for part in parts], counts, [0, 1, 2], max(map(len, parts)) or 1, len(block))
 
 
 def brute_force(queries, references, k, space, farthest=False):
     """Distances, rows and labels."""
-    ours, theirs = (np.where(np.isnan(b.numbers), space.fill, b.numbers) for b in (queries, references))
+    ours, theirs = (np.where(np.isnan(b.to_numpy()), space.fill, b.to_numpy()) for b in (queries, references))
     squares = np.zeros((len(queries), len(references)))
     with np.errstate(over="ignore", under="ignore"):
         for column, scale in enumerate(space.scale):

@@ -1,8 +1,9 @@
 import pytest
 
+from dimbal.engine import Capacity
+from dimbal.engine.backends import Threads
+from dimbal.engine.memory import AT_REST
 from dimbal.neighbors import search, sweep
-from dimbal.table.backends import Capacity, Threads
-from dimbal.table.memory import AT_REST
 
 
 @pytest.fixture

@@ -4,16 +4,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 
+from dimbal.engine import compute, run, together
+from dimbal.engine.backends import Cluster, Threads
 from dimbal.neighbors import nearest
-from dimbal.table.backends import Cluster, Threads
-from dimbal.table.rounds import compute_all, run, together
 from dimbal.table.space import Space
 from tests.neighbors.cases import NUMBERS, brute_force, cut, renumbered, rows_of, space_for
 from tests.tables import finish
 
 
 async def searched(queries, references, k, space, farthest=False):
-    found = await compute_all(await nearest("test", queries, references, k, space, farthest=farthest))
+    found = await compute(await nearest("test", queries, references, k, space, farthest=farthest))
     assert [part.rows.shape for part in found] == [(size, k) for size in queries.counts.sum(axis=1)]
     return [
         np.concatenate([getattr(part, field) for part in found]) for field in ("distances", "rows", "labels")
@@ -99,7 +99,7 @@ def test_agrees_with_scikit_learn_on_thousands_of_rows(width):
     block = rows_of("gaussian", 6000, width)
     table = cut(block, [2500, 5000])
     distances, rows, _ = run(searched(table, table, 5, Space(np.zeros(width), np.ones(width))), Threads())
-    expected = NearestNeighbors(n_neighbors=5).fit(block.numbers).kneighbors()
+    expected = NearestNeighbors(n_neighbors=5).fit(block.to_numpy()).kneighbors()
     np.testing.assert_array_equal(rows, expected[1])
     np.testing.assert_allclose(distances, expected[0])
 

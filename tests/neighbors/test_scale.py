@@ -3,10 +3,10 @@
 import pytest
 from dask.sizeof import sizeof
 
+from dimbal.engine import run
+from dimbal.engine.backends import Threads
+from dimbal.engine.graph import to_graph
 from dimbal.neighbors import nearest, smallest_mean_distance, steps, sweep
-from dimbal.table.backends import Threads
-from dimbal.table.graph import to_graph
-from dimbal.table.rounds import run
 from tests.neighbors.cases import cut, renumbered, rows_of, space_for
 
 
@@ -36,9 +36,9 @@ def near_a_class(n_rows):
 def test_graphs_and_tasks_do_not_grow_with_the_data(cramped, monkeypatch, search):
     held = []
 
-    def advanced(search, index, frame):
+    def advanced(search, index, projection):
         held.append(sizeof(search) + sizeof(index))
-        return steps.advanced(search, index, frame)
+        return steps.advanced(search, index, projection)
 
     monkeypatch.setattr(sweep, "advanced", advanced)
     peaks = []

@@ -4,10 +4,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from dimbal.engine import compute, run, task, together
+from dimbal.engine.backends import Cluster
 from dimbal.neighbors import outvoted, smallest_mean_distance
-from dimbal.table.backends import Cluster
-from dimbal.table.lazy import task
-from dimbal.table.rounds import compute_all, run, together
 from tests.neighbors.cases import NUMBERS, brute_force, cut, renumbered, rows_of, space_for
 from tests.tables import finish
 
@@ -60,8 +59,8 @@ def test_folds_share_one_pass_over_the_candidates(cramped, n_indexes):
 def test_a_misleading_sample_does_not_change_the_answer():
     candidates, references, space = two_sides("gaussian")
     sampled = np.arange(900) % 16 == 0
-    near = references.numbers[np.arange(900) % len(references)]
-    candidates = replace(candidates, numbers=np.where(sampled[:, None], near, candidates.numbers + 50))
+    near = references.to_numpy()[np.arange(900) % len(references)]
+    candidates = replace(candidates, numbers=np.where(sampled[:, None], near, candidates.to_numpy() + 50))
     found = finish(smallest_mean_distance("test", cut(candidates), cut(references), 3, 100, space))
     np.testing.assert_array_equal(found, closest(candidates, references, 3, 100, space))
 
@@ -87,4 +86,4 @@ def test_outvoted_rows(k, unanimous):
         ]
     )
     expected = [sorted(queries.rows[part][lost[part]]) for part in (slice(0), slice(70), slice(70, None))]
-    assert [rows.tolist() for rows in finish(compute_all(found))] == expected
+    assert [rows.tolist() for rows in finish(compute(found))] == expected

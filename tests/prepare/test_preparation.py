@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from dimbal.prepare.numbers import fit_scaling
 from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.preparation import Preparation
+from dimbal.table.encoding import encode_block
 from dimbal.table.layout import Layout
-from dimbal.table.survey import encode_block
 from tests.tables import finish, table_of
 
 FRAME = pd.DataFrame(

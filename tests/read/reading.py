@@ -6,12 +6,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dimbal.engine import compute
 from dimbal.read.dataset import open_dataset
 from dimbal.read.options import CsvOptions
 from dimbal.read.roles import Declared
 from dimbal.read.source import open_source
 from dimbal.storage import Location
-from dimbal.table.rounds import compute_all
 from tests.tables import finish
 
 
@@ -31,7 +31,7 @@ def source_of(paths, scratch, filters=(), uses=None, **csv):
 
 
 def table_of(source, columns=None, block_rows=1000):
-    frames = finish(compute_all(source.frames(columns or source.schema.names, block_rows)))
+    frames = finish(compute(source.frames(columns or source.schema.names, block_rows)))
     return pa.Table.from_pandas(pd.concat(frames), preserve_index=False).replace_schema_metadata()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from dimbal import events
 from dimbal.errors import DataError
-from dimbal.table import survey
+from dimbal.statistics import survey
 from tests.read.reading import dataset_of, write
 from tests.tables import collect
 
@@ -43,7 +43,7 @@ def test_files_with_their_own_dictionaries_and_types_share_one_vocabulary(tmp_pa
     block = collect(dataset.table())
     assert dataset.layout.levels["shop"].tolist() == ["a", "b", "c"]
     assert block.codes[:, 0].tolist() == [2, 1, 3, 2, 0]
-    np.testing.assert_array_equal(block.numbers[:, 0], [1.25, *[np.nan] * 4])
+    np.testing.assert_array_equal(block.to_numpy()[:, 0], [1.25, *[np.nan] * 4])
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dimbal.engine import Capacity, compute, run, tree_reduce
+from dimbal.engine.backends import Cluster, Threads
 from dimbal.errors import DataError
 from dimbal.read import cutting, recut
 from dimbal.read.source import open_source
 from dimbal.storage import Location
-from dimbal.table.backends import Capacity, Cluster, Threads
 from dimbal.table.layout import as_numbers
-from dimbal.table.lazy import tree
-from dimbal.table.rounds import compute, compute_all, run
 from tests.read.reading import read, source_of, table_of, write
 from tests.tables import finish
 
@@ -38,7 +37,7 @@ def test_blocks_are_cut_by_row_number(tmp_path_factory, sizes, group_rows, block
     expected = pd.DataFrame({"key": keys, "row": rows})[(rows % 3 != 1) | (not filtered)]
     assert source.n_rows == len(expected)
     for columns in (["key", "row"], ["row"], ["key"], []):
-        frames = finish(compute_all(source.frames(columns, block_rows)))
+        frames = finish(compute(source.frames(columns, block_rows)))
         blocks = [expected[columns][i : i + block_rows] for i in range(0, len(expected), block_rows)]
         assert [frame.to_numpy().tolist() for frame in frames] == [
             block.to_numpy().tolist() for block in blocks
@@ -119,7 +118,7 @@ def test_a_decimal_amount_is_a_number_in_any_codec(tmp_path, codec):
         {"amount": pa.array([Decimal("12.25"), None], pa.decimal32(6, 2))},
         compression=codec,
     )
-    (frame,) = finish(compute_all(source_of(tmp_path, tmp_path / "_scratch").frames(["amount"], 10)))
+    (frame,) = finish(compute(source_of(tmp_path, tmp_path / "_scratch").frames(["amount"], 10)))
     np.testing.assert_array_equal(as_numbers(frame["amount"]), [12.25, np.nan])
 
 
@@ -167,7 +166,7 @@ def test_blocks_in_one_task_hand_on_their_row_group(tmp_path, monkeypatch, filte
     monkeypatch.setattr(
         cutting, "read_table", lambda pieces, request: decoded.extend(pieces) or read_table(pieces, request)
     )
-    found = finish(compute(tree("test", pd.concat, frames[::stride])))
+    found = finish(compute(tree_reduce("test", pd.concat, frames[::stride])))
     expected = (rows[1::2] if filters else rows).reshape(-1, 100)[::stride].ravel()
     assert found.to_numpy().tolist() == [[7, row] for row in expected]
     assert stride > 1 or sum(piece.start > 0 for piece in decoded) < len(frames) / 7
@@ -177,7 +176,7 @@ def test_a_sample_is_spread_over_the_rows_whatever_the_files(tmp_path):
     write(tmp_path / "one/a.parquet", {"row": range(1000)})
     write(tmp_path / "many/a.parquet", {"row": range(1000)}, row_group_size=7)
     for lake in ("one", "many"):
-        runs = finish(compute_all(source_of(tmp_path / lake, tmp_path / "scratch").sample(["row"], 100)))
+        runs = finish(compute(source_of(tmp_path / lake, tmp_path / "scratch").sample(["row"], 100)))
         assert pd.concat(runs)["row"].tolist() == [
             start + i for start in range(0, 1000, 245) for i in range(20)
         ]
@@ -225,7 +224,7 @@ def test_workers_read_both_formats_from_s3(s3, client):
         (bucket / f"text/day={day}/a.csv").write_bytes("\n".join(["x", *map(str, values)]).encode())
     for path in ("lake", "lake/day=*/*.parquet", "text"):
         opening = open_source([bucket / path], filters=[["day", "==", 2]], scratch=bucket / "scratch")
-        frames = run(compute_all(run(opening, Cluster(client)).frames(["x", "day"], 15_000)), Cluster(client))
+        frames = run(compute(run(opening, Cluster(client)).frames(["x", "day"], 15_000)), Cluster(client))
         assert pd.concat(frames).to_dict("list") == {"x": values.tolist(), "day": [2] * 20_000}
 
 

@@ -14,12 +14,12 @@ from distributed import Client, LocalCluster
 
 import dimbal
 from dimbal import events
-from dimbal.cluster.board import JobBoard
 from dimbal.cluster.dashboard import reporting_to_dashboard
-from dimbal.job.detach import detach
-from dimbal.job.driver import STAGES
-from dimbal.job.loading import load_job
-from dimbal.job.submission import Submission
+from dimbal.cluster.dashboard_plugin import JobBoard
+from dimbal.job.commands.detach import detach
+from dimbal.job.config.loading import load_job
+from dimbal.job.stages.driver import STAGES
+from dimbal.job.store.submission import Submission
 from tests.report.runs import FRAUD, payments_job
 
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import ks_2samp
 
 import dimbal
-from tests.containers import KINDS, blobs, contained, sorted_rows
+from tests.container_kinds import KINDS, blobs, contained, sorted_rows
 
 DETERMINISTIC = [
     ("NearMiss", {}),

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 import dimbal
 from dimbal.library.samplers import Resampler
-from tests.containers import KINDS, arrays, blobs, contained, sorted_rows
+from tests.container_kinds import KINDS, arrays, blobs, contained, sorted_rows
 
 X, y = blobs((200, 30, 45))
 X = np.column_stack([X, np.arange(len(X)) % 3])

@@ -11,7 +11,7 @@ import pytest
 
 import dimbal
 from dimbal import SMOTE, DataError, JobError, NearMiss
-from tests.containers import blobs, in_partitions, sorted_rows
+from tests.container_kinds import blobs, in_partitions, sorted_rows
 
 T = pd.DataFrame({"x": np.random.default_rng(0).normal(size=26)})
 y = pd.Series([0] * 20 + [1] * 6, name="label")

@@ -6,11 +6,11 @@ import pytest
 import dimbal
 from dimbal import SMOTE, sampling
 from dimbal.containers.inputs import Inputs
-from dimbal.sampling.context import Context
+from dimbal.engine import compute
+from dimbal.sampling.context import SamplingContext
 from dimbal.table.block import Block
-from dimbal.table.rounds import compute_all
 from dimbal.table.space import Space
-from tests.containers import blobs
+from tests.container_kinds import blobs
 
 X, y = blobs()
 BOTH = pytest.mark.parametrize("name", ["SMOTETomek", "SMOTEENN"])
@@ -25,10 +25,10 @@ def rows_in_a_job(name, job_seed, **parameters):
 
     async def resampled():
         await inputs.use_features()
-        context = Context(Space(np.zeros(4), np.ones(4)), job_seed, unattended=True)
-        return await compute_all((await sampler.resample(await inputs.table(), context)).blocks)
+        context = SamplingContext(Space(np.zeros(4), np.ones(4)), job_seed, unattended=True)
+        return await compute((await sampler.resample(await inputs.table(), context)).blocks)
 
-    return Block.concat(inputs.run(resampled())).numbers
+    return Block.concat(inputs.run(resampled())).to_numpy()
 
 
 @BOTH

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from dimbal.split.by_rank import Plain, Stratified
 from dimbal.split.stopping import stopping_slice
-from tests.containers import blobs
+from tests.container_kinds import blobs
 from tests.tables import collect, finish, table_of
 
 counts = st.lists(st.integers(5, 200), min_size=2, max_size=4)

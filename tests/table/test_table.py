@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dimbal.engine import compute, run, task, together
+from dimbal.engine.backends import Cluster
+from dimbal.engine.graph import to_graph
 from dimbal.errors import DataError
 from dimbal.kernels.draws import permuted, uniform
-from dimbal.table.backends import Cluster
-from dimbal.table.graph import to_graph
-from dimbal.table.lazy import task
-from dimbal.table.moments import moments
-from dimbal.table.rounds import compute, run, together
-from dimbal.table.sample import evenly_spaced
+from dimbal.statistics.moments import moments
+from dimbal.statistics.sample import evenly_spaced
 from tests.tables import blocks_of, collect, finish, table_of
 
 label_lists = st.lists(st.integers(0, 2), min_size=1, max_size=200)
@@ -68,7 +67,7 @@ def test_reductions_over_the_same_blocks_share_one_task_per_block():
 
 def test_algorithms_of_different_lengths_run_together_on_a_cluster(client):
     async def count(table, passes):
-        table = await table.kept("test")
+        table = await table.persist("test")
         return sum([await compute(table.reduce("test", len, sum)) for _ in range(passes)])
 
     async def both():
@@ -109,11 +108,13 @@ def test_a_view_reads_like_a_copy_and_travels_without_the_other_rows():
     block = collect(table_of(np.arange(8_000.0).reshape(-1, 8), np.zeros(1_000)))
     half, few = block.rows % 2 == 0, block.rows % 10 == 0
     view = block.view(half).with_extras(kept=np.ones(500))
-    assert view.picked.matrix is block.numbers
-    assert block.view(few).picked.matrix is not block.numbers
-    assert len(pickle.dumps(view)) < 0.7 * block.numbers.nbytes
-    np.testing.assert_array_equal(view.view(view.rows < 900).take(slice(9)).numbers, block.numbers[:18:2])
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(view)).numbers, block.numbers[half])
+    assert view.row_view().matrix is block.to_numpy()
+    assert block.view(few).row_view().matrix is not block.to_numpy()
+    assert len(pickle.dumps(view)) < 0.7 * block.to_numpy().nbytes
+    np.testing.assert_array_equal(
+        view.view(view.rows < 900).take(slice(9)).to_numpy(), block.to_numpy()[:18:2]
+    )
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(view)).to_numpy(), block.to_numpy()[half])
 
 
 def test_a_sample_reads_few_blocks_but_all_that_hold_a_rare_class():

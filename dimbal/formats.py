@@ -1,0 +1,39 @@
+"""The JSON files that dimbal stores, and their format version."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from dimbal.errors import DataError, JobError
+from dimbal.storage import Location
+
+FORMAT_VERSION = 1
+
+
+def read_json(file: Location) -> Any:
+    if not file.exists():
+        return None
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError:
+        raise DataError(
+            f"{file} is damaged, or was not written by dimbal. Restore it, or use another folder."
+        ) from None
+
+
+def read_versioned(file: Location) -> dict[str, Any] | None:
+    stored = read_json(file)
+    if stored is not None and not (
+        isinstance(stored, dict) and isinstance(stored.get("format_version"), int)
+    ):
+        raise JobError(f"{file} was not written by dimbal. Use another folder.")
+    if stored and stored["format_version"] > FORMAT_VERSION:
+        raise DataError(
+            f"{file} has format {stored['format_version']}, from a newer dimbal. Upgrade to open it."
+        )
+    return stored
+
+
+def write_json(file: Location, value: Any, indent: int | None = 1) -> None:
+    file.write_bytes(json.dumps(value, indent=indent, allow_nan=False).encode())

@@ -1,0 +1,1 @@
+"""What each `dimbal` command does, apart from its command line."""

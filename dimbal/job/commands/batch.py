@@ -1,0 +1,36 @@
+"""A command that goes from files to Parquet, on a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from dimbal.cluster.health import working_on
+from dimbal.cluster.options import ClusterOptions
+from dimbal.engine import Algorithm, run
+from dimbal.job.config.keys import Files
+from dimbal.job.store.output import Draft, replacing
+from dimbal.job.store.submission import check_apart, check_unchanged, size_and_first_file
+from dimbal.read.listing import fingerprint
+from dimbal.storage import Location
+
+T = TypeVar("T")
+
+
+def run_to_parquet(
+    data: Files,
+    cluster: ClusterOptions,
+    output: Location,
+    overwrite: bool,
+    work: Callable[[Draft], Algorithm[T]],
+) -> T:
+    check_apart(data, output)
+    before = fingerprint(data.locations, data.filters)
+    n_bytes, first_file = size_and_first_file(data)
+    with (
+        replacing(output, overwrite) as draft,
+        working_on(cluster, n_bytes, [first_file, draft.marker], draft.lease.check) as backend,
+    ):
+        result = run(work(draft), backend)
+        check_unchanged(data, before)
+        return result

@@ -1,0 +1,78 @@
+"""Looking before running: `dimbal submit --dry-run` and `dimbal init`."""
+
+from __future__ import annotations
+
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dimbal.cluster.health import working_on
+from dimbal.engine import capacity, run
+from dimbal.engine.backends import Backend
+from dimbal.job.commands.starter import job_file
+from dimbal.job.config.keys import Job
+from dimbal.job.stages.reading import dataset_of, describe
+from dimbal.job.stages.setup import experiment_of
+from dimbal.job.store.folder import remove_tree
+from dimbal.job.store.submission import Submission, size_and_first_file
+from dimbal.read.copies import find_copies
+from dimbal.read.dataset import without_copies
+from dimbal.read.leaks import leaking_features
+from dimbal.selection.fitting import counts_by_label
+from dimbal.selection.memory import memory_needed
+from dimbal.storage import Location
+
+
+def plan(submission: Submission) -> dict[str, Any]:
+    """Everything is checked as in a real run, up to the first fit."""
+
+    async def work(scratch: Location) -> dict[str, Any]:
+        experiment = await experiment_of(submission.job, scratch)
+        return describe(experiment.dataset) | {
+            "train": counts_by_label(experiment.final.train),
+            "test": counts_by_label(experiment.final.held_out),
+            "method": submission.job.method,
+            "folds": len(experiment.folds),
+            "model_inputs": experiment.design.width,
+            "candidates": {
+                one.name: int(experiment.resampled_counts(one, experiment.final).sum())
+                for one in experiment.candidates
+            },
+            "distances": experiment.distances_needed(),
+            "memory_needed": max(memory_needed(experiment, one) for one in experiment.candidates),
+            "worker_memory": capacity().worker_memory,
+            "folder": str(submission.folder.root),
+        }
+
+    with _looking(submission.job) as (backend, scratch):
+        return run(work(scratch), backend)
+
+
+def starter_job(job: Job) -> str:
+    """A commented job file that runs as it stands."""
+
+    async def work(scratch: Location) -> str:
+        dataset = await dataset_of(job, scratch)
+        leaks = await leaking_features(dataset.table(), dataset.layout)
+        if job.data.duplicates or not await find_copies(dataset, dataset.table()):
+            return job_file(job, dataset, list(map(str, leaks)))
+        dropping = job.model_copy(update={"data": job.data.model_copy(update={"duplicates": "drop"})})
+        return job_file(dropping, await without_copies(dataset), list(map(str, leaks)))
+
+    with _looking(job) as (backend, scratch):
+        return run(work(scratch), backend)
+
+
+@contextmanager
+def _looking(job: Job) -> Iterator[tuple[Backend, Location]]:
+    options, (n_bytes, first_file) = job.cluster, size_and_first_file(job.data)
+    with tempfile.TemporaryDirectory() as local, working_on(options, n_bytes, [first_file]) as backend:
+        scratch = Location(local)
+        if options.is_external or options.cluster_class:  # Workers see the output, but not this machine.
+            scratch = Submission.of(job).folder.root.parent / f".{uuid.uuid4().hex}"
+        try:
+            yield backend, scratch
+        finally:
+            remove_tree(scratch)

@@ -1,0 +1,79 @@
+"""How a run is doing, from its folder alone."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from dimbal.errors import GateError, JobError
+from dimbal.events import Event
+from dimbal.formats import read_json
+from dimbal.job.store.folder import RunFolder
+from dimbal.job.store.journal import read_log
+from dimbal.job.store.lease import BEAT_SECONDS, SILENT_SECONDS, cancel_file, has_exited, latest_attempt
+from dimbal.job.store.promotion import resolve_run
+from dimbal.storage import Location
+
+
+def find_run(location: Location) -> RunFolder:
+    """A run in any state, from its folder; or as `resolve_run`; or the newest in the folder above."""
+    if _submitted(location / "job.json"):
+        return RunFolder(location)
+    claims = [location / name for name in location.stamps() if name.split("/")[1:] == ["job.json"]]
+    if runs := [claim for claim in claims if _submitted(claim)]:
+        return RunFolder(max(runs, key=_submitted).parent)
+    if location.name != "latest":
+        raise JobError(f"There is no run at {location}. Check the path.")
+    return resolve_run(location)
+
+
+def _submitted(claim: Location) -> float:
+    """0 where there is no such file, or another program's of the same name."""
+    held = read_json(claim)
+    return held.get("submitted", 0) if isinstance(held, dict) else 0
+
+
+def status_of(folder: RunFolder) -> dict[str, Any]:
+    """`state` is running, finished, failed, cancelled, interrupted or dead. A slow run has a heartbeat."""
+    attempt = latest_attempt(folder.work) or {"state": "dead"}
+    status = {"run": str(folder.root)}
+    if manifest := folder.manifest():
+        metrics, gate = read_json(folder.root / "metrics.json"), manifest["gate"]
+        return status | {
+            "state": "finished",
+            "exit_code": GateError.exit_code if gate and not gate["passed"] else 0,
+            "finished": manifest["finished"],
+            "gate": gate and ("passed" if gate["passed"] else "failed"),
+            "best": metrics["best"],
+            "message": metrics["verdict"],
+        }
+    silence = time.time() - attempt.get("heartbeat", 0)
+    if attempt["state"] == "running" and (silence > SILENT_SECONDS or has_exited(attempt)):
+        attempt |= {"state": "dead", "message": "Its process is gone or silent. The same command resumes it."}
+    shown = ("state", "stage", "message", "exit_code", "attempt", "host", "pid")
+    age = {"seconds_since_heartbeat": max(0, round(silence))} if "heartbeat" in attempt else {}
+    return status | {key: attempt[key] for key in shown if key in attempt} | age
+
+
+def logged_events(folder: RunFolder, follow: bool) -> Iterator[Event]:
+    shown = 0
+    while True:
+        goes_on = follow and status_of(folder)["state"] == "running"
+        logged = read_log(folder.root / "log.jsonl")
+        yield from logged[shown:]
+        if not goes_on:
+            return
+        shown = len(logged)
+        time.sleep(BEAT_SECONDS / 2)
+
+
+def cancel_run(folder: RunFolder) -> dict[str, Any]:
+    """Ask the latest attempt to stop, and give it some time to. Dask may yet restart a dead one."""
+    if (status := status_of(folder))["state"] in ("running", "dead") and "attempt" in status:
+        cancel_file(folder.work, status["attempt"]).write_bytes(b"")
+    deadline = time.monotonic() + SILENT_SECONDS
+    while status["state"] == "running" and time.monotonic() < deadline:
+        time.sleep(BEAT_SECONDS / 4)
+        status = status_of(folder)
+    return status

@@ -1,0 +1,103 @@
+"""Reading a job from its file and the command line, with dates and paths filled in."""
+
+from __future__ import annotations
+
+import copy
+import datetime as dt
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dimbal.errors import JobError
+from dimbal.job.config.keys import Job, as_entries
+from dimbal.job.config.settings import Settings, get_key, set_key, validated
+from dimbal.storage import Location, redact
+
+_DATE = re.compile(r"\{date(?:([+-]\d+)([dw]))?(?::([^{}]+))?\}")
+_DATED_KEYS = ("name", "data.path", "data.filters", "split.end", "output.path")
+_PATH_KEYS = (
+    *("data.path", "output.path", "cluster.scheduler_file"),
+    *("cluster.tls.ca_file", "cluster.tls.cert", "cluster.tls.key"),
+)
+
+
+def load_job(
+    source: str | os.PathLike[str] | Mapping[str, Any], settings: Settings, date: dt.date | None = None
+) -> Job:
+    """Paths in a job file are relative to the file; those in `settings`, to the working directory."""
+    if isinstance(source, Mapping):
+        keys, home, name = copy.deepcopy(dict(source)), Path.cwd(), None
+    else:
+        keys, home, name = _read(Path(source)), Path(source).absolute().parent, Path(source).stem
+    if "date" in keys or "date" in settings:
+        raise JobError("A job has no key 'date'. Pass --date, and use {date} in its values.")
+    if isinstance(output := keys.setdefault("output", {}), dict):
+        output.setdefault("path", Job.model_fields["output"].default.path)
+    _anchor_paths(keys, home)
+    _override(keys, settings)
+    _anchor_paths(keys, Path.cwd())
+    date = date or dt.datetime.now(dt.UTC).date()
+    for key in _DATED_KEYS:
+        if (value := get_key(keys, key)) is not None:
+            set_key(keys, key, _dated(value, date))
+    return validated(Job, {"name": name or _name_after(get_key(keys, "data.path")), **keys, "date": date})
+
+
+def _override(keys: dict[str, Any], settings: Settings) -> None:
+    names_a_cluster = settings.keys() & {"cluster.scheduler", "cluster.scheduler_file"}
+    if names_a_cluster and isinstance(keys.get("cluster"), dict):  # The command line's cluster wins.
+        for key in ("scheduler", "scheduler_file", "class"):
+            keys["cluster"].pop(key, None)
+    for key, value in settings.items():
+        if (listing := key.partition(".")[0]) in ("samplers", "models") and listing != key:
+            keys[listing] = as_entries(keys.get(listing, Job.model_fields[listing].default))
+        set_key(keys, key, value)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise JobError(f"Cannot read the job file {path}: {error.strerror}. For data, use --data.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise JobError(f"{path} is not a job file in UTF-8 TOML: {error}.") from None
+
+
+def _anchor_paths(keys: dict[str, Any], home: Path) -> None:
+    def anchored(key: str, path: Any) -> Any:
+        if isinstance(path, list | tuple):
+            return [anchored(key, each) for each in path]
+        if path == "":  # An unset shell variable must not stand for the working directory.
+            raise JobError(f"{key} is empty. Name a path.")
+        if not isinstance(path, str | os.PathLike) or "://" in str(path):
+            return path
+        return os.path.join(home, os.path.expanduser(path))
+
+    for key in _PATH_KEYS:
+        if (value := get_key(keys, key)) is not None:
+            set_key(keys, key, anchored(key, value))
+
+
+def _dated(value: Any, date: dt.date) -> Any:
+    def filled(match: re.Match[str]) -> str:
+        days = int(match[1] or 0) * (7 if match[2] == "w" else 1)
+        try:
+            return (date + dt.timedelta(days)).strftime(match[3] or "%Y-%m-%d")
+        except OverflowError:
+            raise JobError(f"{match[0]} is outside the years 1 to 9999. Shorten the offset.") from None
+
+    if isinstance(value, list | tuple):
+        return [_dated(item, date) for item in value]
+    if isinstance(value, str) and (wrong := re.search(r"\{date[^}]*\}?", value := _DATE.sub(filled, value))):
+        raise JobError(f"Cannot read {wrong[0]!r}. Write {{date}}, {{date-7d}} or {{date+1w:%Y/%m/%d}}.")
+    return value
+
+
+def _name_after(path: Any) -> str:
+    path = path[0] if isinstance(path, list) and path else path
+    path = redact(str(path)).replace("***@", "")
+    words = re.findall(r"[\w-]+", Location(re.split(r"[*?\[]", path)[0] or ".").name.partition(".")[0])
+    return "-".join(words) or "job"

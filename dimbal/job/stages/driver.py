@@ -1,0 +1,121 @@
+"""One attempt at a run: take the folder, do the work on a cluster, write the manifest last."""
+
+from __future__ import annotations
+
+import datetime as dt
+import importlib.metadata
+import platform
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from dimbal import events
+from dimbal.cluster.connect import connected
+from dimbal.cluster.dashboard import reporting_to_dashboard
+from dimbal.cluster.health import supervised
+from dimbal.engine import run
+from dimbal.formats import FORMAT_VERSION, write_json
+from dimbal.job.stages.gate import judge
+from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
+from dimbal.job.stages.publish_best import publish_best
+from dimbal.job.stages.setup import experiment_of
+from dimbal.job.store.checkpoints import StoredFits
+from dimbal.job.store.journal import Journal
+from dimbal.job.store.lease import Lease, message_of
+from dimbal.job.store.promotion import check_kept, promoted_run
+from dimbal.job.store.submission import Submission, check_unchanged
+from dimbal.report.page import render_report
+from dimbal.selection.compare import compare
+
+STAGES = ("read", "split", "prepare", "resample", "train", "validate", "evaluate", "publish")
+_LIBRARIES = ("dimbal", "dask", "distributed", "numpy", "numba", "pandas", "pyarrow", "scikit-learn")
+
+
+def drive(submission: Submission, client: Any = None) -> None:
+    folder = submission.folder
+    with Lease(folder.work, resumable=True) as lease:
+        folder.check_free_for(submission.claim)
+        if folder.manifest():  # Another attempt has finished since the first look.
+            return
+        folder.take(submission.claim, submission.job.public())
+        journal = Journal(folder.root / "log.jsonl")
+        lease.on_beat = journal.flush
+        with events.listening(journal, _StageTracker(lease)):
+            _attempt(submission, client, lease, journal)
+
+
+def _attempt(submission: Submission, client: Any, lease: Lease, journal: Journal) -> None:
+    job, root = submission.job, submission.folder.root
+    with ExitStack() as stack:
+        try:
+            client = stack.enter_context(connected(job.cluster, submission.input_bytes, client))
+            needed = [submission.first_file, root / "job.json"]
+            with supervised(client, job.cluster, needed, lease.check) as backend:
+                link = stack.enter_context(reporting_to_dashboard(client))
+                events.emit("job_started", name=job.name, folder=str(root), dashboard=link, stages=STAGES)
+                metrics, diagnostics, gate = run(_work(submission, lease), backend)
+            _finish(submission, metrics, diagnostics, gate, lease, journal)
+        except BaseException as error:
+            events.emit("job_failed", message=message_of(error))
+            raise
+
+
+async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    job, folder = submission.job, submission.folder
+    promoted = promoted_run(folder.root.parent) if job.gate else None
+    if promoted and job.gate and job.gate.max_drop is not None:
+        check_kept(promoted)
+    experiment = await experiment_of(job, folder.work / "scratch")
+    check_unchanged(job.data, submission.input_fingerprint)  # Before a fit is saved under that fingerprint.
+    outcomes, best = await compare(experiment, StoredFits(folder.work / "fits", experiment.dataset.layout))
+    with events.stage("publish"):
+        lease.confirm()
+        diagnostics = await diagnostics_of(experiment, outcomes, best)
+        await publish_best(folder.root, experiment, best)
+        if job.output.balanced:
+            await publish_balanced(folder.root, experiment, outcomes)
+        gate = await judge(job.gate, experiment, best, promoted) if job.gate else None
+    return metrics_of(experiment, outcomes, best), diagnostics, gate
+
+
+def _finish(
+    submission: Submission,
+    metrics: dict[str, Any],
+    diagnostics: dict[str, Any],
+    gate: Any,
+    lease: Lease,
+    journal: Journal,
+) -> None:
+    root = submission.folder.root
+    check_unchanged(submission.job.data, submission.input_fingerprint)
+    lease.confirm()
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "fingerprint": submission.claim.fingerprint,
+        "input_fingerprint": submission.input_fingerprint,
+        "job": submission.job.public(),
+        "versions": {"python": platform.python_version()}
+        | {name: importlib.metadata.version(name) for name in _LIBRARIES},
+        "stage_seconds": {stage: round(seconds, 3) for stage, seconds in journal.stage_seconds.items()},
+        "finished": dt.datetime.now(dt.UTC).isoformat(timespec="microseconds"),
+        "gate": gate,
+    }
+    metrics["notes"] = journal.notes
+    write_json(root / "metrics.json", metrics)
+    write_json(root / "diagnostics.json", diagnostics, indent=None)
+    (root / "report.html").write_bytes(render_report(metrics, diagnostics, manifest).encode())
+    events.emit("job_finished", best=metrics["best"], verdict=metrics["verdict"], gate=gate)
+    journal.flush()
+    lease.confirm()
+    submission.folder.finish(manifest)
+
+
+@dataclass
+class _StageTracker:
+    """Puts the current stage in the heartbeat, for `dimbal status`."""
+
+    lease: Lease
+
+    def __call__(self, event: events.Event) -> None:
+        if event["event"] == "stage_started":
+            self.lease.record["stage"] = event["stage"]

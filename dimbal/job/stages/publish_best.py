@@ -1,0 +1,37 @@
+"""The best candidate's model and test scores."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from dimbal.job.stages.predictions import write_test_scores
+from dimbal.selection.compare import Outcome
+from dimbal.selection.experiment import Experiment
+from dimbal.serving.decision import Decision
+from dimbal.serving.profile import Profile
+from dimbal.serving.saved_model import save_model
+from dimbal.split.by_order import time_span
+from dimbal.storage import Location
+
+
+async def publish_best(root: Location, experiment: Experiment, best: Outcome) -> None:
+    dataset, own = experiment.dataset, experiment.dataset.declared
+    assert best.refit and best.test_scores
+    labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(own.target).type)
+    decision = Decision(best.calibration, best.cut, labels)
+    await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
+    save_model(
+        root / "model",
+        best.refit.scorer,
+        dataset.layout,
+        best.calibration,
+        best.cut,
+        await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
+        candidate=best.candidate.name,
+        target=own.target,
+        classes=dataset.classes.labels,
+        ids=own.id,
+        csv=dataset.source.csv.for_scoring(),
+        decimal_commas=dataset.source.decimal_commas,
+        trained_until=(await time_span(experiment.final.train)).high[0] if own.time else None,
+    )

@@ -1,0 +1,103 @@
+"""From a job's keys to the comparison that they describe."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dimbal import events
+from dimbal.errors import JobError
+from dimbal.job.config.keys import Job
+from dimbal.job.stages.reading import dataset_of, positive_of
+from dimbal.metrics.context import MetricContext
+from dimbal.read.dataset import Dataset
+from dimbal.selection.candidates import candidates_of
+from dimbal.selection.experiment import EvaluationProtocol, Experiment, lay_out
+from dimbal.split.base import Splitter
+from dimbal.split.by_group import Grouped
+from dimbal.split.by_order import Marked, Ordered
+from dimbal.split.by_rank import Plain, Stratified
+from dimbal.split.by_time import Timed
+from dimbal.storage import Location
+from dimbal.table.clock import Clock
+
+_TEST_SHARE = 0.3
+_ALERTS_PER_DAY = 100
+
+
+async def experiment_of(job: Job, scratch: Location) -> Experiment:
+    dataset = await dataset_of(job, scratch)
+    candidates = candidates_of(job.samplers, job.models)
+    events.emit("planned", candidates=len(candidates))
+    with events.stage("split"):
+        return await lay_out(dataset, protocol_of(job, dataset), candidates)
+
+
+def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:
+    has_days = bool(dataset.clock and dataset.clock.calendar)
+    if job.evaluate.alerts_per_day and not has_days:
+        raise JobError("evaluate.alerts_per_day counts by day. Set data.time to timestamps or dates.")
+    threshold_budget = job.threshold.value if job.threshold.rule == "alerts" else None
+    context = MetricContext(
+        positive=positive_of(job.data.positive, dataset),
+        alerts_per_day=(job.evaluate.alerts_per_day or threshold_budget or _ALERTS_PER_DAY)
+        if has_days
+        else None,
+        has_days=has_days,
+        has_groups=bool(job.data.group),
+        has_amounts=bool(job.data.amount),
+        has_weights=bool(job.data.weight),
+    )
+    if len(dataset.classes.labels) > 2 and job.threshold.rule != "f1":
+        raise JobError(
+            "[threshold] needs two classes: with more, the most probable one is predicted. Remove it."
+        )
+    job.threshold.check(context)
+    metrics: list[str | None] = [job.cv.select_by]
+    if job.gate:
+        metrics += [job.gate.metric, *(key.partition("_")[2] for key in job.gate.model_extra or ())]
+    for metric in metrics:
+        _check_measurable(metric, context)
+    splitter, size = _splitter(job, dataset, context.positive), job.split.test_size or _TEST_SHARE
+    return EvaluationProtocol(
+        splitter, size, job.cv.folds, job.prepare, context, job.cv.select_by, job.threshold, job.seed
+    )
+
+
+def _check_measurable(metric: str | None, context: MetricContext) -> None:
+    days = context.has_days, "data.time to hold timestamps or dates"
+    needs = {
+        "precision_at_k": [days],
+        "alerts_per_day": [days],
+        "group_precision_at_k": [days, (context.has_groups, "data.group")],
+        "amount_caught": [(context.has_amounts, "data.amount")],
+    }
+    for met, need in needs.get(metric or "", ()):
+        if not met:
+            raise JobError(f"The metric {metric} needs {need}.")
+
+
+def _splitter(job: Job, dataset: Dataset, positive: int) -> Splitter:
+    split, clock = job.split, dataset.clock
+    if job.method == "time" and clock:
+        return Timed(
+            test=_window(clock, "split.test", split.test),
+            gap=clock.length("split.gap", split.gap) or 0.0,
+            train=_window(clock, "split.train", split.train),
+            end=clock.instant("split.end", split.end),
+            excluded_label=positive if split.exclude_known_groups else None,
+            clock=clock,
+        )
+    by_lot = Grouped(job.seed) if job.data.group else Stratified(job.seed)
+    return {
+        "stratified": Stratified(job.seed),
+        "random": Plain(job.seed),
+        "ordered": Ordered(by_time=bool(clock)),
+        "group": Grouped(job.seed),
+        "column": Marked(Ordered(by_time=True) if clock else by_lot),
+    }[job.method]
+
+
+def _window(clock: Clock, name: str, given: Any) -> float | None:
+    if (length := clock.length(name, given)) == 0:
+        raise JobError(f"{name} must be longer than 0. Lengthen it, or remove it.")
+    return length

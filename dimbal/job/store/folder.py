@@ -1,0 +1,83 @@
+"""A run folder: what is in it, and whose it is."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from dimbal.errors import JobError
+from dimbal.formats import read_json, read_versioned, write_json
+from dimbal.storage import Location, is_draft
+
+_MADE_FROM_DATA = re.compile(r"_work/fits/.+|(predictions|balanced/[^/]+)/part-\d{6}\.parquet")
+
+
+class Claim(NamedTuple):
+    """Whose a folder is."""
+
+    fingerprint: str  # of everything that decides the result
+    job_fingerprint: str  # the same, but for the input
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    root: Location
+
+    @property
+    def work(self) -> Location:
+        """All that is needed only until the run finishes."""
+        return self.root / "_work"
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None until the run has finished."""
+        return read_versioned(self.root / "manifest.json")
+
+    def check_free_for(self, claim: Claim) -> None:
+        """Refuse other files, another job's work, and a finished run on other data."""
+        names = [
+            name for name in self.root.stamps() if not name.startswith("_work/lease-") and not is_draft(name)
+        ]
+        held = read_json(self.root / "job.json") if "job.json" in names else None
+        if names and not (isinstance(held, dict) and held.keys() >= {*Claim._fields}):
+            raise JobError(
+                f"{self.root} holds files that are not a dimbal run. Choose an empty or new folder."
+            )
+        if not held or held["fingerprint"] == claim.fingerprint:
+            return
+        same_job = held["job_fingerprint"] == claim.job_fingerprint
+        if "manifest.json" in names or (not same_job and any(n.startswith("_work/fits/") for n in names)):
+            what = "this job on different data" if same_job else "a different job"
+            raise JobError(
+                f"{self.root} holds a run of {what}, and a run is never overwritten. Choose another folder, "
+                "or put {fingerprint} in output.path."
+            )
+
+    def take(self, claim: Claim, job: dict[str, Any]) -> None:
+        """Start an attempt. What an unfinished one made from other data is of no use."""
+        held = read_json(self.root / "job.json")
+        if held and held["fingerprint"] != claim.fingerprint:
+            model = read_json(self.root / "model/model.json") or {"files": []}
+            saved = {f"model/{name}" for name in ("model.json", *model["files"])}
+            self._remove(lambda name: name in saved or bool(_MADE_FROM_DATA.fullmatch(name)))
+        write_json(self.root / "job.json", claim._asdict() | {"submitted": time.time(), "job": job})
+
+    def finish(self, manifest: dict[str, Any]) -> None:
+        self._remove(lambda name: is_draft(name) and name.startswith(("predictions/", "balanced/", "model/")))
+        write_json(self.root / "manifest.json", manifest)
+
+    def _remove(self, is_wanted: Callable[[str], bool]) -> None:
+        for name in filter(is_wanted, self.root.stamps()):
+            (self.root / name).remove()
+
+
+def remove_tree(folder: Location) -> None:
+    """Only for folders that dimbal made for itself."""
+    if folder.is_local:
+        shutil.rmtree(folder.url, ignore_errors=True)
+    else:
+        for file in folder.files():
+            file.remove()

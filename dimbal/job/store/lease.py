@@ -1,0 +1,168 @@
+"""One writer at a time for a folder, on local disk or object storage, and a heartbeat that shows it lives.
+
+Each attempt creates the next numbered lease file, which only one can do. It may do so once the last
+attempt has ended or fallen silent. An attempt that finds a later number than its own stops.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
+
+import psutil
+
+from dimbal import events
+from dimbal.errors import DimbalError, UnavailableError
+from dimbal.interrupts import Interrupted
+from dimbal.job.store.folder import remove_tree
+from dimbal.storage import Location, redact
+
+BEAT_SECONDS = 2.0
+SILENT_SECONDS = 30.0
+
+
+class Cancelled(DimbalError):
+    exit_code = 143  # as if by SIGTERM
+
+
+class Lease:
+    """Holds the `work` folder, and deletes it at the end unless a `resumable` attempt stops short."""
+
+    def __init__(self, work: Location, resumable: bool) -> None:
+        self._work, self._resumable = work, resumable
+        self.on_beat: Callable[[], None] = lambda: None
+        self._stopped = threading.Event()
+        self._trouble: DimbalError | None = None
+        self.record: dict[str, Any] = {"state": "running", "host": socket.gethostname(), "pid": os.getpid()}
+
+    def __enter__(self) -> Self:
+        last = latest_attempt(self._work)
+        if last and _lives(self._work, last):
+            raise self._busy(last)
+        self.record |= {"attempt": last["attempt"] + 1 if last else 1, "started": time.time()}
+        self.record |= {"process_started": psutil.Process().create_time(), "pid_space": _pid_space()}
+        if not self._file(0).create(self._beat()):
+            raise self._busy(latest_attempt(self._work) or {})
+        self._heart = threading.Thread(target=self._keep_beating, name="dimbal-heartbeat", daemon=True)
+        self._heart.start()
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        self._stopped.set()
+        self._heart.join()
+        with suppress(UnavailableError):  # It would hide the error that says more, or a finished result.
+            if self._is_superseded():
+                return
+            if error is None or not self._resumable:
+                remove_tree(self._work)
+                return
+            state = "failed" if isinstance(error, Exception) else "interrupted"
+            state = "cancelled" if isinstance(error, Cancelled) else state
+            self.record |= {
+                "state": state,
+                "message": message_of(error),
+                "exit_code": getattr(error, "exit_code", 1),
+            }
+            with suppress(UnavailableError):  # A disk too full for the log may still hold the reason.
+                self.on_beat()
+            self._file(0).write_bytes(self._beat())
+
+    def check(self) -> None:
+        """Raise if the run should stop, as far as the last heartbeat knows."""
+        if self._trouble:
+            raise self._trouble
+
+    def confirm(self) -> None:
+        """As `check`, but look now: for just before a write that must have one author."""
+        self._look()
+        self.check()
+
+    def _keep_beating(self) -> None:
+        while not self._stopped.wait(BEAT_SECONDS):
+            with suppress(UnavailableError):  # If the storage stays away, the run's own writes will say so.
+                self._look()
+                if not self._trouble:
+                    self._file(0).write_bytes(self._beat(), durable=False)
+                    self.on_beat()
+
+    def _look(self) -> None:
+        if cancel_file(self._work, self.record["attempt"]).exists():
+            self._trouble = Cancelled("The run was cancelled. The same command resumes it.")
+        elif self._is_superseded():
+            self._trouble = UnavailableError(
+                f"Another process has taken over {self._work.parent}, so this one stopped."
+            )
+
+    def _is_superseded(self) -> bool:
+        return self._file(1).exists() or not self._file(0).exists()
+
+    def _file(self, ahead: int) -> Location:
+        return self._work / f"lease-{self.record['attempt'] + ahead}.json"
+
+    def _beat(self) -> bytes:
+        return json.dumps(self.record | {"heartbeat": time.time()}).encode()
+
+    def _busy(self, holder: dict[str, Any]) -> UnavailableError:
+        return UnavailableError(
+            f"{self._work.parent} is being written by process {holder.get('pid')} on {holder.get('host')}. "
+            "Wait for it to end, or choose another folder."
+        )
+
+
+def latest_attempt(work: Location) -> dict[str, Any] | None:
+    numbers = [int(match[1]) for name in work.stamps() if (match := re.fullmatch(r"lease-(\d+)\.json", name))]
+    try:
+        return json.loads((work / f"lease-{max(numbers)}.json").read_bytes()) if numbers else None
+    except FileNotFoundError:  # Its holder has just finished.
+        return None
+    except json.JSONDecodeError:  # A power cut caught a heartbeat.
+        return {"attempt": max(numbers), "state": "dead"}
+
+
+def cancel_file(work: Location, attempt: int) -> Location:
+    return work / f"cancel-{attempt}"
+
+
+def has_exited(attempt: dict[str, Any]) -> bool:
+    """Whether the holder is known to be gone, which only its own machine can tell."""
+    if (attempt["host"], attempt["pid_space"]) != (socket.gethostname(), _pid_space()):
+        return False
+    try:
+        process = psutil.Process(attempt["pid"])
+        return (
+            process.status() == psutil.STATUS_ZOMBIE
+            or abs(process.create_time() - attempt["process_started"]) > 2
+        )
+    except psutil.NoSuchProcess:
+        return True
+
+
+def message_of(error: BaseException) -> str:
+    is_ours = isinstance(error, DimbalError | Interrupted)
+    return redact(str(error) if is_ours else f"{type(error).__name__}: {error}".rstrip(": "))
+
+
+def _pid_space() -> str:
+    """Containers may share a host name, yet number their processes apart."""
+    return os.path.basename(os.path.realpath("/proc/self/ns/pid"))
+
+
+def _lives(work: Location, attempt: dict[str, Any]) -> bool:
+    """Watch for a new heartbeat, rather than trust that two machines' clocks agree."""
+    if attempt["state"] != "running" or has_exited(attempt):
+        return False
+    events.emit("note", message=f"Checking whether process {attempt['pid']} on {attempt['host']} still runs.")
+    silent = min(max(time.time() - attempt["heartbeat"], 0), SILENT_SECONDS - 3 * BEAT_SECONDS)
+    deadline = time.monotonic() + SILENT_SECONDS - silent
+    while time.monotonic() < deadline:
+        time.sleep(BEAT_SECONDS / 4)
+        if (now := latest_attempt(work)) != attempt:
+            return now is not None and now["state"] == "running"
+    return False

@@ -1,0 +1,68 @@
+"""The folder that `resample` and `predict` write. It is complete when it has `_SUCCESS`."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from dimbal.errors import JobError
+from dimbal.job.store.lease import Lease
+from dimbal.storage import Location
+
+_OWN_PART = re.compile(r"part-\d{6}-dimbal-([0-9a-f]{8})\.parquet")
+
+
+@dataclass(frozen=True)
+class Draft:
+    parts: Location  # where to write; Parquet readers skip it, as its folder's name starts with `_`
+    scratch: Location
+    marker: Location  # a file that exists, to check that workers see the folder
+    lease: Lease
+
+
+@contextmanager
+def replacing(folder: Location, overwrite: bool) -> Iterator[Draft]:
+    """The folder's files change only after the body has finished."""
+    work, token = folder / "_dimbal", uuid.uuid4().hex[:8]
+    _own_parts(folder, overwrite)
+    with Lease(work, resumable=False) as lease:
+        draft = Draft(work / token / "parts", work / token / "scratch", work / token / "started", lease)
+        old = _own_parts(folder, overwrite)
+        draft.marker.write_bytes(b"")
+        yield draft
+        lease.confirm()
+        new = {part: folder / part.name.replace(".", f"-dimbal-{token}.") for part in draft.parts.files()}
+        _move_in(new, folder / "_SUCCESS")
+        for name in old:
+            (folder / name).remove()
+        (folder / "_SUCCESS").write_bytes(b"")
+
+
+def _move_in(new: dict[Location, Location], success: Location) -> None:
+    """Leaves the folder marked as incomplete, or else as it was."""
+    was_complete = success.exists()
+    try:
+        success.remove()
+        for part, target in new.items():
+            part.move_to(target)
+    except BaseException:
+        for target in new.values():
+            target.remove()
+        if was_complete:
+            success.write_bytes(b"")
+        raise
+
+
+def _own_parts(folder: Location, overwrite: bool) -> list[str]:
+    names = [name for name in folder.stamps() if not name.startswith(("_dimbal/", "."))]
+    parts = {name: match[1] for name in names if (match := _OWN_PART.fullmatch(name))}
+    if foreign := sorted(set(names) - {*parts, "_SUCCESS"}):
+        what = f"holds {foreign[0]}, which dimbal did not write" if foreign[0] else "is a file"
+        raise JobError(f"{folder} {what}. Choose an empty or new folder.")
+    # The parts of one unfinished attempt are nobody's result. Two attempts' may include a complete set.
+    if parts and not overwrite and ("_SUCCESS" in names or len(set(parts.values())) > 1):
+        raise JobError(f"{folder} already holds output. Pass --overwrite to replace it.")
+    return list(parts)

@@ -1,0 +1,1 @@
+"""A saved model: its files, the checks on its input, and scoring."""

@@ -1,0 +1,109 @@
+"""Whether the library that scores a model still gives the scores that it gave when the model was saved."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from dimbal.errors import DimbalError, JobError
+from dimbal.serving.profile import Profile
+from dimbal.table.block import Block
+from dimbal.training.scorer import Scorer
+
+# dimbal scores the other kinds itself.
+_MODULES = {"sklearn": "sklearn", "boosted": "xgboost", "mlp": "torch", "embedding": "torch", "lstm": "torch"}
+_ROWS = 32
+
+
+def library_version(kind: str) -> str | None:
+    """Of the library that scores this kind of model."""
+    return str(import_module(_MODULES[kind]).__version__) if kind in _MODULES else None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A model's raw scores of invented rows, and the version of the library that gave them."""
+
+    kind: str
+    version: str | None
+    log_odds: list[list[float]] | None
+
+    @staticmethod
+    def of(scorer: Scorer, profile: Profile) -> Probe:
+        if scorer.kind not in _MODULES:
+            return Probe(scorer.kind, None, None)
+        try:
+            log_odds = np.nan_to_num(_scores(scorer, profile)).tolist()
+        except DimbalError:  # A few classifiers refuse any value that they have not seen.
+            log_odds = None
+        return Probe(scorer.kind, library_version(scorer.kind), log_odds)
+
+    @staticmethod
+    def stored(index: Mapping[str, Any], files: Mapping[str, bytes]) -> Probe:
+        if "probe" in index:
+            return Probe(**index["probe"])
+        # Older models have no probe. Those of the sklearn kind do name their library's version.
+        about = json.loads(files.get("estimator.json", b"{}"))
+        return Probe(index["kind"], about.get("scikit-learn"), None)
+
+    @contextmanager
+    def blaming_the_version(self) -> Iterator[None]:
+        """Files that another version cannot use are not damaged."""
+        try:
+            yield
+        except JobError:
+            raise
+        except Exception as error:
+            if self._is_other_version:
+                raise self._refusal(f"cannot use it ({error})") from None
+            raise
+
+    def verify(self, scorer: Scorer, profile: Profile | None, strict: bool) -> None:
+        """Without scores to compare, a patch release is trusted, and any other only if not `strict`."""
+        if self.log_odds and profile:
+            then, now = np.array(self.log_odds), np.nan_to_num(_scores(scorer, profile))
+            # Processors round differently, and log odds magnify that in a probability near 0 or 1.
+            alike = np.isclose(now, then, rtol=1e-3, atol=1e-3) | (
+                abs(np.tanh(now / 2) - np.tanh(then / 2)) < 1e-6
+            )
+            if not alike.all():
+                raise ValueError("it scores its probe rows differently")
+        elif strict and self._is_other_version and _minor(self.version) != _minor(library_version(self.kind)):
+            raise self._refusal(
+                "may score it differently",
+                " To use it unchecked, pass --no-check to `dimbal predict`, or check=False to dimbal.load.",
+            )
+
+    @property
+    def _is_other_version(self) -> bool:
+        return bool(self.version) and library_version(self.kind) != self.version
+
+    def _refusal(self, problem: str, otherwise: str = "") -> JobError:
+        package = _MODULES[self.kind].replace("sklearn", "scikit-learn")
+        return JobError(
+            f"This model was saved with {package} {self.version}, and the installed "
+            f"{library_version(self.kind)} {problem}. Run `pip install {package}=={self.version}`, or train "
+            f"it again.{otherwise}"
+        )
+
+
+def _minor(version: str | None) -> list[str]:
+    return (version or "").split(".")[:2]
+
+
+def _scores(scorer: Scorer, profile: Profile) -> np.ndarray:
+    """Persisted scores depend on these very rows, so never change how they are drawn."""
+    random = np.random.RandomState(0)  # NumPy promises that this generator's numbers never change.
+    scaling, design = scorer.preparation.scaling, scorer.preparation.design
+    numbers = random.standard_normal((_ROWS, design.n_numeric)) / 2
+    for index, column in enumerate(profile.numeric):
+        near = random.choice([scaling.fill[index], *column.edges], _ROWS)
+        numbers[:, index] += (near - scaling.centre[index]) / scaling.spread[index]
+    codes = (random.random_sample((_ROWS, len(design.levels))) * np.add(design.levels, 1)).astype(np.int32)
+    return scorer.fitted.log_odds(Block(numbers, codes, np.zeros(_ROWS, np.int16), np.arange(_ROWS)))

@@ -1,0 +1,102 @@
+"""A run's best candidate, stored without code and ready to score raw rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any, Self
+
+import numpy as np
+
+from dimbal import __version__
+from dimbal.errors import DataError, DimbalError
+from dimbal.formats import FORMAT_VERSION, read_versioned
+from dimbal.metrics.calibration import Calibration
+from dimbal.metrics.threshold import Threshold
+from dimbal.serving.frames import as_frame
+from dimbal.serving.input_check import InputCheck
+from dimbal.serving.probe import Probe
+from dimbal.serving.profile import Profile
+from dimbal.storage import Location
+from dimbal.table.block import Block
+from dimbal.table.encoding import encode_block
+from dimbal.table.layout import Layout
+from dimbal.training.scorer import Scorer
+
+
+class SavedModel:
+    """Free of scikit-learn, whose import would be a fifth of the time that `dimbal predict` takes."""
+
+    def __init__(self, index: Mapping[str, Any], files: Mapping[str, bytes], check: bool = True) -> None:
+        self.index, self.files, self.check = index, files, check
+        self.profile = Profile.from_json(index["profile"]) if "profile" in index else None
+        probe = Probe.stored(index, files)
+        with probe.blaming_the_version():
+            self.scorer, self.layout = Scorer.from_files(index, files)
+            probe.verify(self.scorer, self.profile, strict=check)
+        self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile)
+        self.calibration = Calibration.from_json(index["calibration"])
+        self.cut = Threshold(**index["cut"]) if index["cut"] else None
+        self.classes_ = np.array(index["classes"], object if isinstance(index["classes"][0], str) else None)
+        self.feature_names_in_ = np.array([*self.layout.numeric, *self.layout.levels], object)
+        self.n_features_in_ = len(self.feature_names_in_)
+
+    @classmethod
+    def open(cls, folder: Location, check: bool = True) -> Self:
+        index = read_versioned(folder / "model.json")
+        try:
+            if index is None or any("/" in name for name in index["files"]):
+                raise FileNotFoundError("model.json")
+            return cls(index, {name: (folder / name).read_bytes() for name in index["files"]}, check)
+        except DimbalError:
+            raise
+        except Exception as error:  # Each model's library has its own way to refuse a file.
+            raise DataError(
+                f"The model in {folder} is incomplete or damaged ({error}). Restore it."
+            ) from None
+
+    @property
+    def features(self) -> list[str]:
+        return self.feature_names_in_.tolist()
+
+    def encode(self, rows: Any, first_row: int = 0) -> Block:
+        return encode_block(as_frame(rows, self.features), None, first_row, self.layout, (), {})
+
+    def log_odds(self, rows: Any) -> np.ndarray:
+        """The model's raw scores, without the input check."""
+        return self.score_block(self.encode(rows))
+
+    def score_block(self, block: Block) -> np.ndarray:
+        """Raw scores, which are all finite."""
+        log_odds = self.scorer.scored(block).to_numpy()
+        if not np.isfinite(log_odds).all():
+            row = block.take(np.flatnonzero(~np.isfinite(log_odds).all(axis=1))[:1])
+            sizes = np.abs(self.scorer.preparation.apply(row).to_numpy()[0])
+            suspect = f" Look at column {self.layout.numeric[sizes.argmax()]!r}." if len(sizes) else ""
+            raise DataError(
+                f"The model gives no finite score for row {row.rows[0]:,}.{suspect} Replace extreme values "
+                "with missing ones, or train another kind of model."
+            )
+        return log_odds
+
+
+def save_model(
+    folder: Location,
+    scorer: Scorer,
+    layout: Layout,
+    calibration: Calibration,
+    cut: Threshold | None,
+    profile: Profile,
+    **facts: Any,
+) -> None:
+    index = {
+        "format_version": FORMAT_VERSION,
+        "dimbal": __version__,
+        **facts,
+        "calibration": calibration.to_json(),
+        "cut": cut and asdict(cut),
+        "profile": asdict(profile),
+        "probe": asdict(Probe.of(scorer, profile)),
+    }
+    for name, data in scorer.to_files(layout, index).items():
+        (folder / name).write_bytes(data)

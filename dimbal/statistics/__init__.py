@@ -1,0 +1,1 @@
+"""Exact summaries of a table, merged from its blocks."""
