@@ -2,119 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
-
 import numpy as np
-from dask.base import is_dask_collection
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from dimbal.containers.inputs import Inputs
-from dimbal.errors import DataError
-from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
-from dimbal.library.scoring import default_score
-from dimbal.library.weights import checked_weights
-from dimbal.metrics.calibration import Calibration
-from dimbal.models.base import Epoch, Model, Training, Unscaled
+from dimbal.library.classifier_base import Classifier
 from dimbal.models.boosted import Boosted
 from dimbal.models.estimator import Sklearn
-from dimbal.models.gathered import for_training
 from dimbal.models.logistic import Logistic
 from dimbal.models.networks import LSTM, MLP, Embedding
 from dimbal.models.sgd import SGD
 from dimbal.models.tree import Tree
-from dimbal.parameters import Count, RandomState, seed_of
-from dimbal.prepare.options import PrepareOptions
-from dimbal.prepare.preparation import Preparation
-from dimbal.sampling.baselines import balanced
-from dimbal.split.stopping import stopping_slice
-from dimbal.table.encoding import encode_block
-from dimbal.table.table import Table
-
-
-class Classifier(ClassifierMixin, KnowsColumns, Model):
-    """Text columns are encoded and gaps take the column's mean. Nothing is scaled or calibrated."""
-
-    class_weight: Literal["balanced"] | None = None
-    categorical_features: Columns = None
-    passthrough: Columns = None
-    max_levels: Count = 100
-    random_state: RandomState = None
-
-    _rescales_weights: ClassVar[bool] = False
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Early stopping watches `X_val` and `y_val` or, without them, a tenth of the rows."""
-        with unfitted_on_failure(self):
-            inputs = Inputs(X, y, sample_weight=sample_weight)
-            self._learn_columns(inputs)
-            inputs.run(self._fit(inputs, X_val, y_val))
-        return self
-
-    def decision_function(self, X: Any) -> Any:
-        """Log-odds of the second class or, with more than two, of each against the rest."""
-        return self._mapped(self._margins, X)
-
-    def predict_proba(self, X: Any) -> Any:
-        return self._mapped(self._probabilities, X)
-
-    def predict(self, X: Any) -> Any:
-        return self._mapped(self._labels, X)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
-        check_is_fitted(self)
-        return default_score(self, X, y, sample_weight)
-
-    async def _fit(self, inputs: Inputs, X_val: Any, y_val: Any) -> None:
-        await inputs.use_features(inputs.named(self.categorical_features), inputs.named(self.passthrough))
-        rows, stopping = await inputs.persist_if_fits(for_training(await inputs.table())), None
-        if len(rows.classes) < 2:
-            raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
-        if "sample_weight" in inputs.containers:
-            rows = await checked_weights(rows, self._rescales_weights)
-        self._layout, seed = inputs.layout, seed_of(self.random_state)
-        if X_val is not None:
-            stopping = await self._validation_rows(X_val, y_val, rows.classes)
-        elif self.stops_early and (sliced := await stopping_slice(rows, seed)):
-            rows, stopping = sliced.train, sliced.held_out
-        options = PrepareOptions(scale="none", max_levels=self.max_levels)
-        self._preparation = await Preparation.fit(rows, inputs.layout, options)
-        prepare, epochs = self._preparation.apply, list[Epoch]()
-        rows = await balanced(rows) if self.class_weight else rows
-        stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").persist("prepare")
-        design, encoded = self._preparation.design, rows.map(self._preparation.apply_to_codes)
-        unscaled = Unscaled(encoded, **vars(self._preparation.scaling))
-        self._fitted = await self.train(
-            Training(rows.map(prepare), design, seed, stopping, epochs.append, unscaled)
-        )
-        self.classes_, self.history_ = np.array(rows.classes), epochs
-
-    async def _validation_rows(self, X: Any, y: Any, classes: Sequence[Any]) -> Table:
-        watched = Inputs(X if is_dask_collection(X) else self._features(X), y)
-        watched.layout = self._layout
-        table = for_training(await watched.table())
-        if list(table.classes) != list(classes):
-            raise DataError(f"y_val must have the classes of y, {classes}, but has {table.classes}.")
-        return table
-
-    def _features(self, X: Any) -> Any:
-        return self._matched(X, [*self._layout.numeric, *self._layout.levels])
-
-    def _log_odds(self, X: Any) -> np.ndarray:
-        block = encode_block(self._features(X), None, 0, self._layout, (), {})
-        return self._fitted.log_odds(self._preparation.apply(block))
-
-    def _margins(self, X: Any) -> np.ndarray:
-        return self._log_odds(X)[:, 0] if len(self.classes_) == 2 else self._log_odds(X)
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return Calibration.identity(len(self.classes_), 1).probabilities(self._log_odds(X))
-
-    def _labels(self, X: Any) -> np.ndarray:
-        margins = self._margins(X)
-        return self.classes_[(margins > 0).astype(int) if margins.ndim == 1 else margins.argmax(axis=1)]
 
 
 class _LinearClassifier(Classifier):

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin
 
 from dimbal.containers.columns import column_names
 from dimbal.containers.inputs import Inputs
 from dimbal.errors import JobError
 from dimbal.kernels.columns import rescaled
-from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
+from dimbal.library.transformer_base import Transformer
 from dimbal.parameters import Count
 from dimbal.prepare.levels import commonest_levels, slots
 from dimbal.prepare.numbers import Scaling, fit_scaling
@@ -23,32 +23,6 @@ from dimbal.table.encoding import encode_block
 from dimbal.table.layout import Layout
 from dimbal.table.levels import MISSING, as_text
 from dimbal.table.table import Table
-
-
-class Transformer(TransformerMixin, KnowsColumns):
-    columns: Columns = None
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        with unfitted_on_failure(self):
-            inputs = Inputs(X)
-            self._learn_columns(inputs)
-            inputs.run(self._fit(inputs))
-        return self
-
-    def transform(self, X: Any) -> Any:
-        return self._mapped(self._transform, X)
-
-    async def _chosen(self, inputs: Inputs, kind: str) -> list[Hashable]:
-        if self.columns is not None:
-            chosen: list[Any] = list(dict.fromkeys(inputs.named(self.columns)))
-            return chosen if self._had_names else sorted(chosen)  # A whole array is read in its own order.
-        return [name for name, found in (await inputs.kinds()).items() if found == kind]
-
-    async def _fit(self, inputs: Inputs) -> None:
-        raise NotImplementedError
-
-    def _transform(self, X: Any) -> Any:
-        raise NotImplementedError
 
 
 class _Rescaler(OneToOneFeatureMixin, Transformer):

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from dask.utils import format_bytes
 
-from dimbal.engine import Lazy, capacity, compute, reserve_memory, task, visit
+from dimbal.engine import Lazy, capacity, compute, memory, reserve_memory, task, visit
 from dimbal.errors import UnavailableError
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design

@@ -1,0 +1,129 @@
+"""What every sampler shares: imbalanced-learn's interface on any container."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+from sklearn.utils import InputTags, Tags, TargetTags
+from sklearn.utils.validation import check_is_fitted
+
+from dimbal.containers.inputs import Inputs
+from dimbal.containers.outputs import Origins
+from dimbal.containers.resampled import Resampled, resampled_containers
+from dimbal.errors import DataError
+from dimbal.library.features import Columns, unfitted_on_failure
+from dimbal.parameters import seed_of
+from dimbal.sampling.base import Sampler
+from dimbal.sampling.context import SamplingContext
+from dimbal.statistics.moments import means_for_gaps
+from dimbal.table.space import Space
+from dimbal.table.table import Table
+
+
+class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
+    passthrough: Columns = None
+
+    _estimator_type: ClassVar[str] = "sampler"
+    _groups_by_class: ClassVar[bool] = False  # imbalanced-learn's row order in memory
+    _keeps_index: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__bases__[-1].__doc__
+        super().__init_subclass__(**options)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Check the input and work out `sampling_strategy_`."""
+        with unfitted_on_failure(self):
+            inputs = Inputs(X, y)
+            inputs.run(self._fit(inputs))
+        return self
+
+    def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
+        """Resampled `(X, y)`, or `(X, y, sample_weight)`, in the kinds of container that came in."""
+        with unfitted_on_failure(self):
+            inputs = Inputs(X, y, sample_weight=sample_weight)
+            resampled = inputs.run(self._fit_resample(inputs))
+        self._origins = resampled.origins
+        return resampled.containers
+
+    @property
+    def origins_(self) -> Any:
+        """For each output row: the input `row` that it is or grew from, `synthetic`, and its `neighbor`."""
+        return self._last_origins().frame()
+
+    @property
+    def sample_indices_(self) -> Any:
+        """The input position of each output row; for a new row, of the row that it grew from."""
+        return self._last_origins().rows()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For Dask input the origins hold the whole graph, and with it maybe the rows."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_origins"}
+
+    def _last_origins(self) -> Origins:
+        message = "This %(name)s has resampled nothing. Call fit_resample first."
+        check_is_fitted(self, ["sampling_strategy_", "_origins"], msg=message)
+        return self._origins
+
+    def _reads_features(self) -> bool:
+        return True
+
+    def _resolved(self, y: Any) -> Self:
+        """With a callable `sampling_strategy` called."""
+        changes = {"smote": smote._resolved(y)} if (smote := getattr(self, "smote", None)) else {}
+        if callable(self.sampling_strategy):
+            changes["sampling_strategy"] = self.sampling_strategy(y)
+        resolved = replace(self, **changes)
+        resolved.check_parameters()
+        return resolved
+
+    def _categorical_columns(self, inputs: Inputs) -> Sequence[Hashable]:
+        """Columns that are categories whatever their type."""
+        smote = getattr(self, "smote", None)
+        return smote._categorical_columns(inputs) if smote else ()
+
+    async def _fit(self, inputs: Inputs) -> tuple[Sampler, Table]:
+        self.check_parameters()
+        inputs.describe_to(self)
+        self.__dict__.pop("_origins", None)
+        if self._reads_features():
+            owners = self, *(getattr(self, part, None) for part in ("smote", "tomek", "enn"))
+            carried = [name for one in owners for name in inputs.named(getattr(one, "passthrough", None))]
+            await inputs.use_features(self._categorical_columns(inputs), carried)
+        table = await inputs.table(bare=self._sampling_type == "over-sampling" or inputs.is_all_numbers)
+        if len(table.classes) < 2:
+            raise DataError(f"y needs more than 1 class to resample, but has {len(table.classes)} class.")
+        resolved = self._resolved(inputs.y)
+        already = table.class_counts * (self._sampling_type == "over-sampling")
+        self.sampling_strategy_ = {
+            table.classes[label]: wanted - int(already[label])
+            for label, wanted in resolved._wanted(table.class_counts, table.classes).items()
+        }
+        return resolved, table
+
+    async def _fit_resample(self, inputs: Inputs) -> Resampled:
+        resolved, table = await self._fit(inputs)
+        resolved.expected_counts(table.class_counts, table.classes)
+        fill = await means_for_gaps("resample-fill", table) if inputs.layout.numeric else np.empty(0)
+        seed = seed_of(None) if getattr(self, "random_state", 0) is None else 0
+        context = SamplingContext(Space(fill, np.ones_like(fill)), seed, len(inputs.layout.levels))
+        result = await resolved.resample(table, context)
+        return await resampled_containers(inputs, result, self._groups_by_class, self._keeps_index)
+
+    def __sklearn_tags__(self) -> Tags:
+        accepted = _InputTags(allow_nan=True, sparse=True, string=True)
+        return _Tags(estimator_type="sampler", target_tags=TargetTags(required=True), input_tags=accepted)
+
+
+# imbalanced-learn reads two more tags than scikit-learn defines.
+class _InputTags(InputTags):
+    dataframe = True
+
+
+class _Tags(Tags):
+    sampler_tags = SimpleNamespace(sample_indices=True)
