@@ -10,7 +10,9 @@ import pandas as pd
 import pytest
 
 import dimbal
-from dimbal.containers import inputs, partitions
+from dimbal.containers import inputs
+from dimbal.engine import Capacity, memory
+from dimbal.engine.backends import Threads
 from tests.container_kinds import blobs, contained, sorted_rows
 
 X, y = blobs((300, 40))
@@ -34,7 +36,7 @@ def test_small_input_is_computed_once(kind):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 @pytest.mark.parametrize("kind", ["dask-array", "dask-frame"])
 def test_input_too_large_to_keep_gives_the_same_rows(sampler, kind, monkeypatch):
-    monkeypatch.setattr(partitions, "_SHARE_OF_MEMORY", 0)
+    monkeypatch.setattr(Threads, "capacity", lambda self: Capacity(1, 2, memory.AT_REST))
     found = sorted_rows(*sampler.fit_resample(*contained(kind, X, y)))
     np.testing.assert_array_equal(found, sorted_rows(*sampler.fit_resample(X, y)))
 

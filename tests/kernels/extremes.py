@@ -13,6 +13,7 @@ from dimbal import kernels
 from dimbal.kernels.columns import column_moments, copy_rows, rescaled
 from dimbal.kernels.draws import permuted
 from dimbal.kernels.group_assignment import deal
+from dimbal.kernels.hashing import row_hashes
 from dimbal.kernels.logistic import derivatives
 from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.scores import outcome_sums, ramps, slots_among
@@ -142,6 +143,13 @@ def test_dealing(spoiler, n_groups):
 @given(st.sampled_from([0, 2**63 - 1]), st.sampled_from([1, 2, 17, 2**62 + 1]))
 def test_draws(seed, size):
     assert set(permuted(seed, np.array([0, size - 1]), size) // size) == {0}
+
+
+@given(spoilers, sizes)
+def test_row_hashes(spoiler, n_rows):
+    positions = np.repeat(np.arange(n_rows), 2)
+    hashes = row_hashes(0, spoiler(n_rows, 3), positions, np.zeros((2 * n_rows, 1), np.int32))
+    np.testing.assert_array_equal(hashes[::2], hashes[1::2])
 
 
 def test_no_kernel_was_left_out():

@@ -123,7 +123,7 @@ def test_a_decimal_amount_is_a_number_in_any_codec(tmp_path, codec):
 
 
 @pytest.mark.parametrize(
-    ("filters", "room"), [([], Capacity(2, 2, 10**11)), ([["odd", "==", 1]], Capacity(1, 1, 4 * 10**8))]
+    ("filters", "room"), [([], Capacity(2, 2, 10**11)), ([["odd", "==", 1]], Capacity(1, 1, 31 * 10**7))]
 )
 def test_a_huge_row_group_is_recut_for_several_workers_or_a_small_one(tmp_path, monkeypatch, filters, room):
     monkeypatch.setattr(recut, "_COPY_FILE_BYTES", 2**20)
