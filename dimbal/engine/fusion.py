@@ -1,19 +1,22 @@
-"""Fewer tasks for the same work. A block takes some 20 ms, and the scheduler needs 2 ms for a task.
+"""Merges tasks before a graph is sent. A block takes about 20 ms, and the scheduler needs 2 ms for a task.
 
-Keys are a name and a serial number. Those in `ready` are inputs, or are on the workers already.
+A key is a name and a serial number. `ready` holds the keys of constants and of persisted values.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from operator import getitem, itemgetter
 from typing import Any
 
 from dask.task_spec import Task, TaskRef
+
+from dimbal.engine.dask_internals import new_task
 
 _BATCHES_PER_THREAD = 8
 _LONGEST_BATCH = 16
@@ -31,34 +34,34 @@ relay: ContextVar[Relay | None] = ContextVar("relay", default=None)
 
 
 def fuse_chains(graph: dict[Any, Any], ready: set[Hashable], results: Sequence[Hashable]) -> None:
-    """A task that alone waits for one other does both. Its block then never waits, and never travels."""
+    """Merge a task with its only dependency when nothing else uses it, so that no block waits or moves."""
     uses = Counter([*results, *(key for node in graph.values() for key in node.dependencies)])
-    for key in sorted(graph, key=itemgetter(1)):  # Each comes after the one that it waits for.
+    for key in sorted(graph, key=itemgetter(1)):  # Serial numbers put a task after its dependencies.
         if len(awaited := graph[key].dependencies - ready) == 1:
-            [first] = awaited
-            if uses[first] == 1 and first in graph:
-                earlier = graph.pop(first)
-                graph[key] = _rewired(graph[key], {first: earlier}, earlier.data_producer)
+            [needed] = awaited
+            if uses[needed] == 1 and needed in graph:
+                task, earlier = graph[key], graph.pop(needed)
+                graph[key] = _fused(key, task, task.dependencies, {needed: earlier}, earlier.data_producer)
 
 
 def join_visits(graph: dict[Any, Any], ready: set[Hashable], visits: Iterable[Hashable]) -> bool:
-    """Visits to two views of one block, such as its training and test rows, run as one. True if any do."""
+    """Merge the visits to views of one block, such as its training and test rows. Return whether any were."""
     by_block = defaultdict(list)
     for key in visits:
         if key in graph and len(awaited := graph[key].dependencies - ready) == 1:
             by_block[frozenset(awaited)].append(key)
     if batches := [keys for keys in by_block.values() if len(keys) > 1]:
-        # A visit that feeds one of these would be looked for under a key that is gone.
-        users, joined = _users(graph), {key for keys in batches for key in keys}
-        batches = [keys for keys in batches if all(joined.isdisjoint(users[key]) for key in keys)]
-        _run_as_one(graph, batches, users, is_source=False)
+        # Merging removes keys, so a visit that another merged visit depends on must be left alone.
+        dependents, merged = _dependents(graph), {key for keys in batches for key in keys}
+        batches = [keys for keys in batches if all(merged.isdisjoint(dependents[key]) for key in keys)]
+        _merge_batches(graph, batches, dependents, is_source=False)
     return bool(batches)
 
 
 def batch_sources(
     graph: dict[Any, Any], ready: set[Hashable], results: Sequence[Hashable], n_threads: Callable[[], int]
 ) -> None:
-    """Neighbouring sources that feed the same tasks run as one. Their results are wanted together anyway."""
+    """Merge consecutive sources that feed the same tasks, leaving enough tasks for every thread."""
     others = sorted(graph.keys() - set(results) - ready, key=itemgetter(1))
     sources = [key for key in others if _is_source(graph[key], ready)]
     if len(sources) < 2 * _BATCHES_PER_THREAD:
@@ -66,71 +69,71 @@ def batch_sources(
     size = min(len(sources) // (_BATCHES_PER_THREAD * n_threads()), _LONGEST_BATCH)
     if size < 2:
         return
-    users, batches = _users(graph), []
-    for _, alike in groupby(sources, users.__getitem__):
+    dependents, batches = _dependents(graph), []
+    for _, alike in groupby(sources, dependents.__getitem__):
         keys = list(alike)
         batches += [keys[start : start + size] for start in range(0, len(keys), size)]
-    _run_as_one(graph, batches, users, is_source=True)
-
-
-def _users(graph: dict[Any, Any]) -> dict[Hashable, set[Hashable]]:
-    users = defaultdict(set)
-    for key, node in graph.items():
-        for needed in node.dependencies:
-            users[needed].add(key)
-    return users
-
-
-def _run_as_one(
-    graph: dict[Any, Any],
-    batches: list[list[Hashable]],
-    users: dict[Hashable, set[Hashable]],
-    is_source: bool,
-) -> None:
-    changes: dict[Hashable, dict[Hashable, Task]] = defaultdict(dict)
-    for batch in (batch for batch in batches if len(batch) > 1):
-        first, work = batch[0], _InTurn([graph.pop(key) for key in batch])
-        graph[first] = Task(first, work, *map(TaskRef, work.keys), _data_producer=is_source)
-        for place, key in enumerate(batch):
-            for user in users[key]:
-                changes[user][key] = Task(None, getitem, TaskRef(first), place)
-    for user, inputs in changes.items():
-        graph[user] = _rewired(graph[user], inputs, is_source=False)
+    _merge_batches(graph, batches, dependents, is_source=True)
 
 
 def _is_source(task: Task, ready: set[Hashable]) -> bool:
     return task.dependencies <= ready if task.data_producer else not task.dependencies
 
 
-def _rewired(task: Task, inputs: dict[Hashable, Task], is_source: bool) -> Task:
-    """The task, with some of the values that it depends on worked out inside it."""
-    work = _Closed(task, list(task.dependencies))
-    arguments = (inputs[key] if key in inputs else TaskRef(key) for key in work.keys)
-    return Task(task.key, work, *arguments, _data_producer=is_source)
+def _dependents(graph: dict[Any, Any]) -> dict[Hashable, set[Hashable]]:
+    dependents = defaultdict(set)
+    for key, node in graph.items():
+        for needed in node.dependencies:
+            dependents[needed].add(key)
+    return dependents
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class _Closed:
-    """A task as a function of the values that it depends on."""
+def _merge_batches(
+    graph: dict[Any, Any],
+    batches: list[list[Hashable]],
+    dependents: dict[Hashable, set[Hashable]],
+    is_source: bool,
+) -> None:
+    """Make each batch one task that returns a list. Its dependents take their values from that list."""
+    inlined: dict[Hashable, dict[Hashable, Task]] = defaultdict(dict)
+    for batch in (batch for batch in batches if len(batch) > 1):
+        first, tasks = batch[0], [graph.pop(key) for key in batch]
+        needed = {key for task in tasks for key in task.dependencies}
+        graph[first] = _fused(first, partial(_run_batch, tasks), needed, {}, is_source)
+        for position, key in enumerate(batch):
+            for dependent in dependents[key]:
+                inlined[dependent][key] = Task(None, getitem, TaskRef(first), position)
+    for key, inputs in inlined.items():
+        graph[key] = _fused(key, graph[key], graph[key].dependencies, inputs, is_source=False)
 
-    task: Task
-    keys: list[Hashable]
 
-    def __call__(self, *values: Any) -> Any:
-        return self.task(dict(zip(self.keys, values, strict=True)))
+def _fused(
+    key: Hashable,
+    work: Callable[[dict[Hashable, Any]], Any],
+    needed: Collection[Hashable],
+    inlined: Mapping[Hashable, Task],
+    is_source: bool,
+) -> Task:
+    """A task that calls `work` with the `needed` values by key, and computes the `inlined` ones itself.
+
+    Dask's `Task.fuse` does the like, but sorts the merged tasks again each time that they run.
+    """
+    keys = list(needed)
+    arguments = (inlined[one] if one in inlined else TaskRef(one) for one in keys)
+    return new_task(key, partial(_call_by_key, work, keys), *arguments, is_source=is_source)
 
 
-class _InTurn:
-    def __init__(self, tasks: list[Task]) -> None:
-        self.tasks, self.keys = tasks, list({key for task in tasks for key in task.dependencies})
+def _call_by_key(work: Callable[[dict[Hashable, Any]], Any], keys: list[Hashable], *values: Any) -> Any:
+    return work(dict(zip(keys, values, strict=True)))
 
-    def __call__(self, *values: Any) -> list[Any]:
-        known, results = dict(zip(self.keys, values, strict=True)), []
-        token = relay.set(own := Relay())
-        try:
-            for task in self.tasks:
-                own.has_next = task is not self.tasks[-1]
-                results.append(task(known))
-        finally:
-            relay.reset(token)
-        return results
+
+def _run_batch(tasks: list[Task], values: dict[Hashable, Any]) -> list[Any]:
+    results = []
+    token = relay.set(own := Relay())
+    try:
+        for task in tasks:
+            own.has_next = task is not tasks[-1]
+            results.append(task(values))
+    finally:
+        relay.reset(token)
+    return results

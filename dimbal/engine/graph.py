@@ -11,6 +11,7 @@ from typing import Any
 from dask.task_spec import DataNode, List, Task, TaskRef
 from dask.tokenize import normalize_token
 
+from dimbal.engine.dask_internals import new_task
 from dimbal.engine.fusion import batch_sources, fuse_chains, join_visits
 from dimbal.engine.lazy import Call, Constant, DaskPartition, Lazy, Persisted, as_tuple, identity
 from dimbal.events import current_stage
@@ -109,7 +110,7 @@ class _GraphBuilder:
         key = self.new_key(name)
         # One that waits for other work must not queue too, or that work's results would pile up.
         queues = is_source and Task(key, function, *args).dependencies <= self.ready
-        self.graph[key] = Task(key, function, *args, _data_producer=queues)
+        self.graph[key] = new_task(key, function, *args, is_source=queues)
         return TaskRef(key)
 
     def new_key(self, name: str) -> Hashable:
