@@ -20,7 +20,7 @@ def with_dimbal(queries, references):
         await inputs.use_features()
         table = await inputs.table()
         asked = await table.of_class("gather", 1).persist("gather")
-        return await compute(await nearest("search", asked, table.only([0]), K, space))
+        return await compute(await nearest("search", asked, table.only_classes([0]), K, space))
 
     return np.concatenate([found.rows for found in inputs.run(search())])
 

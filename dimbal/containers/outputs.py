@@ -37,8 +37,8 @@ class Origins:
 async def selected_containers(inputs: Inputs, table: Table, seed: int | None = None) -> dict[str, Any]:
     """Some of the input rows, with their index: in order or, given a seed, shuffled."""
     if inputs.is_dask:
-        table = table if seed is None else table.mixed("split-mix", seed)
-        return lazy_containers(inputs, table.shared("split"), renumber=False)
+        table = table if seed is None else table.shuffled("split-mix", seed)
+        return lazy_containers(inputs, table.as_tasks("split"), renumber=False)
     rows = await positions(inputs, table)
     return inputs.taken(rows if seed is None else np.random.default_rng(seed).permutation(rows))
 

@@ -28,7 +28,7 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
     layout, X = inputs.layout, inputs.containers["X"]
     if inputs.is_dask:
         size = rows_per_block(table.n_rows, inputs.n_columns)
-        mixed = replace(table.map(_written, layout), block_rows=size).mixed("resample-mix", seed=0)
+        mixed = replace(table.map(_written, layout), block_rows=size).shuffled("resample-mix", seed=0)
         return Resampled(tuple(lazy_containers(inputs, mixed, renumber=True).values()), Origins(mixed))
 
     built: dict[str, Any] = {}

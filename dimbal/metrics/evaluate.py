@@ -25,7 +25,7 @@ async def ranking(scored: Table, context: MetricContext) -> dict[str, float | No
 
 async def evaluate(scored: Table, context: MetricContext, views: Sequence[View]) -> list[dict[str, Any]]:
     """For each way of reading the scores, the metrics as JSON values. An undefined one is None."""
-    scored = scored.shared("evaluate-score")
+    scored = scored.as_tasks("evaluate-score")
     work: list[Any] = [Ranked.of(scored, context), outcomes(scored, views)]
     ranked, by_view = await together(work)
     return [ranked.with_outcomes(sums) for sums in by_view]

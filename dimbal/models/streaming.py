@@ -141,7 +141,7 @@ async def _epochs(
     judges = stopping and stopping.class_counts[rows.class_counts > 0].min() >= _FEWEST_ROWS_TO_JUDGE
     for number in range(1, schedule.epochs + 1):
         seed = derive_seed(schedule.seed, "epoch", number)
-        windows = rows.mixed(f"{name}-mix", seed).blocks
+        windows = rows.shuffled(f"{name}-mix", seed).blocks
         for step, index in enumerate(np.random.default_rng(seed).permutation(len(windows))):
             own = derive_seed(seed, step), threads, step == 0
             state = await persist(task(name, _learn, state, windows[index], *own))

@@ -37,7 +37,7 @@ class TomekLinks(Cleaner):
         # A link joins two classes, so one of its ends is outside the largest.
         others = [label for label in range(len(counts)) if label != counts.argmax()]
         outward = await _crossings(
-            await everyone.only(others).compacted("tomek").persist("tomek"), everyone, space
+            await everyone.only_classes(others).compacted("tomek").persist("tomek"), everyone, space
         )
         if not len(outward):
             return table
@@ -66,7 +66,7 @@ class EditedNearestNeighbours(Cleaner):
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         everyone = features_only(table)
-        queries = everyone if len(wanted) == len(table.classes) else everyone.only(list(wanted))
+        queries = everyone if len(wanted) == len(table.classes) else everyone.only_classes(list(wanted))
         space = await context.space_of(table, minority_of(table.class_counts))
         dropped = await outvoted(
             "enn", queries, everyone, self.n_neighbors, space, unanimous=self.kind_sel == "all"

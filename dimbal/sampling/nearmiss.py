@@ -51,7 +51,7 @@ class NearMiss(Sampler):
         # Under other numbers, the smallest class can be thinned too: a row then counts as its own neighbour.
         minority = (await context.members(table, smallest)).map(_renumbered, table.row_limit)
         picks = await together(
-            self._best_first(features_only(table).only([label]), minority, count, space)
+            self._best_first(features_only(table).only_classes([label]), minority, count, space)
             for label, count in wanted.items()
         )
         for (label, count), rows in zip(wanted.items(), picks, strict=True):

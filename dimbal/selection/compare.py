@@ -138,7 +138,7 @@ async def _validate(
         target = trained.get((candidate, experiment.final), trained[candidate, experiment.folds[-1]])
         held_out = await bands.quantiles("validate-quantiles", raw)
         mapping = QuantileMap.between(bands, trained[candidate, fold], held_out, target)
-        return FoldScores(raw, raw.map(mapping).shared("validate-map"), experiment.context_of(fold))
+        return FoldScores(raw, raw.map(mapping).as_tasks("validate-map"), experiment.context_of(fold))
 
     async def outcome_of(candidate: Candidate) -> Outcome:
         by_fold = await together(on_one_scale(candidate, fold) for fold in experiment.folds)

@@ -71,7 +71,7 @@ class Splitter:
 
 async def fold_of(labelled: Table, part: int) -> Fold:
     """One part, held out from all the others."""
-    held_out, train = await labelled.divided("split", _in_part, part)
+    held_out, train = await labelled.split_by("split", _in_part, part)
     return Fold(train, held_out)
 
 

@@ -42,7 +42,7 @@ def most_rows_per_block(n_columns: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Row numbers rise through the blocks, except after `mixed`. There is always at least one block."""
+    """Row numbers rise through the blocks, except after `shuffled`. There is always at least one block."""
 
     blocks: Sequence[Lazy[Block]]
     counts: np.ndarray  # (blocks, classes)
@@ -95,9 +95,9 @@ class Table:
 
         One pass counts them; nothing is copied.
         """
-        return (await self.divided(name, mask_of, *args, each=each))[0]
+        return (await self.split_by(name, mask_of, *args, each=each))[0]
 
-    async def divided(
+    async def split_by(
         self, name: str, mask_of: Callable[..., np.ndarray], *args: Any, each: Sequence[Any] | None = None
     ) -> tuple[Table, Table]:
         """The rows that `where` gives, and the others."""
@@ -114,7 +114,7 @@ class Table:
 
         return side(True).without_empty_blocks(), side(False).without_empty_blocks()
 
-    def only(self, labels: Sequence[int]) -> Table:
+    def only_classes(self, labels: Sequence[int]) -> Table:
         """The rows of some classes, left in their blocks."""
         wanted = np.isin(np.arange(len(self.classes)), labels)
         blocks = [call(_take_classes, block, wanted) for block in self.blocks]
@@ -125,10 +125,10 @@ class Table:
         return replace(self, blocks=await persist(block.as_task(name) for block in self.blocks))
 
     async def persist_if_fits(self, name: str, n_bytes: float, share: float = memory.TABLE) -> Table:
-        """`persist` if that many bytes fit in this share of the workers' memory, and else `shared`."""
-        return await self.persist(name) if fits_in_memory(n_bytes, share) else self.shared(name)
+        """`persist` if that many bytes fit in this share of the workers' memory, and else `as_tasks`."""
+        return await self.persist(name) if fits_in_memory(n_bytes, share) else self.as_tasks(name)
 
-    def shared(self, name: str) -> Table:
+    def as_tasks(self, name: str) -> Table:
         """The same table, with each block computed once per graph rather than once per use."""
         return replace(self, blocks=[block.as_task(name) for block in self.blocks])
 
@@ -154,7 +154,7 @@ class Table:
         blocks = [task(name, joined, pieces or self._no_rows()) for pieces in self._pieces(visit, name, cuts)]
         return replace(self, blocks=blocks, counts=np.diff(cuts, axis=0))
 
-    def mixed(self, name: str, seed: int) -> Table:
+    def shuffled(self, name: str, seed: int) -> Table:
         """The same rows, with every block shuffled and holding its share of every class.
 
         Block `j` takes the `j`-th slice of each class, so even input sorted by label needs no all-to-all.
@@ -165,7 +165,7 @@ class Table:
         is_pure = np.count_nonzero(self.counts, axis=1) == 1
         pure_counts = self.counts[is_pure].sum(axis=0)
         pure_cuts = (cuts.astype(object) * pure_counts // np.maximum(self.class_counts, 1)).astype(np.int64)
-        shared, pieces = self.shared(name), []
+        shared, pieces = self.as_tasks(name), []
         for chosen, own_cuts in ((~is_pure, cuts - pure_cuts), (is_pure, pure_cuts)):
             # A task for each piece, or a few rows would travel with all the others of their block.
             pieces.append(replace(shared, counts=self.counts * chosen[:, None])._pieces(task, name, own_cuts))

@@ -39,7 +39,7 @@ def test_one_class_comes_in_order_and_in_full_blocks(labels, block_rows, label):
 
 @given(label_lists, st.integers(1, 40))
 def test_mixing_spreads_every_class_of_sorted_input(labels, block_rows):
-    mixed = numbered(sorted(labels), block_rows).mixed("test", seed=0)
+    mixed = numbered(sorted(labels), block_rows).shuffled("test", seed=0)
     assert sorted(collect(mixed).rows) == list(range(len(labels)))
     assert (np.ptp(mixed.counts, axis=0) <= 1).all()
     assert_counts_are_true(mixed)
@@ -47,7 +47,7 @@ def test_mixing_spreads_every_class_of_sorted_input(labels, block_rows):
 
 def test_a_mixed_block_draws_on_few_others_when_new_rows_follow_the_real_ones():
     table = numbered([*[1, *[0] * 49] * 40, *[1] * 1920], 50)
-    mixed = table.mixed("test", seed=0)
+    mixed = table.shuffled("test", seed=0)
     assert max(len(np.unique(block.rows // 50)) for block in blocks_of(mixed)) <= 5
     assert_counts_are_true(mixed)
 

@@ -22,7 +22,7 @@ from dimbal.table.table import Table
 
 async def write_balanced(rows: Table, dataset: Dataset, seed: int, folder: Location) -> None:
     """`rows` must carry their records. Every file mixes the classes."""
-    mixed = rows.map(_finished, Constant(dataset.layout)).mixed("publish-mix", seed)
+    mixed = rows.map(_finished, Constant(dataset.layout)).shuffled("publish-mix", seed)
     own, schema = dataset.declared, dataset.source.schema
     ids = [name for name in (*own.id, *dataset.roles.row_ids) if name not in (own.time, own.group)]
     categories = dataset.source.dictionary_columns
