@@ -24,7 +24,7 @@ from dimbal.models import Logistic
 from dimbal.models.base import Training
 from dimbal.sampling import SMOTE, NearMiss
 from dimbal.sampling.context import SamplingContext
-from dimbal.split.by_rank import Stratified
+from dimbal.split.at_random import Stratified
 from dimbal.statistics.moments import moments
 from dimbal.table.design import Design
 from dimbal.table.space import Space

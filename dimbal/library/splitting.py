@@ -19,9 +19,9 @@ from dimbal.containers.outputs import positions, selected_containers
 from dimbal.engine import together
 from dimbal.errors import DataError, JobError
 from dimbal.parameters import Configurable, Count, RandomState, seed_of
+from dimbal.split.at_random import Stratified, Unstratified
 from dimbal.split.base import Fold, Persist, Size, Splitter, as_is, part_of, rows_of
 from dimbal.split.by_group import Grouped
-from dimbal.split.by_rank import Plain, Stratified
 from dimbal.split.by_time import Timed
 from dimbal.table.block import TIME, Block
 from dimbal.table.clock import Clock
@@ -50,7 +50,7 @@ def train_test_split(
 
     async def sides() -> list[dict[str, Any]]:
         table = await inputs.table(classified=stratify is not None)
-        splitter = Plain(seed) if stratify is None else Stratified(seed)
+        splitter = Unstratified(seed) if stratify is None else Stratified(seed)
         labelled = await splitter.label(table, _sizes(table.n_rows, train_size, test_size))
         parts = await together(part_of(labelled, part) for part in (0, 1))
         return await together(selected_containers(inputs, part, seed) for part in parts)
@@ -127,7 +127,7 @@ class KFold(CrossValidator):
     random_state: RandomState = None
 
     def _splitter(self, inputs: Inputs) -> Splitter:
-        return (Stratified if self._stratifies else Plain)(self._seed())
+        return (Stratified if self._stratifies else Unstratified)(self._seed())
 
     def _seed(self) -> int | None:
         if not self.shuffle and self.random_state is not None:

@@ -21,7 +21,7 @@ from dimbal.table.table import Table
 @dataclass(frozen=True)
 class Validation:
     calibration: Calibration
-    cut: Threshold | None
+    threshold: Threshold | None
     folds: list[dict[str, Any]]  # each fold's metrics
     curves: dict[str, Any]  # of all folds as one
 

@@ -34,7 +34,7 @@ _FITS_PER_WAVE = 36
 class Outcome:
     candidate: Candidate
     calibration: Calibration
-    cut: Threshold | None
+    threshold: Threshold | None
     cv: dict[str, dict[str, Any]]  # metric: its mean, std and value on each fold
     validation_curves: dict[str, Any]
     # The rest is for finalists only: each grid's best point, and every candidate without a grid.
@@ -78,15 +78,15 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
         ):  # Only now is their refits' scale known.
             again = await _validate(experiment, [one.candidate for one in points], fits, scores)
             for one, new in zip(points, again, strict=True):
-                one.calibration, one.cut, one.validation_curves = (
+                one.calibration, one.threshold, one.validation_curves = (
                     new.calibration,
-                    new.cut,
+                    new.threshold,
                     new.validation_curves,
                 )
         for one in finalists.values():
             one.refit, one.test_scores = fits[one.candidate, final], scores[one.candidate, final]
-            if one.cut and one.cut.note:
-                events.note(f"{one.candidate.name}: {one.cut.note}")
+            if one.threshold and one.threshold.note:
+                events.note(f"{one.candidate.name}: {one.threshold.note}")
         await together(_test(experiment, one) for one in finalists.values())
     best = best_of(list(finalists.values()), select_by)
     _check_budget(best, experiment.protocol)
@@ -103,12 +103,12 @@ def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
 
 def _check_budget(best: Outcome, protocol: EvaluationProtocol) -> None:
     """A model that gives its highest score to too many rows has no threshold within the budget."""
-    if protocol.threshold.rule == "alerts" and best.cut and best.cut.note:
+    if protocol.threshold.rule == "alerts" and best.threshold and best.threshold.note:
         budget = protocol.threshold.value or protocol.context.alerts_per_day
         if budget and best.cv["alerts_per_day"]["mean"] > (1 + BUDGET_TOLERANCE) * budget:
             raise JobError(
                 f"The best candidate, {best.candidate.name}, cannot keep to the alert budget. "
-                f"{best.cut.note} Raise the budget, or use a model with finer scores, such as boosted."
+                f"{best.threshold.note} Raise the budget, or use a model with finer scores, such as boosted."
             )
 
 
@@ -145,7 +145,7 @@ async def _validate(
         found = await assess_folds(by_fold, experiment.protocol.threshold)
         measured = [name for name in HIGHER_IS_BETTER if name in found.folds[0]]
         cv = {name: _summary([fold[name] for fold in found.folds]) for name in measured}
-        return Outcome(candidate, found.calibration, found.cut, cv, found.curves)
+        return Outcome(candidate, found.calibration, found.threshold, cv, found.curves)
 
     outcomes = await together(map(outcome_of, candidates))
     scores.forget_folds()
@@ -155,7 +155,7 @@ async def _validate(
 async def _test(experiment: Experiment, outcome: Outcome) -> None:
     assert outcome.test_scores
     found = await assess_test(
-        outcome.test_scores, experiment.context_of(experiment.final), outcome.calibration, outcome.cut
+        outcome.test_scores, experiment.context_of(experiment.final), outcome.calibration, outcome.threshold
     )
     outcome.test, outcome.test_uncalibrated, outcome.test_curves = found
 

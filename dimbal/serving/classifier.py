@@ -26,7 +26,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
     @property
     def threshold(self) -> float | None:
         """The calibrated score from which a row is predicted positive. More than two classes have none."""
-        return self.cut.probability if self.cut else None
+        return self.decision_threshold.probability if self.decision_threshold else None
 
     def fit(self, X: Any, y: Any = None) -> SavedModel:
         raise JobError("A saved model is final. To train again, run its job.")
@@ -41,7 +41,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         """Labels, by the run's threshold."""
         if is_dask_collection(X):
             return self._in_parallel(X).predict(X)
-        return self.classes_[predict(self._checked_log_odds(X), self.calibration, self.cut)]
+        return self.classes_[predict(self._checked_log_odds(X), self.calibration, self.decision_threshold)]
 
     def _checked_log_odds(self, X: Any) -> np.ndarray:
         block = self.encode(X)

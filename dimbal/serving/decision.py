@@ -15,14 +15,14 @@ from dimbal.metrics.threshold import Threshold, predict
 @dataclass(frozen=True)
 class Decision:
     calibration: Calibration
-    cut: Threshold | None
+    threshold: Threshold | None
     labels: pa.Array
 
     def table(self, rows: np.ndarray, carried: pd.DataFrame, log_odds: np.ndarray) -> pa.Table:
         probabilities = self.calibration.probabilities(log_odds)
         columns = {"_row": rows, **{name: pa.array(column) for name, column in carried.items()}}
         own = {"score": probabilities[:, self.calibration.positive]}
-        own["prediction"] = self.labels.take(predict(log_odds, self.calibration, self.cut))
+        own["prediction"] = self.labels.take(predict(log_odds, self.calibration, self.threshold))
         if len(self.labels) > 2:
             own |= {f"score_{label}": probabilities[:, i] for i, label in enumerate(self.labels.to_pylist())}
         # An id or a target that is itself called `score` must not be written over.

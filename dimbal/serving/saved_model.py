@@ -36,7 +36,7 @@ class SavedModel:
             probe.verify(self.scorer, self.profile, strict=check)
         self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile)
         self.calibration = Calibration.from_json(index["calibration"])
-        self.cut = Threshold(**index["cut"]) if index["cut"] else None
+        self.decision_threshold = Threshold(**index["cut"]) if index["cut"] else None
         self.classes_ = np.array(index["classes"], object if isinstance(index["classes"][0], str) else None)
         self.feature_names_in_ = np.array([*self.layout.numeric, *self.layout.levels], object)
         self.n_features_in_ = len(self.feature_names_in_)

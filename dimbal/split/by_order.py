@@ -8,8 +8,8 @@ import numpy as np
 
 from dimbal.engine import compute, together
 from dimbal.errors import DataError
+from dimbal.split.at_random import Unstratified
 from dimbal.split.base import Fold, Persist, Size, Splitter, as_is, equal_parts, fold_of, with_parts
-from dimbal.split.by_rank import Plain
 from dimbal.split.timeline import Point, Timeline, time_as_number
 from dimbal.statistics.moments import Moments, moments
 from dimbal.table.block import PART, Block
@@ -30,7 +30,7 @@ class Ordered(Splitter):
 
     async def label(self, table: Table, sizes: np.ndarray) -> Table:
         if not self.by_time:
-            return await Plain(None).label(table, sizes)
+            return await Unstratified(None).label(table, sizes)
         timeline = await Timeline.of(table)
         return table.map(_label_by_time, await together(map(timeline.at, np.cumsum(sizes)[:-1])))
 

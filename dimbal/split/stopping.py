@@ -1,8 +1,8 @@
 """The real rows that early stopping watches."""
 
 from dimbal.kernels.draws import derive_seed
+from dimbal.split.at_random import Stratified
 from dimbal.split.base import Fold
-from dimbal.split.by_rank import Stratified
 from dimbal.table.table import Table
 
 _SHARE, _MOST_ROWS, _FEWEST_PER_CLASS = 0.1, 500_000, 5

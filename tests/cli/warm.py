@@ -16,7 +16,7 @@ import dimbal.report.terminal  # noqa: F401
 from dimbal.engine import run
 from dimbal.engine.backends import Threads
 from dimbal.job.config.loading import load_job
-from dimbal.job.stages.setup import experiment_of
+from dimbal.job.stages.planning import experiment_of
 from dimbal.job.store.checkpoints import StoredFits
 from dimbal.selection.compare import compare
 from dimbal.storage import Location

@@ -30,7 +30,7 @@ def test_three_passes_give_what_the_separate_steps_give(n_classes, rule):
     pooled = Table.concat(by_fold)
     calibration = finish(calibrate(pooled, context))
     cut = finish(choose_cut(pooled, context, rule, calibration))
-    assert (found.calibration, found.cut) == (calibration, cut)
+    assert (found.calibration, found.threshold) == (calibration, cut)
     assert found.folds == [finish(evaluate(fold, third, [(calibration, cut)]))[0] for fold in by_fold]
     assert found.curves == finish(curves(pooled, context, calibration))
 
@@ -49,5 +49,5 @@ def test_a_budget_is_for_whole_days_when_the_rows_are_a_sample_of_them():
     table = table_of(np.arange(1000.0)[:, None], np.arange(1000) % 2, day=np.arange(1000, dtype=np.int32) % 2)
     rule = ThresholdRule(rule="alerts")
     contexts = [MetricContext(1, 40, has_days=True, day_shares={0: share, 1: share}) for share in (1, 0.25)]
-    cuts = [finish(assess_folds([FoldScores(table, table, one)], rule)).cut for one in contexts]
+    cuts = [finish(assess_folds([FoldScores(table, table, one)], rule)).threshold for one in contexts]
     assert [1000 - cut.log_odds for cut in cuts] == [80, 20]

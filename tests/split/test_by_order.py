@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from dimbal.errors import DataError
+from dimbal.split.at_random import Stratified
 from dimbal.split.base import as_is
 from dimbal.split.by_order import Marked, Ordered
-from dimbal.split.by_rank import Stratified
 from tests.split.sides import sides_of, table_with, where
 from tests.tables import finish
 

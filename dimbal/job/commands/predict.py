@@ -76,7 +76,7 @@ def _write_scores(
     frame: pd.DataFrame, first_row: int, n_rows: int, carried: Sequence[str], model: SavedModel, file: Any
 ) -> Block:
     """Returns the rows that the input check wants, so that it needs no pass of its own."""
-    decision = Decision(model.calibration, model.cut, pa.array(model.index["classes"]))
+    decision = Decision(model.calibration, model.decision_threshold, pa.array(model.index["classes"]))
     block = model.encode(frame, first_row)
     file.write_parquet(decision.table(block.rows, frame[list(carried)], model.score_block(block)))
     return model.input_check.sample(block, n_rows)

@@ -11,10 +11,10 @@ from typing import Any
 from dimbal.cluster.health import working_on
 from dimbal.engine import capacity, run
 from dimbal.engine.backends import Backend
-from dimbal.job.commands.starter import job_file
+from dimbal.job.commands.job_template import job_file
 from dimbal.job.config.keys import Job
+from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.reading import dataset_of, describe
-from dimbal.job.stages.setup import experiment_of
 from dimbal.job.store.folder import remove_tree
 from dimbal.job.store.submission import Submission, size_and_first_file
 from dimbal.read.copies import find_copies

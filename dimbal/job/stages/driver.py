@@ -16,9 +16,9 @@ from dimbal.cluster.health import supervised
 from dimbal.engine import run
 from dimbal.formats import FORMAT_VERSION, write_json
 from dimbal.job.stages.gate import judge
+from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
-from dimbal.job.stages.setup import experiment_of
 from dimbal.job.store.checkpoints import StoredFits
 from dimbal.job.store.journal import Journal
 from dimbal.job.store.lease import Lease, message_of

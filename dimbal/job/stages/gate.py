@@ -111,9 +111,9 @@ async def _drop(
         context = replace(context, day_shares=await experiment.calendar.day_shares(later, window))
     assert best.refit
     theirs = later.map(_scored_by, Constant(old), each=await _frames_behind(later, dataset, old.features))
-    [before] = await evaluate(theirs, context, [(old.calibration, old.cut)])
+    [before] = await evaluate(theirs, context, [(old.calibration, old.decision_threshold)])
     [after] = await evaluate(
-        later.map(scored, Constant(best.refit.scorer)), context, [(best.calibration, best.cut)]
+        later.map(scored, Constant(best.refit.scorer)), context, [(best.calibration, best.threshold)]
     )
     if before[metric] is None or after[metric] is None:
         return [

@@ -34,7 +34,7 @@ def metrics_of(experiment: Experiment, outcomes: Sequence[Outcome], best: Outcom
                 "grid": {"sampler": one.candidate.sampler.point, "model": one.candidate.model.point},
                 "resampled_rows": one.refit and one.refit.facts["resampled_rows"],
                 "cv": one.cv,
-                "threshold": one.cut and one.cut.probability,
+                "threshold": one.threshold and one.threshold.probability,
                 "test": one.test,
                 "test_uncalibrated": one.test_uncalibrated,
             }

@@ -18,14 +18,14 @@ async def publish_best(root: Location, experiment: Experiment, best: Outcome) ->
     dataset, own = experiment.dataset, experiment.dataset.declared
     assert best.refit and best.test_scores
     labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(own.target).type)
-    decision = Decision(best.calibration, best.cut, labels)
+    decision = Decision(best.calibration, best.threshold, labels)
     await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
     save_model(
         root / "model",
         best.refit.scorer,
         dataset.layout,
         best.calibration,
-        best.cut,
+        best.threshold,
         await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
         candidate=best.candidate.name,
         target=own.target,

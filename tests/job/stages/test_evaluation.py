@@ -11,7 +11,7 @@ from sklearn import metrics as peer
 
 import dimbal
 from dimbal.job.config.loading import load_job
-from dimbal.job.stages.setup import experiment_of
+from dimbal.job.stages.planning import experiment_of
 from dimbal.job.store.checkpoints import StoredFits
 from dimbal.prepare.preparation import Preparation
 from dimbal.sampling import smote

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dimbal.split.by_rank import Plain, Stratified
+from dimbal.split.at_random import Stratified, Unstratified
 from dimbal.split.stopping import stopping_slice
 from tests.container_kinds import blobs
 from tests.tables import collect, finish, table_of
@@ -33,7 +33,7 @@ def test_a_hold_out_the_size_of_the_credit_card_data_has_exact_counts():
 def test_every_row_is_equally_likely_to_be_held_out():
     table = table_of(*blobs((30, 10)))
     held = np.concatenate(
-        [collect(finish(Plain(seed).hold_out(table, 10)).held_out).rows for seed in range(400)]
+        [collect(finish(Unstratified(seed).hold_out(table, 10)).held_out).rows for seed in range(400)]
     )
     assert np.abs(np.bincount(held) / 400 - 0.25).max() < 0.08
 

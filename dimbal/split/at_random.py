@@ -16,7 +16,7 @@ _PARTS_WORTH_A_SEARCH = 16
 
 
 @dataclass(frozen=True)
-class Plain(Splitter):
+class Unstratified(Splitter):
     """Rows at random or, without a seed, in runs."""
 
     seed: int | None
@@ -29,7 +29,7 @@ class Plain(Splitter):
 
 @dataclass(frozen=True)
 class Stratified(Splitter):
-    """As `Plain` within each class, so that every part has its share of each."""
+    """As `Unstratified` within each class, so that every part has its share of each."""
 
     seed: int | None
 

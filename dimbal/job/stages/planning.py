@@ -12,10 +12,10 @@ from dimbal.metrics.context import MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import candidates_of
 from dimbal.selection.experiment import EvaluationProtocol, Experiment, lay_out
+from dimbal.split.at_random import Stratified, Unstratified
 from dimbal.split.base import Splitter
 from dimbal.split.by_group import Grouped
 from dimbal.split.by_order import Marked, Ordered
-from dimbal.split.by_rank import Plain, Stratified
 from dimbal.split.by_time import Timed
 from dimbal.storage import Location
 from dimbal.table.clock import Clock
@@ -90,7 +90,7 @@ def _splitter(job: Job, dataset: Dataset, positive: int) -> Splitter:
     by_lot = Grouped(job.seed) if job.data.group else Stratified(job.seed)
     return {
         "stratified": Stratified(job.seed),
-        "random": Plain(job.seed),
+        "random": Unstratified(job.seed),
         "ordered": Ordered(by_time=bool(clock)),
         "group": Grouped(job.seed),
         "column": Marked(Ordered(by_time=True) if clock else by_lot),
