@@ -24,6 +24,17 @@ def table_of(numbers, labels, block_rows=64, codes=None, n_classes=None, **extra
     return Table([Constant(block) for block in blocks], counts, list(range(n_classes)), block_rows, size)
 
 
+class Claiming(Threads):
+    """Runs in the calling thread, but tells algorithms that it has this capacity."""
+
+    def __init__(self, capacity):
+        super().__init__(parallel=False)
+        self._capacity = capacity
+
+    def capacity(self):
+        return self._capacity
+
+
 def finish(algorithm):
     return run(algorithm, Threads(parallel=False))
 

@@ -1,4 +1,4 @@
-"""Puts rows in an order in which close ones lie together, with a box around each run of them."""
+"""A k-d tree: an order of the rows in which close ones lie together, and a bounding box for each node."""
 
 from typing import Any, NamedTuple
 
@@ -60,7 +60,7 @@ def _split(
         start, stop = nodes[node, 0], nodes[node, 1]
         if stop - start <= leaf:
             continue
-        column = _widest(points, keys[start:stop], n_numeric, mismatch, spreads)
+        column = _widest_column(points, keys[start:stop], n_numeric, mismatch, spreads)
         for i in range(start, stop):
             position = keys[i] & _POSITION
             value = np.int64(bits[position, column])
@@ -74,7 +74,7 @@ def _split(
 
 
 @jit_step
-def _widest(
+def _widest_column(
     points: np.ndarray, keys: np.ndarray, n_numeric: int, mismatch: float, spreads: np.ndarray
 ) -> int:
     """The column in which a few pairs of the rows are farthest apart."""
@@ -95,7 +95,7 @@ def _widest(
 
 @jit_step
 def _partition(keys: np.ndarray, start: int, stop: int, middle: int) -> None:
-    """Move the smallest keys before `middle`: quickselect, with no branch for the CPU to guess."""
+    """Move the smallest keys before `middle`: quickselect, without branches that the CPU could mispredict."""
     while start < middle < stop:
         chosen = start + (keys[start] * 0x5851F42D4C957F2D >> 33 & _POSITION) % (stop - start)
         pivot = keys[chosen]

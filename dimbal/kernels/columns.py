@@ -1,4 +1,4 @@
-"""Column statistics, scaling and copying, each in one sweep over the rows."""
+"""Column statistics, scaling and copying, each in one loop over the rows."""
 
 from typing import Any
 
@@ -9,14 +9,14 @@ from dimbal.kernels.prefetch import fetch_ahead
 
 
 def column_moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Count, mean, summed squared deviation, minimum and maximum of each column in some rows, less NaN."""
+    """Count, mean, summed squared deviation, minimum and maximum of each column in some rows, without NaN."""
     return _moments(frozen(numbers), frozen(rows))
 
 
 def rescaled(
     numbers: np.ndarray, fill: np.ndarray, centre: np.ndarray, scale: np.ndarray, rows: Any = None
 ) -> np.ndarray:
-    """`(numbers[rows] - centre) * scale` with `fill` for NaN, worked in float64, kept in the input type."""
+    """`(numbers[rows] - centre) * scale` with `fill` for NaN, computed in float64, in the input's type."""
     rows = np.arange(len(numbers)) if rows is None else rows
     out = np.empty((len(rows), numbers.shape[1]), numbers.dtype)
     _rescale(frozen(numbers), frozen(rows), frozen(fill), frozen(centre), frozen(scale), out)
@@ -45,7 +45,7 @@ def _moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     width = numbers.shape[1]
     count, total, squares = np.zeros(width), np.zeros(width), np.zeros(width)
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
-    # Measured from one of its own values, a column loses no digits to a large offset.
+    # Subtracting one of the column's own values keeps a large offset from costing digits.
     origin = np.zeros(width)
     for j in range(width):
         for i in rows:
@@ -54,7 +54,9 @@ def _moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
                 break
     for place in range(len(rows)):
         fetch_ahead(numbers, rows, place)
-        i = np.uint64(rows[place])  # Unsigned, it needs no test for wrapping round, so the loop vectorises.
+        i = np.uint64(
+            rows[place]
+        )  # Unsigned, it skips the test for a negative index, so the loop vectorises.
         for j in range(width):
             value = np.float64(numbers[i, j])
             gap = value - origin[j] if value == value else 0.0

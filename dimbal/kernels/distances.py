@@ -1,6 +1,7 @@
-"""Offers references to queries: float32 rules out nearly all of them, and float64 judges the rest.
+"""Compares queries with references: filters rule out nearly all pairs, and the rest are measured in float64.
 
-Packets of queries walk the references' tree in convoy, so that a leaf is fetched once for all of them.
+A packet is `LANES` queries, one in each lane of a SIMD vector. Several packets walk the references' tree
+together, so that a leaf is fetched once for all of them.
 """
 
 import math
@@ -9,203 +10,216 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dimbal.kernels.boxes import Boxes
-from dimbal.kernels.exact_distance import Best, Case, Metric, Rows, limit_for, offer
-from dimbal.kernels.float32_filter import STRIP_ROWS, Sieve, reaches_box, sifted, suited
-from dimbal.kernels.int16_filter import Screen, put_on_grid, screen_for, screened, seat, set_floors
+from dimbal.kernels.exact_distance import Best, Metric, Rows, SearchData, limit_for, measure_pair
+from dimbal.kernels.float32_filter import (
+    STRIP_ROWS,
+    FilterSettings,
+    filter_strip,
+    lanes_within_limit,
+    reaches_box,
+)
+from dimbal.kernels.int16_filter import Grid, empty_grid, filter_on_grid, put_on_grid, set_floors, set_queries
 from dimbal.kernels.jit import frozen, jit_in_place, jit_inlined, jit_step
 from dimbal.kernels.simd import LANES, count_bits, equal_to, load, lowest_bit
 
 _PACKETS = 16
-_DEEPEST = 64
-_FEWEST_COLUMNS_TO_SCREEN, _FEWEST_PACKETS_TO_SCREEN = 12, 4
-_SHARE_OF_COLUMNS_TO_SCREEN = 0.45  # A glance at more takes longer than screening all.
-_LEAVES_BETWEEN_GLANCES = 64
+_MAX_DEPTH = 64
+_FEWEST_COLUMNS_FOR_GRID, _FEWEST_PACKETS_FOR_GRID = 12, 4
+_LEADING_SHARE_FOR_GRID = 0.45  # Summing more in float32 takes longer than summing all in int16.
+_LEAVES_BETWEEN_MEASUREMENTS = 64
 
 
-class _Convoy(NamedTuple):
+class _Workspace(NamedTuple):
     columns: np.ndarray  # (packets, columns, LANES)
     limits: np.ndarray  # (packets, LANES)
     lengths: np.ndarray  # (packets, LANES): how far each point is from the origin
-    homes: np.ndarray  # (packets, LANES): a leaf, or -1
+    start_leaves: np.ndarray  # (packets, LANES): the leaf that each query visits first, or -1
     sums: np.ndarray  # (STRIP_ROWS, LANES)
-    stack: np.ndarray  # visits to make: a node, a bit for each packet that goes, and whether it goes home
-    screen: Screen
-    glance_to_screen: float
+    stack: np.ndarray  # visits to make: a node, a bit for each packet, and whether the node is a start leaf
+    grid: Grid
+    n_leading_for_grid: float  # The grid is used when the float32 filter needs this many leading columns.
 
 
 @np.errstate(over="ignore")  # A penalty past float32's range is infinite, as the limits then are.
-def improved(best: Best, queries: Rows, references: Rows, boxes: Boxes, metric: Metric) -> Best:
-    """The best once these references are seen too. For the farthest, they must be in falling length."""
-    case = Case(
+def updated_best(best: Best, queries: Rows, references: Rows, boxes: Boxes, metric: Metric) -> Best:
+    """A copy of `best` that includes these references. To find the farthest, sort them longest first."""
+    data = SearchData(
         Best(*(array.copy() for array in best)),
         Rows(*map(frozen, queries)),
         Rows(*map(frozen, references)),
         metric._replace(fill=frozen(metric.fill), scale=frozen(metric.scale)),
     )
-    sieve = Sieve(len(metric.scale), np.float32(metric.penalty * metric.zoom * metric.zoom), metric.farthest)
+    settings = FilterSettings(
+        len(metric.scale), np.float32(metric.penalty * metric.zoom * metric.zoom), metric.farthest
+    )
     width, (starts, stops, children, _) = queries.points.shape[1], boxes.nodes.T
-    may_screen = sieve.n_numeric == width >= _FEWEST_COLUMNS_TO_SCREEN and not metric.farthest
-    leaf_rows = (stops - starts)[children == 0].max() if may_screen else 0
-    convoy = _Convoy(
-        columns=_on_cache_lines(_PACKETS, width, LANES),
-        limits=_on_cache_lines(_PACKETS, LANES),
+    may_use_grid = settings.n_numeric == width >= _FEWEST_COLUMNS_FOR_GRID and not metric.farthest
+    leaf_rows = (stops - starts)[children == 0].max() if may_use_grid else 0
+    work = _Workspace(
+        columns=_aligned_zeros(_PACKETS, width, LANES),
+        limits=_aligned_zeros(_PACKETS, LANES),
         lengths=np.zeros((_PACKETS, LANES)),
-        homes=_on_cache_lines(_PACKETS, LANES),
-        sums=_on_cache_lines(STRIP_ROWS, LANES),
-        stack=np.zeros((_DEEPEST + _PACKETS * LANES, 3), np.int64),
-        screen=screen_for(_on_cache_lines(_PACKETS, (width + 1) // 2, LANES), leaf_rows),
-        glance_to_screen=_SHARE_OF_COLUMNS_TO_SCREEN * width if may_screen else np.inf,
+        start_leaves=_aligned_zeros(_PACKETS, LANES),
+        sums=_aligned_zeros(STRIP_ROWS, LANES),
+        stack=np.zeros((_MAX_DEPTH + _PACKETS * LANES, 3), np.int64),
+        grid=empty_grid(_aligned_zeros(_PACKETS, (width + 1) // 2, LANES), leaf_rows),
+        n_leading_for_grid=_LEADING_SHARE_FOR_GRID * width if may_use_grid else np.inf,
     )
     if len(references.rows):
-        _search(case, Boxes(*map(frozen, boxes)), sieve, convoy)
-    return case.best
+        _search(data, Boxes(*map(frozen, boxes)), settings, work)
+    return data.best
 
 
-def _on_cache_lines(*shape: int) -> np.ndarray:
-    room = np.zeros(math.prod(shape) + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    buffer = np.zeros(math.prod(shape) + 16, np.float32)
+    return buffer[-buffer.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
 @jit_in_place
-def _search(case: Case, boxes: Boxes, sieve: Sieve, convoy: _Convoy) -> None:
-    n_queries, width = case.queries.points.shape
-    points, stack, glance = case.references.points, convoy.stack, float(width)
+def _search(data: SearchData, boxes: Boxes, settings: FilterSettings, work: _Workspace) -> None:
+    n_queries, width = data.queries.points.shape
+    points, stack, n_leading = data.references.points, work.stack, float(width)
     leaves = 0
     for first in range(0, n_queries, _PACKETS * LANES):
-        depth, is_seated = _board(convoy, case, first, boxes), False
+        depth, grid_has_queries = _load_queries(work, data, first, boxes), False
         while depth:
             depth -= 1
-            node, at_home = stack[depth, 0], stack[depth, 2]
-            packets = _reaching(convoy, stack[depth, 1], node, boxes, points, sieve)
+            node, is_start_leaf = stack[depth, 0], stack[depth, 2]
+            packets = _packets_in_range(work, stack[depth, 1], node, boxes, points, settings)
             child = boxes.nodes[node, 2]
             if packets and child:
-                leader = convoy.columns[lowest_bit(packets)]
-                near = _nearer(boxes, node, leader, np.int64(LANES // 2), sieve.farthest)
+                first_packet = work.columns[lowest_bit(packets)]
+                near = _nearer_child(boxes, node, first_packet, np.int64(LANES // 2), settings.farthest)
                 stack[depth, 0], stack[depth, 1] = child + (near == child), packets
                 stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = near, packets, False
                 depth += 2
                 continue
-            leaf, screens = boxes.nodes[node], False
-            if count_bits(packets) >= _FEWEST_PACKETS_TO_SCREEN and glance >= convoy.glance_to_screen:
-                # Only a leaf that is not screened shows how long a glance must be.
-                screens, leaves = leaves % _LEAVES_BETWEEN_GLANCES > 0, leaves + 1
-            if screens:
-                if not is_seated:
-                    seat(convoy.screen, case.queries.points[first : first + _PACKETS * LANES])
-                put_on_grid(convoy.screen, points[leaf[0] : leaf[1]])
-                is_seated = True
+            leaf, use_grid = boxes.nodes[node], False
+            if count_bits(packets) >= _FEWEST_PACKETS_FOR_GRID and n_leading >= work.n_leading_for_grid:
+                # Now and then a leaf skips the grid, to measure `n_leading` again.
+                use_grid, leaves = leaves % _LEAVES_BETWEEN_MEASUREMENTS > 0, leaves + 1
+            if use_grid:
+                if not grid_has_queries:
+                    set_queries(work.grid, data.queries.points[first : first + _PACKETS * LANES])
+                put_on_grid(work.grid, points[leaf[0] : leaf[1]])
+                grid_has_queries = True
             while packets:
                 packet = lowest_bit(packets)
                 packets &= packets - 1
-                residents = equal_to(load(convoy.homes, packet), node)
-                lanes = residents if at_home else ~residents
-                glance = _visit(case, convoy, sieve, leaf, first, packet, lanes, glance, screens)
+                starting_here = equal_to(load(work.start_leaves, packet), node)
+                lanes = starting_here if is_start_leaf else ~starting_here
+                n_leading = _visit_leaf(data, work, settings, leaf, first, packet, lanes, n_leading, use_grid)
 
 
 @jit_inlined
-def _visit(
-    case: Case,
-    convoy: _Convoy,
-    sieve: Sieve,
+def _visit_leaf(
+    data: SearchData,
+    work: _Workspace,
+    settings: FilterSettings,
     leaf: np.ndarray,
     first: int,
     packet: int,
     lanes: int,
-    glance: float,
-    screens: bool,
+    n_leading: float,
+    use_grid: bool,
 ) -> float:
-    """Sift a leaf for some lanes of a packet, offer what survives, and tighten their limits."""
-    columns, limits, sums = convoy.columns[packet], convoy.limits, convoy.sums
+    """Filter a leaf for some lanes of a packet, measure the pairs that pass, and tighten the limits."""
+    columns, limits, sums = work.columns[packet], work.limits, work.sums
     first += packet * LANES
-    lanes &= (1 << min(LANES, len(case.queries.rows) - first)) - 1
-    if screens:
-        set_floors(convoy.screen, packet, limits[packet])
+    lanes &= (1 << min(LANES, len(data.queries.rows) - first)) - 1
+    if use_grid:
+        set_floors(work.grid, packet, limits[packet])
     for start in range(leaf[0], leaf[1] if lanes else 0, STRIP_ROWS):
-        strip = case.references.points[start : min(start + STRIP_ROWS, leaf[1])]
+        strip = data.references.points[start : min(start + STRIP_ROWS, leaf[1])]
         survivors = ~(-2 << len(strip) - 1)
-        if screens:
-            survivors = screened(convoy.screen, packet, start - leaf[0], len(strip))
-        survivors, next_glance = sifted(columns, load(limits, packet), strip, sums, survivors, glance, sieve)
-        glance = glance if screens else next_glance
+        if use_grid:
+            survivors = filter_on_grid(work.grid, packet, start - leaf[0], len(strip))
+        survivors, next_n_leading = filter_strip(
+            columns, load(limits, packet), strip, sums, survivors, n_leading, settings
+        )
+        n_leading = n_leading if use_grid else next_n_leading
         while survivors:
             survivor = lowest_bit(survivors)
             survivors &= survivors - 1
-            takers = lanes & suited(load(sums, survivor), load(limits, packet), sieve)
-            while takers:
-                lane = lowest_bit(takers)
-                takers &= takers - 1
-                offer(case, first + lane, start + survivor)
-                worst = case.best.scores[first + lane, -1]
-                limits[packet, lane] = limit_for(
-                    worst, convoy.lengths[packet, lane], len(columns), case.metric
-                )
-    return glance
+            passing = lanes & lanes_within_limit(load(sums, survivor), load(limits, packet), settings)
+            while passing:
+                lane = lowest_bit(passing)
+                passing &= passing - 1
+                measure_pair(data, first + lane, start + survivor)
+                worst = data.best.scores[first + lane, -1]
+                limits[packet, lane] = limit_for(worst, work.lengths[packet, lane], len(columns), data.metric)
+    return n_leading
 
 
 @jit_inlined
-def _board(convoy: _Convoy, case: Case, first: int, boxes: Boxes) -> int:
-    """Seat the queries from `first` on, and say how deep the stack is.
+def _load_queries(work: _Workspace, data: SearchData, first: int, boxes: Boxes) -> int:
+    """Load the packets with the queries from `first` on, and return the depth of the stack.
 
-    A query with no limit yet gets a home, the leaf that it lies in, and visits that before the others.
+    A query that has no limit yet starts with the leaf that contains it, which gives it a tight one.
     """
-    points, metric, stack = case.queries.points, case.metric, convoy.stack
+    points, metric, stack = data.queries.points, data.metric, work.stack
     n_packets, depth = min(_PACKETS, (len(points) - first + LANES - 1) // LANES), 1
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, (1 << n_packets) - 1, False
     for packet in range(n_packets):
-        columns, homes = convoy.columns[packet], convoy.homes[packet]
+        columns, start_leaves = work.columns[packet], work.start_leaves[packet]
         for lane in range(LANES):
             place = first + packet * LANES + lane
             query = min(place, len(points) - 1)
             for column in range(len(columns)):
                 columns[column, lane] = points[query, column]
-            worst, length = case.best.scores[query, -1], _length(points[query], len(metric.scale))
-            convoy.lengths[packet, lane], homes[lane] = length, -1
-            convoy.limits[packet, lane] = limit_for(worst, length, len(columns), metric)
-            if place != query:  # A spare lane, which nothing may suit.
-                convoy.limits[packet, lane] = np.inf if metric.farthest else -1
+            worst, length = data.best.scores[query, -1], _length(points[query], len(metric.scale))
+            work.lengths[packet, lane], start_leaves[lane] = length, -1
+            work.limits[packet, lane] = limit_for(worst, length, len(columns), metric)
+            if place != query:  # An unused lane gets a limit that nothing passes.
+                work.limits[packet, lane] = np.inf if metric.farthest else -1
             elif worst == np.inf and not metric.farthest:
                 node: Any = np.int64(0)
                 while boxes.nodes[node, 2]:
-                    node = _nearer(boxes, node, columns, lane, metric.farthest)
-                homes[lane] = node
+                    node = _nearer_child(boxes, node, columns, lane, metric.farthest)
+                start_leaves[lane] = node
         for lane in range(LANES):
-            if homes[lane] >= 0 and lowest_bit(equal_to(load(convoy.homes, packet), homes[lane])) == lane:
-                stack[depth, 0], stack[depth, 1], stack[depth, 2] = homes[lane], 1 << packet, True
+            if (
+                start_leaves[lane] >= 0
+                and lowest_bit(equal_to(load(work.start_leaves, packet), start_leaves[lane])) == lane
+            ):
+                stack[depth, 0], stack[depth, 1], stack[depth, 2] = start_leaves[lane], 1 << packet, True
                 depth += 1
     return depth
 
 
 @jit_step
-def _nearer(boxes: Boxes, node: int, columns: np.ndarray, lane: Any, farthest: bool) -> int:
+def _nearer_child(boxes: Boxes, node: int, columns: np.ndarray, lane: Any, farthest: bool) -> int:
     """The child of the node that is more promising for a lane."""
     child, split = boxes.nodes[node, 2], boxes.nodes[node, 3]
     return child + ((not farthest) & (columns[split, lane] > boxes.high[child, split]))
 
 
 @jit_inlined
-def _reaching(
-    convoy: _Convoy, packets: int, node: int, boxes: Boxes, points: np.ndarray, sieve: Sieve
+def _packets_in_range(
+    work: _Workspace, packets: int, node: int, boxes: Boxes, points: np.ndarray, settings: FilterSettings
 ) -> int:
-    """Those of the packets that a reference in the node may suit."""
+    """A bit for each of the packets for which a reference in the node may be within a limit."""
     reaching = 0
     while packets:
         packet = lowest_bit(packets)
         packets &= packets - 1
-        if sieve.farthest:
+        if settings.farthest:
             longest = points[boxes.nodes[node, 0]]
-            reaches = _reaches_far(convoy.lengths[packet], convoy.limits[packet], longest, sieve)
+            reaches = _reaches_far(work.lengths[packet], work.limits[packet], longest, settings)
         else:
-            limits = load(convoy.limits, packet)
-            reaches = reaches_box(convoy.columns[packet], limits, boxes.low[node], boxes.high[node], sieve)
+            limits = load(work.limits, packet)
+            reaches = reaches_box(work.columns[packet], limits, boxes.low[node], boxes.high[node], settings)
         reaching |= np.int64(reaches) << packet
     return reaching
 
 
 @jit_step
-def _reaches_far(lengths: np.ndarray, limits: np.ndarray, longest: np.ndarray, sieve: Sieve) -> bool:
-    """Whether a point of this length, right opposite a lane's query, would be as far as its limit."""
-    length = _length(longest, sieve.n_numeric)
-    mismatches = (len(longest) - sieve.n_numeric) * np.float64(sieve.penalty)
+def _reaches_far(
+    lengths: np.ndarray, limits: np.ndarray, longest: np.ndarray, settings: FilterSettings
+) -> bool:
+    """Whether a point as long as `longest`, directly opposite a lane's query, would reach its limit."""
+    length = _length(longest, settings.n_numeric)
+    mismatches = (len(longest) - settings.n_numeric) * np.float64(settings.penalty)
     for lane in range(LANES):
         if not np.float32((lengths[lane] + length) ** 2 + mismatches) < limits[lane]:
             return True

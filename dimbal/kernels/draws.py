@@ -29,13 +29,13 @@ def permuted(seed: int, positions: np.ndarray, size: int) -> np.ndarray:
 
 
 def apportion(seed: int, total: int, weights: np.ndarray) -> np.ndarray:
-    """Whole shares of `total` in proportion to the weights, rounded by lot so that none is favoured."""
+    """Whole shares of `total` in proportion to the weights, rounded at random so that none is favoured."""
     ends = np.cumsum(weights) / weights.sum() * total + uniform(seed, np.zeros(1))
     return np.diff(np.minimum(ends[:-1].astype(np.int64), total), prepend=0, append=total)
 
 
 @jit
-def _scramble(seed: np.uint64, position: np.uint64) -> np.uint64:
+def _splitmix64(seed: np.uint64, position: np.uint64) -> np.uint64:
     """SplitMix64's output at a position."""
     bits = seed + (position + np.uint64(1)) * _GOLDEN
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -47,12 +47,12 @@ def _scramble(seed: np.uint64, position: np.uint64) -> np.uint64:
 def _uniform(seed: np.uint64, positions: np.ndarray) -> np.ndarray:
     drawn = np.empty(len(positions))
     for i in range(len(positions)):
-        drawn[i] = (_scramble(seed, np.uint64(positions[i])) >> np.uint64(11)) * 2.0**-53
+        drawn[i] = (_splitmix64(seed, np.uint64(positions[i])) >> np.uint64(11)) * 2.0**-53
     return drawn
 
 
 @jit
-def _stir(changed: np.ndarray, other: np.ndarray, key: np.uint32, bits: int) -> None:
+def _feistel_round(changed: np.ndarray, other: np.ndarray, key: np.uint32, bits: int) -> None:
     """One round of a Feistel network, with MurmurHash3's mixer. On 32 bits, the loop vectorises."""
     word, unused = np.uint32, np.uint32(32 - bits)
     for i in range(len(changed)):
@@ -64,13 +64,13 @@ def _stir(changed: np.ndarray, other: np.ndarray, key: np.uint32, bits: int) -> 
 @jit
 def _permuted(keys: np.ndarray, positions: np.ndarray, size: int, low: int, high: int) -> np.ndarray:
     # The network shuffles a power of two. Applying it again to whatever lands past `size` shuffles
-    # `range(size)`; doing so in waves lets the loops vectorise.
+    # `range(size)`; doing so for all of them at once lets the loops vectorise.
     landed, owners, count = np.empty(len(positions), np.int64), np.arange(len(positions)), len(positions)
     left, right = (positions >> low).astype(np.uint32), (positions & (1 << low) - 1).astype(np.uint32)
     while count:
-        for turn in range(0, len(keys), 2):
-            _stir(left[:count], right, keys[turn], high)
-            _stir(right[:count], left, keys[turn + 1], low)
+        for step in range(0, len(keys), 2):
+            _feistel_round(left[:count], right, keys[step], high)
+            _feistel_round(right[:count], left, keys[step + 1], low)
         outside = 0
         for i in range(count):
             owner, value = owners[i], np.int64(left[i]) << low | right[i]

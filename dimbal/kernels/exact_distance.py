@@ -11,7 +11,7 @@ class Rows(NamedTuple):
     points: np.ndarray  # float32: the numbers centred, scaled and rotated, then the category codes
     rows: np.ndarray
     labels: np.ndarray
-    sources: np.ndarray  # where each row is in `numbers`, of which too few are read to repay a copy
+    sources: np.ndarray  # each row's position in `numbers`, which is read too rarely to be worth sorting
     numbers: np.ndarray  # as the user gave them
 
 
@@ -19,7 +19,7 @@ class Metric(NamedTuple):
     fill: np.ndarray
     scale: np.ndarray
     penalty: float
-    zoom: float  # distances between points, over true distances
+    zoom: float  # the distance between two `points`, divided by the true distance
     farthest: bool
 
 
@@ -31,7 +31,7 @@ class Best(NamedTuple):
     labels: np.ndarray
 
 
-class Case(NamedTuple):
+class SearchData(NamedTuple):
     best: Best
     queries: Rows
     references: Rows
@@ -39,9 +39,9 @@ class Case(NamedTuple):
 
 
 @jit_inlined
-def offer(case: Case, query: int, reference: int) -> None:
-    """Measure one pair exactly, and let the reference join the query's best if it is good enough."""
-    best, queries, references, metric = case
+def measure_pair(data: SearchData, query: int, reference: int) -> None:
+    """Measure one pair exactly, and insert the reference into the query's best if it belongs there."""
+    best, queries, references, metric = data
     row = references.rows[reference]
     if row == queries.rows[query]:
         return
@@ -56,7 +56,7 @@ def offer(case: Case, query: int, reference: int) -> None:
     for column in range(len(metric.scale), queries.points.shape[1]):
         mismatches += queries.points[query, column] != references.points[reference, column]
     total += metric.penalty * mismatches if mismatches else 0.0
-    total = total if total == total else np.inf  # NaN would never join the best, and leave it short of rows.
+    total = total if total == total else np.inf  # NaN is never inserted, and k rows must be found.
     score = -total if metric.farthest else total
     scores, rows, labels = best.scores[query], best.rows[query], best.labels[query]
     place = len(scores)
@@ -71,10 +71,10 @@ def offer(case: Case, query: int, reference: int) -> None:
 
 @jit_step
 def limit_for(worst: float, length: float, width: int, metric: Metric) -> np.float32:
-    """The k-th best score in the points' units, moved by all that rounding can do (docs/neighbours.md)."""
+    """The k-th best score in the points' units, widened by the worst rounding error (docs/neighbours.md)."""
     square = min(max(-worst, 0.0), 1e308) if metric.farthest else worst
     distance = np.sqrt(square) * metric.zoom
     underflow = 1e-18 + 1e-150 * metric.zoom
     error = (distance * (width + 8) + 2 * length) * 2.0**-23 + underflow
-    reach = max(0.0, distance - error) if metric.farthest else distance + error
-    return np.float32(reach * reach)
+    radius = max(0.0, distance - error) if metric.farthest else distance + error
+    return np.float32(radius * radius)

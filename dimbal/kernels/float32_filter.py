@@ -1,6 +1,6 @@
-"""Rules references out in float32, for a packet of queries at once: one to each lane of a vector.
+"""Rules references out in float32, for a packet of queries at once: one in each lane of a SIMD vector.
 
-A lane's limit is the squared distance past which no reference can enter its best, whatever the rounding.
+A lane's limit is the squared distance beyond which no reference can be among its query's k best.
 """
 
 from typing import Any, NamedTuple
@@ -20,65 +20,67 @@ from dimbal.kernels.simd import (
     zeros,
 )
 
-STRIP_ROWS = 64  # one bit each
-_SHARE_PAST_A_GLANCE = 0.2
-_FEWEST_COLUMNS_PER_LOOK = 8
+STRIP_ROWS = 64  # references that are filtered at once, with one bit for each
+_SURVIVING_SHARE = 0.2  # of a strip, that should be left after the leading columns
+_FEWEST_COLUMNS_PER_STEP = 8
 
 
-class Sieve(NamedTuple):
+class FilterSettings(NamedTuple):
     n_numeric: int  # category codes follow the numeric columns
     penalty: np.float32
     farthest: bool
 
 
 @jit_step
-def reaches_box(columns: np.ndarray, limits: Any, low: np.ndarray, high: np.ndarray, sieve: Sieve) -> bool:
+def reaches_box(
+    columns: np.ndarray, limits: Any, low: np.ndarray, high: np.ndarray, settings: FilterSettings
+) -> bool:
     """Whether the closest point of the box is within any lane's limit."""
     total = zeros()
-    for column in range(np.uint64(sieve.n_numeric)):
+    for column in range(np.uint64(settings.n_numeric)):
         ours = load(columns, column)
         total = plus_square(total, ours, clipped(ours, low[column], high[column]))
-    for column in range(np.uint64(sieve.n_numeric), np.uint64(len(columns))):
+    for column in range(np.uint64(settings.n_numeric), np.uint64(len(columns))):
         ours = load(columns, column)
-        total = plus_mismatch(total, ours, clipped(ours, low[column], high[column]), sieve.penalty)
+        total = plus_mismatch(total, ours, clipped(ours, low[column], high[column]), settings.penalty)
     return not_above(total, limits) != 0
 
 
 @jit_step
-def suited(total: Any, limits: Any, sieve: Sieve) -> int:
-    """A bit for each lane that a reference at these squared distances may suit."""
-    return not_above(limits, total) if sieve.farthest else not_above(total, limits)
+def lanes_within_limit(total: Any, limits: Any, settings: FilterSettings) -> int:
+    """A bit for each lane whose squared distance is within its limit."""
+    return not_above(limits, total) if settings.farthest else not_above(total, limits)
 
 
 @jit_step
-def sifted(
+def filter_strip(
     columns: np.ndarray,
     limits: Any,
     points: np.ndarray,
     sums: np.ndarray,
     survivors: int,
-    glance: float,
-    sieve: Sieve,
+    n_leading: float,
+    settings: FilterSettings,
 ) -> tuple[int, float]:
-    """A bit for each of a strip's survivors that may suit a lane, with its squared distances left in `sums`.
+    """A bit for each of `survivors` that is within some lane's limit. `sums` gets their squared distances.
 
-    Sums only grow, and the leading columns spread most, so a glance at those rules out most points.
-    How many columns that takes is learnt on the way: the second result is the next strip's `glance`.
+    Sums only grow and the leading columns vary most, so summing `n_leading` columns rules out most points.
+    That number adapts to the data: the second result is its value for the next strip.
     """
     width = len(columns)
     done: Any = np.int64(0)  # A literal would compile the callee twice.
-    upto = int(glance)
+    upto = int(n_leading)
     while survivors and done < width:
-        survivors = _narrowed(columns, limits, points, sums, survivors, done, upto, sieve)
-        if not done and not sieve.farthest:
-            excess = count_bits(survivors) / len(points) - _SHARE_PAST_A_GLANCE
-            glance = min(max(glance + 2 * excess, 1.0), float(width))
-        done, upto = upto, min(width, upto + max(upto // 2, _FEWEST_COLUMNS_PER_LOOK))
-    return survivors, glance
+        survivors = _add_columns(columns, limits, points, sums, survivors, done, upto, settings)
+        if not done and not settings.farthest:
+            excess = count_bits(survivors) / len(points) - _SURVIVING_SHARE
+            n_leading = min(max(n_leading + 2 * excess, 1.0), float(width))
+        done, upto = upto, min(width, upto + max(upto // 2, _FEWEST_COLUMNS_PER_STEP))
+    return survivors, n_leading
 
 
 @jit_step
-def _narrowed(
+def _add_columns(
     columns: np.ndarray,
     limits: Any,
     points: np.ndarray,
@@ -86,10 +88,10 @@ def _narrowed(
     survivors: int,
     done: int,
     upto: int,
-    sieve: Sieve,
+    settings: FilterSettings,
 ) -> int:
-    """Add more columns to the survivors' sums, four at a time, with no branch for the CPU to guess."""
-    border, remaining = np.uint64(min(max(sieve.n_numeric, done), upto)), 0
+    """Add more columns to the survivors' sums, four at a time, with no branch to mispredict."""
+    border, remaining = np.uint64(min(max(settings.n_numeric, done), upto)), 0
     while survivors:
         second = survivors & survivors - 1
         third = second & second - 1
@@ -110,11 +112,11 @@ def _narrowed(
             c, d = plus_square(c, ours, points[r, column]), plus_square(d, ours, points[s, column])
         for column in range(border, np.uint64(upto)):
             ours = load(columns, column)
-            a = plus_mismatch(a, ours, points[p, column], sieve.penalty)
-            b = plus_mismatch(b, ours, points[q, column], sieve.penalty)
-            c = plus_mismatch(c, ours, points[r, column], sieve.penalty)
-            d = plus_mismatch(d, ours, points[s, column], sieve.penalty)
+            a = plus_mismatch(a, ours, points[p, column], settings.penalty)
+            b = plus_mismatch(b, ours, points[q, column], settings.penalty)
+            c = plus_mismatch(c, ours, points[r, column], settings.penalty)
+            d = plus_mismatch(d, ours, points[s, column], settings.penalty)
         for point, total in ((p, a), (q, b), (r, c), (s, d)):
             store(sums, point, total)
-            remaining |= np.int64(suited(total, limits, sieve) != 0) << point
+            remaining |= np.int64(lanes_within_limit(total, limits, settings) != 0) << point
     return remaining

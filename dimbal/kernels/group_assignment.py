@@ -1,11 +1,11 @@
-"""Sharing whole groups out evenly."""
+"""Assigns whole groups to parts, so that every class is divided in the given shares."""
 
 import numpy as np
 
 from dimbal.kernels.jit import frozen, jit_in_place
 
 
-def deal(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+def assign_groups(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Give each group in turn to the part where it adds least to the squared shares of the classes.
 
     A row of a rare class is a larger share of it, so rare classes are evened out first.
@@ -13,12 +13,12 @@ def deal(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
     counts = np.column_stack([counts, counts.sum(axis=1)])  # So an empty part always comes first.
     loads = counts / np.maximum(counts.sum(axis=0), 1)
     parts = np.zeros(len(counts), np.int16)
-    _deal(frozen(loads), frozen(shares, np.float64), np.zeros((len(shares), counts.shape[1])), parts)
+    _assign_groups(frozen(loads), frozen(shares, np.float64), np.zeros((len(shares), counts.shape[1])), parts)
     return parts
 
 
 @jit_in_place
-def _deal(loads: np.ndarray, shares: np.ndarray, filled: np.ndarray, parts: np.ndarray) -> None:
+def _assign_groups(loads: np.ndarray, shares: np.ndarray, filled: np.ndarray, parts: np.ndarray) -> None:
     for group in range(len(loads)):
         least = np.inf
         for part in range(len(shares)):

@@ -1,6 +1,6 @@
 """The one way that kernels are compiled.
 
-Hand Dask a plain function that calls the kernel, never the kernel: a pickled kernel compiles again.
+Give Dask a plain function that calls the kernel, never the kernel: a pickled kernel compiles again.
 """
 
 from collections.abc import Callable
@@ -43,7 +43,7 @@ def jit_inlined(function: F) -> F:
 
 
 def frozen(array: np.ndarray, dtype: Any = None) -> np.ndarray:
-    """A read-only, C-ordered view. Numba compiles once per layout and per writability; this makes it one."""
+    """A read-only, C-ordered view. Numba would compile again for each layout and writability."""
     view = np.ascontiguousarray(array, dtype).view()
     view.flags.writeable = False
     return view

@@ -1,8 +1,8 @@
 """The logistic loss and its derivatives, for a block of rows.
 
 Coefficients have a row per output (one for two classes) and the intercept last. They apply to
-`(matrix[rows] - centre) * scale` and then the one-hot columns, centred and scaled alike. That is worked
-out in float64 and never stored. Only the loops that dominate a pass are compiled: a first run waits for
+`(matrix[rows] - centre) * scale` and then the one-hot columns, centred and scaled alike. That matrix is
+computed in float64 and never stored. Only the loops that dominate a pass are compiled: a first run waits for
 the compiler.
 """
 
@@ -16,8 +16,8 @@ from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.prefetch import fetch_ahead
 
 _HESSIAN_CELLS, _STRIP_CELLS = 2**16, 2**15
-_FARTHEST = 48.0  # a margin beyond this leaves a chance of 1e-21
-_PLACE = 2**32  # Chances are added up as whole numbers, so that rounding skips no place.
+_LARGEST_MARGIN = 48.0  # At this margin, the lesser probability is 1e-21.
+_CERTAIN = 2**32  # A probability of 1, as an integer: `_draw` adds integers, so rounding skips no index.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(27, 0, -2))
 
@@ -37,27 +37,27 @@ def derivatives(
     """The summed loss, its exact gradient, and its Hessian from at most a share of the rows, if any."""
     matrix, centre, weights, n = frozen(matrix), frozen(centre), frozen(weights, np.float64), matrix.shape[1]
     source = matrix, frozen(rows).view(np.uint64), centre[:n], frozen(fill[:n] - centre[:n])
-    units, stretch = np.append(scale, 1), frozen(scale**2)
+    units, scale2 = np.append(scale, 1), frozen(scale**2)
     slopes, gradient = coefficients * units, np.zeros(coefficients.shape)
     errors, lengths = np.zeros((len(slopes), len(rows))), np.ones(len(rows))
     if one_hot:
-        errors[:] = [one_hot.times(own) - centre[n:] @ own for own in slopes[:, n:-1]]
-        lengths += one_hot.times(stretch[n:] * (1 - 2 * centre[n:])) + stretch[n:] @ centre[n:] ** 2
+        errors[:] = [one_hot.times(slope) - centre[n:] @ slope for slope in slopes[:, n:-1]]
+        lengths += one_hot.times(scale2[n:] * (1 - 2 * centre[n:])) + scale2[n:] @ centre[n:] ** 2
     if len(slopes) == 1:
         chances, truth, leverage = np.empty_like(errors), (frozen(labels, np.int16), weights), lengths
-        model = slopes[0], stretch
+        model = slopes[0], scale2
         loss = _binary_in_strips(source, model, truth, errors[0], chances[0], leverage, gradient[0])
     else:
-        for own, margins in zip(slopes, errors, strict=True):
-            _margins_and_lengths(*source, own, stretch, margins, leverage := lengths.copy())
+        for slope, margins in zip(slopes, errors, strict=True):
+            _margins_and_lengths(*source, slope, scale2, margins, leverage := lengths.copy())
         loss, chances = _softmax(errors, labels, weights, leverage)
-        for own, total in zip(errors, gradient, strict=True):
-            _add_gradient(*source, own, total)
+        for error, total in zip(errors, gradient, strict=True):
+            _add_gradient(*source, error, total)
     if one_hot:
         gradient[:, n:-1] = [*map(one_hot.totals, errors)] - gradient[:, -1:] * centre[n:]
     if not hessian_share:
         return loss, gradient * units, 0.0
-    picked, odds = _pick(leverage, hessian_share)
+    picked, pick_chances = _sample_for_hessian(leverage, hessian_share)
     hessian, step = np.zeros((coefficients.size,) * 2), _HESSIAN_CELLS // coefficients.size
     for start in range(0, len(picked), step):
         some = picked[start : start + step]
@@ -67,12 +67,14 @@ def derivatives(
         if one_hot:
             one_hot.write(centred[:, n:-1], some)
             centred[:, n:-1] -= centre[n:]
-        _add_curvature(hessian, centred, weights[some] / odds[start : start + step], chances[:, some].T)
+        _add_curvature(
+            hessian, centred, weights[some] / pick_chances[start : start + step], chances[:, some].T
+        )
     all_units = np.tile(units, len(coefficients))
     return loss, gradient * units, hessian * all_units * all_units[:, None]
 
 
-def _pick(leverage: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+def _sample_for_hessian(leverage: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Rows drawn in proportion to what they add to the Hessian, and the chance that each one had."""
     total = leverage.sum()
     if share >= 1 or not 1e-200 < total < np.inf:
@@ -89,25 +91,25 @@ def _add_curvature(hessian: np.ndarray, rows: np.ndarray, weights: np.ndarray, c
         crossed = ((np.sqrt(weights)[:, None] * chances)[:, :, None] * rows[:, None]).reshape(len(rows), -1)
         hessian -= crossed.T @ crossed
     for output, chance in enumerate(chances.T):
-        own = slice(output * size, (output + 1) * size)
+        part = slice(output * size, (output + 1) * size)
         spread = chance if chances.shape[1] > 1 else chance * (1 - chance)
         rooted = rows * np.sqrt(weights * spread)[:, None]
-        hessian[own, own] += rooted.T @ rooted
+        hessian[part, part] += rooted.T @ rooted
 
 
 def _softmax(
     margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, leverage: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The loss and each class's chances. Margins become its derivatives; `leverage` gains its curvature."""
-    own = labels, np.arange(len(labels))
+    """The loss and the probabilities. Turns `margins` into derivatives; scales `leverage` by curvature."""
+    true_class = labels, np.arange(len(labels))
     margins -= margins.max(axis=0)
-    chances = np.exp(np.maximum(margins, -_FARTHEST))
+    chances = np.exp(np.maximum(margins, -_LARGEST_MARGIN))
     total = chances.sum(axis=0)
-    loss = float(weights @ (np.log(total) - margins[own]))
+    loss = float(weights @ (np.log(total) - margins[true_class]))
     chances /= total
     np.multiply(chances, weights, out=margins)
     leverage *= np.einsum("ki,ki->i", margins, 1 - chances)
-    margins[own] -= weights
+    margins[true_class] -= weights
     return loss, chances
 
 
@@ -121,13 +123,13 @@ def _binary_in_strips(
     leverage: np.ndarray,
     gradient: np.ndarray,
 ) -> float:
-    """A strip is still in the cache when the gradient reads it again."""
-    (matrix, rows, centre, gap), (coefficients, stretch), (labels, weights) = source, model, truth
+    """Works on a few rows at a time, so that they are still in the cache when the gradient reads them."""
+    (matrix, rows, centre, gap), (coefficients, scale2), (labels, weights) = source, model, truth
     loss, step = 0.0, max(32, _STRIP_CELLS // max(len(centre), 1))
     for start in range(0, len(rows), step):
         at = slice(start, start + step)
-        _margins_and_lengths(matrix, rows[at], centre, gap, coefficients, stretch, errors[at], leverage[at])
-        loss += _binary(errors[at], labels[at], weights[at], chances[at], leverage[at])
+        _margins_and_lengths(matrix, rows[at], centre, gap, coefficients, scale2, errors[at], leverage[at])
+        loss += _binary_loss(errors[at], labels[at], weights[at], chances[at], leverage[at])
         _add_gradient(matrix, rows[at], centre, gap, errors[at], gradient)
     return loss
 
@@ -139,11 +141,11 @@ def _margins_and_lengths(
     centre: np.ndarray,
     gap: np.ndarray,
     coefficients: np.ndarray,
-    stretch: np.ndarray,
+    scale2: np.ndarray,
     margins: np.ndarray,
     squared_lengths: np.ndarray,
 ) -> None:
-    """Adds to both. Rows are short, so it takes two at once; the last stands in for one past the end."""
+    """Add to `margins` and `squared_lengths`, two rows at a time. An odd last row is paired with itself."""
     for a in range(0, len(rows), 2):
         b = min(a + 1, len(rows) - 1)
         fetch_ahead(matrix, rows, a)
@@ -156,8 +158,8 @@ def _margins_and_lengths(
             at_a, at_b = at_a if at_a == at_a else missing, at_b if at_b == at_b else missing
             margin_a += at_a * coefficients[j]
             margin_b += at_b * coefficients[j]
-            length_a += at_a * at_a * stretch[j]
-            length_b += at_b * at_b * stretch[j]
+            length_a += at_a * at_a * scale2[j]
+            length_b += at_b * at_b * scale2[j]
         margins[a], squared_lengths[a] = margin_a, length_a
         margins[b], squared_lengths[b] = margin_b, length_b
 
@@ -171,7 +173,7 @@ def _add_gradient(
     errors: np.ndarray,
     gradient: np.ndarray,
 ) -> None:
-    """Two rows at once. The last row, with no error, stands in for one past the end."""
+    """Two rows at a time. An odd last row is paired with itself, with an error of zero."""
     for a in range(0, len(rows), 2):
         b = min(a + 1, len(rows) - 1)
         fetch_ahead(matrix, rows, a)
@@ -185,17 +187,17 @@ def _add_gradient(
 
 
 @jit_reordered
-def _binary(
+def _binary_loss(
     margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, chances: np.ndarray, leverage: np.ndarray
 ) -> float:
-    """As `_softmax`, for one output. The chance is the lesser of the two, whose curvature is the same.
+    """As `_softmax`, for one output. `chances` gets the lesser probability: both have one curvature.
 
     The C library's exp and log take one number at a time, and would be half of a pass. These series
     vectorise, and are right to 13 digits.
     """
     for i in range(len(labels)):
         distance = abs(margins[i])
-        small, tail = (distance if distance < _FARTHEST else _FARTHEST) / -128, 0.0
+        small, tail = (distance if distance < _LARGEST_MARGIN else _LARGEST_MARGIN) / -128, 0.0
         for term in _EXP_SERIES:
             tail = tail * small + term
         for _ in range(7):
@@ -216,10 +218,10 @@ def _binary(
 
 @jit_reordered
 def _draw(leverage: np.ndarray, rate: float, places: np.ndarray) -> int:
-    """Each row moves on by at most one place, whatever its leverage, so a place for each row is enough."""
-    due = _PLACE // 2
+    """Systematic sampling: write the drawn rows to `places`, each at most once, and return their count."""
+    cumulative = _CERTAIN // 2
     for i in range(len(leverage)):
-        places[due // _PLACE] = i  # A place keeps the row whose chance takes `due` past it.
+        places[cumulative // _CERTAIN] = i  # Overwritten by the next row, unless this one is drawn.
         chance = leverage[i] * rate
-        due += int(min(chance, 1.0) * _PLACE) if chance > 0 else 0
-    return due // _PLACE
+        cumulative += int(min(chance, 1.0) * _CERTAIN) if chance > 0 else 0
+    return cumulative // _CERTAIN

@@ -10,7 +10,7 @@ from dimbal.kernels.jit import frozen, jit
 class OneHot(NamedTuple):
     codes: np.ndarray  # (rows, categories)
     starts: np.ndarray  # (categories,): a code plus this is its place in `columns`
-    columns: np.ndarray  # the column that a code lights, or `width` if it lights none
+    columns: np.ndarray  # the column that a code sets to 1, or `width` if it sets none
     width: int
 
     def times(self, vector: np.ndarray) -> np.ndarray:
@@ -31,8 +31,8 @@ class OneHot(NamedTuple):
         """Set the ones of some rows in an array of zeros."""
         for codes, start in zip(self.codes[rows].T, self.starts, strict=True):
             columns = self.columns[codes + start]
-            lit = np.flatnonzero(columns < self.width)
-            zeros[lit, columns[lit]] = 1
+            hot = np.flatnonzero(columns < self.width)
+            zeros[hot, columns[hot]] = 1
 
 
 @jit

@@ -1,4 +1,4 @@
-"""A fold skips rows at random, which the CPU cannot foresee. Told what is next, it reads twice as fast."""
+"""Prefetching. A fold skips rows at random, and reading is twice as fast if the CPU is told the next ones."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from dimbal.kernels.jit import jit_inlined
 
 _ROWS_AHEAD = 16
 _CACHE_LINE = 64
-_LEAD_BYTES = 512  # Along a longer row, the CPU catches on by itself.
+_LEAD_BYTES = 512  # The CPU prefetches the rest of a longer row by itself.
 
 
 @jit_inlined

@@ -1,4 +1,4 @@
-"""The sweeps over a block's scores that metrics and calibration repeat for every candidate and fold."""
+"""The loops over a block's scores that metrics and calibration repeat for every candidate and fold."""
 
 import math
 
@@ -19,10 +19,12 @@ def slots_among(pivots: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return slots
 
 
-def ramps(scores: np.ndarray, knots: np.ndarray, heights: np.ndarray, lean: float) -> np.ndarray:
-    """Straight lines through the knots, level outside them, plus `lean * x / (16 + |x|)`."""
+def piecewise_linear(scores: np.ndarray, knots: np.ndarray, heights: np.ndarray, tilt: float) -> np.ndarray:
+    """Straight lines through the knots, level outside them, plus `tilt * x / (16 + |x|)`."""
     out = np.empty(len(scores))
-    _ramps(frozen(scores), frozen(knots), frozen(np.diff(heights) / np.diff(knots)), heights[0], lean, out)
+    _piecewise_linear(
+        frozen(scores), frozen(knots), frozen(np.diff(heights) / np.diff(knots)), heights[0], tilt, out
+    )
     return out
 
 
@@ -57,13 +59,13 @@ def _slots(pivots: np.ndarray, scores: np.ndarray, slots: np.ndarray) -> None:
 
 
 @jit_in_place
-def _ramps(
-    scores: np.ndarray, knots: np.ndarray, slopes: np.ndarray, lowest: float, lean: float, out: np.ndarray
+def _piecewise_linear(
+    scores: np.ndarray, knots: np.ndarray, slopes: np.ndarray, lowest: float, tilt: float, out: np.ndarray
 ) -> None:
     for start in range(0, len(scores), _STRIP):
         values, sums = scores[start : start + _STRIP], out[start : start + _STRIP]
         for i in range(len(values)):
-            sums[i] = lowest + lean * values[i] / (16.0 + abs(values[i]))
+            sums[i] = lowest + tilt * values[i] / (16.0 + abs(values[i]))
         for j in range(len(slopes)):
             low, high, slope = knots[j], knots[j + 1], slopes[j]
             for i in range(len(values)):

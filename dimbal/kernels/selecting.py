@@ -9,7 +9,7 @@ _MAGNITUDE = np.int64(2**63 - 1)
 
 
 def to_keys(values: np.ndarray) -> np.ndarray:
-    """Integers that sort as the floats do. Equal steps of keys reach any value within eight narrowings."""
+    """Integers that sort as the floats do. Eight divisions into `BUCKETS` narrow any range to one key."""
     bits = np.ascontiguousarray(values, np.float64).view(np.int64)
     return np.where(bits < 0, bits ^ _MAGNITUDE, bits)
 
@@ -32,13 +32,13 @@ def _summaries(keys: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> tuple[n
         np.full(shape, -_MAGNITUDE),
     )
     for column in range(lows.shape[0]):
-        own = keys[:, column].copy()
+        column_keys = keys[:, column].copy()
         for search in range(lows.shape[1]):
             low, high = lows[column, search], highs[column, search]
             shift = np.uint64(0)
             while (np.uint64(high) - np.uint64(low)) >> shift >= BUCKETS:
                 shift += np.uint64(1)
-            for key in own:
+            for key in column_keys:
                 if low <= key <= high:
                     at = column, search, np.int64((np.uint64(key) - np.uint64(low)) >> shift)
                     counts[at] += 1

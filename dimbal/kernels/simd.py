@@ -21,14 +21,14 @@ _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FUSED = ("contract",)
 
 
-class _Lanes(types.Type):
+class _Vector(types.Type):
     pass
 
 
-_lanes = _Lanes("lanes")
+_vector = _Vector("vector")
 
 
-@register_model(_Lanes)
+@register_model(_Vector)
 class _InRegisters(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
@@ -40,7 +40,7 @@ def _lanewise(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> 
     def generate(context: Any, code: Any, signature: Any, values: Any) -> Any:
         return emit(code, *(value if value.type == _VECTOR else _repeated(code, value) for value in values))
 
-    return result(*(kind if kind == _lanes else types.float32 for kind in kinds)), generate
+    return result(*(kind if kind == _vector else types.float32 for kind in kinds)), generate
 
 
 def _repeated(code: Any, value: Any) -> Any:
@@ -59,7 +59,7 @@ def load(typing: Any, matrix: Any, row: Any) -> Any:
     def generate(context: Any, code: Any, signature: Any, values: Any) -> Any:
         return code.load(_address(context, code, signature, values), align=4)
 
-    return _lanes(matrix, types.intp), generate
+    return _vector(matrix, types.intp), generate
 
 
 @intrinsic
@@ -72,7 +72,7 @@ def store(typing: Any, matrix: Any, row: Any, lanes: Any) -> Any:
 
 @intrinsic
 def zeros(typing: Any) -> Any:
-    return _lanewise(_lanes, (), lambda code: _VECTOR(None))
+    return _lanewise(_vector, (), lambda code: _VECTOR(None))
 
 
 @intrinsic
@@ -83,7 +83,7 @@ def plus_square(typing: Any, total: Any, ours: Any, theirs: Any) -> Any:
         gap = code.fsub(ours, theirs)
         return code.fadd(total, code.fmul(gap, gap, flags=_FUSED), flags=_FUSED)
 
-    return _lanewise(_lanes, (total, ours, theirs), emit)
+    return _lanewise(_vector, (total, ours, theirs), emit)
 
 
 @intrinsic
@@ -93,7 +93,7 @@ def plus_mismatch(typing: Any, total: Any, ours: Any, theirs: Any, penalty: Any)
     def emit(code: Any, total: Any, ours: Any, theirs: Any, penalty: Any) -> Any:
         return code.fadd(total, code.select(code.fcmp_unordered("!=", ours, theirs), penalty, _VECTOR(None)))
 
-    return _lanewise(_lanes, (total, ours, theirs, penalty), emit)
+    return _lanewise(_vector, (total, ours, theirs, penalty), emit)
 
 
 @intrinsic
@@ -102,7 +102,7 @@ def clipped(typing: Any, values: Any, low: Any, high: Any) -> Any:
         raised = code.select(code.fcmp_ordered(">", values, low), values, low)
         return code.select(code.fcmp_ordered("<", raised, high), raised, high)
 
-    return _lanewise(_lanes, (values, low, high), emit)
+    return _lanewise(_vector, (values, low, high), emit)
 
 
 def _compared(operator: str, kinds: tuple[Any, Any]) -> tuple[Any, Any]:
@@ -125,7 +125,7 @@ def equal_to(typing: Any, values: Any, value: Any) -> Any:
     return _compared("==", (values, value))
 
 
-def _as_whole(code: Any, lanes: Any, bits: int = 32) -> Any:
+def _as_integers(code: Any, lanes: Any, bits: int = 32) -> Any:
     return code.bitcast(lanes, ir.VectorType(ir.IntType(bits), LANES * 32 // bits))
 
 
@@ -135,16 +135,16 @@ def plus_products(typing: Any, total: Any, ours: Any, theirs: Any) -> Any:
 
     def emit(code: Any, total: Any, ours: Any, theirs: Any) -> Any:
         wide, picks = ir.VectorType(ir.IntType(32), 2 * LANES), ir.VectorType(ir.IntType(32), LANES)
-        products = code.mul(*(code.sext(_as_whole(code, pairs, 16), wide) for pairs in (ours, theirs)))
+        products = code.mul(*(code.sext(_as_integers(code, pairs, 16), wide) for pairs in (ours, theirs)))
         halves = (code.shuffle_vector(products, products, picks([*range(i, 2 * LANES, 2)])) for i in (0, 1))
-        return code.bitcast(code.add(code.add(*halves), _as_whole(code, total)), _VECTOR)
+        return code.bitcast(code.add(code.add(*halves), _as_integers(code, total)), _VECTOR)
 
-    return _lanewise(_lanes, (total, ours, theirs), emit)
+    return _lanewise(_vector, (total, ours, theirs), emit)
 
 
 @intrinsic
 def repeated(typing: Any, value: Any) -> Any:
-    return _lanewise(_lanes, (value,), lambda code, lanes: lanes)
+    return _lanewise(_vector, (value,), lambda code, lanes: lanes)
 
 
 @intrinsic
@@ -152,7 +152,7 @@ def any_at_least(typing: Any, values: Any, limits: Any) -> Any:
     """Each lane's bits are an int32."""
 
     def emit(code: Any, values: Any, limits: Any) -> Any:
-        holds = code.icmp_signed(">=", _as_whole(code, values), _as_whole(code, limits))
+        holds = code.icmp_signed(">=", _as_integers(code, values), _as_integers(code, limits))
         return code.icmp_unsigned("!=", code.bitcast(holds, ir.IntType(LANES)), ir.IntType(LANES)(0))
 
     return _lanewise(types.boolean, (values, limits), emit)

@@ -18,12 +18,12 @@ def interpolated(numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray, step
     return out
 
 
-def most_common(codes: np.ndarray, voters: np.ndarray, lots: np.ndarray) -> np.ndarray:
+def most_common(codes: np.ndarray, voters: np.ndarray, tie_breakers: np.ndarray) -> np.ndarray:
     """For each row of `voters`, the commonest code of those rows in each column; -1 is no voter.
 
-    Counting starts at the voter that the row's lot picks, and the first of equals wins, so ties are fair.
+    `tie_breakers` are random, in [0, 1). They pick the voter counted first, and the first of equals wins.
     """
-    return _most_common(frozen(codes), frozen(voters), frozen(lots))
+    return _most_common(frozen(codes), frozen(voters), frozen(tie_breakers))
 
 
 @jit
@@ -38,7 +38,7 @@ def _interpolate(
 
 
 @jit
-def _most_common(codes: np.ndarray, voters: np.ndarray, lots: np.ndarray) -> np.ndarray:
+def _most_common(codes: np.ndarray, voters: np.ndarray, tie_breakers: np.ndarray) -> np.ndarray:
     n_rows, n_voters = voters.shape
     out = np.empty((n_rows, codes.shape[1]), np.int32)
     # Votes for many rows and columns lie side by side, so that counting them vectorises.
@@ -47,7 +47,7 @@ def _most_common(codes: np.ndarray, voters: np.ndarray, lots: np.ndarray) -> np.
     for start in range(0, n_rows, step):
         size = min(step, n_rows - start)
         for i in range(size):
-            first = int(lots[start + i] * n_voters)
+            first = int(tie_breakers[start + i] * n_voters)
             for turn in range(n_voters):
                 voter = voters[start + i, first + turn - n_voters * (first + turn >= n_voters)]
                 cast, theirs = votes[turn, i * width :], codes[voter]
@@ -61,12 +61,12 @@ def _most_common(codes: np.ndarray, voters: np.ndarray, lots: np.ndarray) -> np.
 def _count(votes: np.ndarray, counts: np.ndarray, best: np.ndarray, winners: np.ndarray) -> None:
     best[:] = 0
     for turn in range(len(votes)):
-        own = votes[turn]
+        vote = votes[turn]
         counts[:] = 1
         for later in range(turn + 1, len(votes)):
             other = votes[later]
             for i in range(len(winners)):
-                counts[i] += own[i] == other[i]
+                counts[i] += vote[i] == other[i]
         for i in range(len(winners)):
-            wins = (counts[i] > best[i]) & (own[i] != _NO_VOTE)
-            best[i], winners[i] = counts[i] if wins else best[i], own[i] if wins else winners[i]
+            wins = (counts[i] > best[i]) & (vote[i] != _NO_VOTE)
+            best[i], winners[i] = counts[i] if wins else best[i], vote[i] if wins else winners[i]

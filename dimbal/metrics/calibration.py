@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dimbal.engine import compute, task
-from dimbal.kernels.scores import ramps
+from dimbal.kernels.scores import piecewise_linear
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.tally import Tally, log_odds_of
 from dimbal.table.block import Block
@@ -29,7 +29,9 @@ class Curve:
     heights: tuple[float, ...] = ()
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        return ramps(raw, np.array(self.knots), np.array(self.heights), _LEAN) if self.knots else raw
+        return (
+            piecewise_linear(raw, np.array(self.knots), np.array(self.heights), _LEAN) if self.knots else raw
+        )
 
 
 @dataclass(frozen=True)

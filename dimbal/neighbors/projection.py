@@ -15,14 +15,14 @@ from dimbal.table.table import Table
 
 _SAMPLE_ROWS = 512
 _STRIP_CELLS = 2**15
-_ROWS_PER_COLUMN_TO_ROTATE = 32  # With fewer on either side, rotating the other costs more than it saves.
+_ROWS_PER_COLUMN_TO_ROTATE = 32  # If either side has fewer, rotating costs more than it saves.
 
 
 @dataclass(frozen=True)
 class Projection:
     metric: Metric
     centre: np.ndarray
-    axes: np.ndarray | None  # principal axes as columns, widest first
+    axes: np.ndarray | None  # principal axes as columns, largest variance first
     n_categorical: int
 
     @property
@@ -55,7 +55,7 @@ async def projection_for(
     ]
     fewest = min(queries.n_rows, references.n_rows)
     rotate = not farthest and fewest >= _ROWS_PER_COLUMN_TO_ROTATE * len(space.scale)
-    return await compute(task(name, _fitted, samples, space, farthest, rotate))
+    return await compute(task(name, _fit_projection, samples, space, farthest, rotate))
 
 
 def _sample(block: Block) -> Block:
@@ -63,24 +63,24 @@ def _sample(block: Block) -> Block:
 
 
 @np.errstate(all="ignore")
-def _fitted(samples: list[Block], space: Space, farthest: bool, rotate: bool) -> Projection:
+def _fit_projection(samples: list[Block], space: Space, farthest: bool, rotate: bool) -> Projection:
     sample = Block.concat(samples)
     fill, scale = np.asarray(space.fill, np.float64), np.asarray(space.scale, np.float64)
     numbers = np.where(np.isnan(sample.to_numpy()), fill, sample.to_numpy())
-    centre = np.nan_to_num(_middle(numbers), posinf=0, neginf=0)
+    centre = np.nan_to_num(_median(numbers), posinf=0, neginf=0)
     offsets = np.nan_to_num((numbers - centre) * scale)
     sizes = np.abs(offsets).max(axis=1, initial=0)
-    usual = float(_middle(sizes[sizes > 0])) or space.penalty**0.5 or 1.0
+    typical = float(_median(sizes[sizes > 0])) or space.penalty**0.5 or 1.0
     axes = None
     if rotate:
-        tamed = offsets / np.maximum(sizes, usual)[:, None]  # An outlier must not choose the axes.
-        axes = np.ascontiguousarray(np.linalg.eigh(tamed.T @ tamed)[1][:, ::-1])
-    zoom = 1 / min(max(usual, 1e-150), 1e150)
+        capped = offsets / np.maximum(sizes, typical)[:, None]  # An outlier must not choose the axes.
+        axes = np.ascontiguousarray(np.linalg.eigh(capped.T @ capped)[1][:, ::-1])
+    zoom = 1 / min(max(typical, 1e-150), 1e150)
     metric = Metric(fill, scale, float(space.penalty), zoom, farthest)
     return Projection(metric, centre, axes, sample.codes.shape[1] if space.penalty else 0)
 
 
-def _middle(values: np.ndarray) -> np.ndarray:
+def _median(values: np.ndarray) -> np.ndarray:
     """A median that is one of the values, or 0 if there are none."""
     half = len(values) // 2
     return np.partition(values, half, axis=0)[half] if len(values) else np.zeros(values.shape[1:])

@@ -10,8 +10,8 @@ import numpy as np
 from dimbal.engine import Lazy, call, capacity, persist, task, tree_reduce
 from dimbal.kernels.exact_distance import Best
 from dimbal.neighbors.projection import Projection, projection_for
-from dimbal.neighbors.steps import PACKET_ROWS, Index, Search, started
-from dimbal.neighbors.sweep import grouped, indexes_of, rows_that_fit, swept
+from dimbal.neighbors.steps import PACKET_ROWS, Index, Search, start_search
+from dimbal.neighbors.sweep import build_indexes, in_groups, rows_that_fit, search_indexes
 from dimbal.table.space import Space
 from dimbal.table.table import Table, most_rows_per_block
 
@@ -32,77 +32,91 @@ class Neighbors:
 
 
 async def nearest(
-    name: str, queries: Table, references: Table, k: int, space: Space, *, farthest: bool = False
+    name: str,
+    queries: Table,
+    references: Table,
+    k: int,
+    space: Space,
+    *,
+    farthest: bool = False,
+    group_rows: int | None = None,
 ) -> list[Lazy[Neighbors]]:
-    """The neighbours of each query block's rows, kept on the workers.
+    """The neighbours of each query block's rows, persisted on the workers.
 
     A reference with the query's own row number is left out, and ties go to the lower row number.
-    There must be k references besides that one.
+    There must be k references besides that one. A task works on about `group_rows` rows of each side,
+    which by default is as many as the largest block holds.
     """
     projection = await projection_for(name, queries, references, space, farthest)
-    indexes = indexes_of(name, references, projection, k, queries.n_rows)
-    group_rows = most_rows_per_block(projection.width + 2 * k)
-    groups = grouped(name, queries, group_rows)
+    indexes = build_indexes(name, references, projection, k, queries.n_rows, group_rows)
+    group_rows = group_rows or most_rows_per_block(projection.width + 2 * k)
+    groups = in_groups(name, queries, group_rows)
     sizes = groups.counts.sum(axis=1)
-    cuts = _cuts(queries.counts.sum(axis=1), sizes)
+    slices = _block_slices(queries.counts.sum(axis=1), sizes)
     batch_size = max(capacity().threads, rows_that_fit(projection, k) // group_rows)
     if len(sizes) > batch_size and references.n_rows <= rows_that_fit(projection):
         indexes = await persist(indexes)
-    found: list[Lazy[Neighbors]] = []
+    neighbors: list[Lazy[Neighbors]] = []
     for first in range(0, len(sizes), batch_size):
         batch = slice(first, first + batch_size)
-        searches = [task(f"{name}-start", started, block, projection, k) for block in groups.blocks[batch]]
-        results = await _shared_out(name, searches, sizes[batch], indexes, references.n_rows, projection)
-        found += await persist(
-            task(name, _cut_out, result, cut)
-            for result, own in zip(results, cuts[batch], strict=True)
-            for cut in own
+        searches = [
+            task(f"{name}-start", start_search, block, projection, k) for block in groups.blocks[batch]
+        ]
+        results = await _search_in_parallel(
+            name, searches, sizes[batch], indexes, references.n_rows, projection, group_rows
         )
-    return found
+        neighbors += await persist(
+            task(name, _neighbors_of_block, result, block_slice)
+            for result, of_group in zip(results, slices[batch], strict=True)
+            for block_slice in of_group
+        )
+    return neighbors
 
 
-async def _shared_out(
+async def _search_in_parallel(
     name: str,
     searches: list[Lazy[Search]],
     sizes: np.ndarray,
     indexes: list[Lazy[Index]],
     n_references: int,
     projection: Projection,
+    group_rows: int,
 ) -> list[Lazy[Best]]:
     """Finish some searches, with work for every thread however few they are.
 
-    Few queries go to the references: a copy of them takes each of several routes. Many are cut into parts.
+    Many queries are divided into parts. Few are copied, and each copy takes one route: a share of the
+    indexes.
     """
     n_queries, threads = int(sizes.sum()), capacity().threads
     n_routes = max(1, min(len(indexes), threads // len(searches), n_references // max(n_queries, 1)))
-    part_rows = max(
-        n_queries * n_routes / (_TASKS_PER_THREAD * threads), _FEWEST_PAIRS_PER_TASK / max(n_references, 1)
-    )
+    fewest_pairs = min(_FEWEST_PAIRS_PER_TASK, group_rows**2)
+    part_rows = max(n_queries * n_routes / (_TASKS_PER_THREAD * threads), fewest_pairs / max(n_references, 1))
     step = int(np.ceil(part_rows / PACKET_ROWS)) * PACKET_ROWS
     parts = [
         [call(Search.take, search, slice(start, start + step)) for start in range(0, max(size, 1), step)]
         for search, size in zip(searches, sizes, strict=True)
     ]
-    copies = [part for own in parts for part in own for _ in range(n_routes)]
+    copies = [part for of_search in parts for part in of_search for _ in range(n_routes)]
     routes = [indexes[i % n_routes :: n_routes] for i in range(len(copies))]
-    ends = iter(await swept(name, copies, routes, projection))
+    finished = iter(await search_indexes(name, copies, routes, projection))
     merged = [
-        [tree_reduce(name, _merged, [next(ends) for _ in range(n_routes)]) for _ in own] for own in parts
+        [tree_reduce(name, _merge_copies, [next(finished) for _ in range(n_routes)]) for _ in of_search]
+        for of_search in parts
     ]
-    return [task(name, _in_block_order, own) for own in merged]
+    return [task(name, _in_block_order, of_search) for of_search in merged]
 
 
-def _cuts(block_sizes: np.ndarray, group_sizes: np.ndarray) -> list[list[slice]]:
+def _block_slices(block_sizes: np.ndarray, group_sizes: np.ndarray) -> list[list[slice]]:
     """For each group, where the blocks that it was joined from lie in it."""
     starts = np.cumsum(group_sizes) - group_sizes
-    cuts: list[list[slice]] = [[] for _ in starts]
+    slices: list[list[slice]] = [[] for _ in starts]
     for start, stop in pairwise([0, *np.cumsum(block_sizes)]):
         group = np.searchsorted(starts, start, "right") - 1
-        cuts[group].append(slice(start - starts[group], stop - starts[group]))
-    return cuts
+        slices[group].append(slice(start - starts[group], stop - starts[group]))
+    return slices
 
 
-def _merged(copies: list[Search]) -> Search:
+def _merge_copies(copies: list[Search]) -> Search:
     if len(copies) == 1:
         return copies[0]
     pooled = Best(*map(np.hstack, zip(*(copy.best for copy in copies), strict=True)))
@@ -122,5 +136,7 @@ def _in_block_order(parts: list[Search]) -> Best:
     )
 
 
-def _cut_out(best: Best, cut: slice) -> Neighbors:
-    return Neighbors(np.sqrt(np.abs(best.scores[cut])), best.rows[cut], best.labels[cut])
+def _neighbors_of_block(best: Best, block_slice: slice) -> Neighbors:
+    return Neighbors(
+        np.sqrt(np.abs(best.scores[block_slice])), best.rows[block_slice], best.labels[block_slice]
+    )

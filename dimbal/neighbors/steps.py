@@ -1,4 +1,4 @@
-"""What a task of the search does: arrange references, start queries, and show the one to the other."""
+"""What a task of the search does: index references, start a search, or search one index."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimbal.kernels.boxes import Boxes, boxes_around, earlier_copies, tree_order
-from dimbal.kernels.distances import improved
+from dimbal.kernels.distances import updated_best
 from dimbal.kernels.exact_distance import Best, Rows
 from dimbal.neighbors.projection import Projection
 from dimbal.table.block import Block, take_rows
@@ -31,15 +31,15 @@ class Search(NamedTuple):
     best: Best
 
     def take(self, which: np.ndarray | slice) -> Search:
-        """Some of the queries, with only their own numbers."""
-        some = _picked(self.queries, which)
+        """Some of the queries, copied so that the others' numbers can be freed."""
+        some = _take(self.queries, which)
         queries = some._replace(
             sources=np.arange(len(some.rows)), numbers=take_rows(some.numbers, some.sources)
         )
         return Search(queries, self.positions[which], Best(*(take_rows(array, which) for array in self.best)))
 
 
-def indexed(block: Block, projection: Projection, k: int, n_queries: int) -> Index:
+def build_index(block: Block, projection: Projection, k: int, n_queries: int) -> Index:
     rows = projection.rows_of(_without_spare_copies(block, projection, k))
     n_numeric = len(projection.centre)
     if projection.metric.farthest:
@@ -48,30 +48,30 @@ def indexed(block: Block, projection: Projection, k: int, n_queries: int) -> Ind
         order = np.argsort(-np.where(np.isnan(lengths), np.inf, lengths))
         nodes = tree_order(np.zeros((len(order), 1), np.float32), 1, 0.0, _FAR_LEAF_ROWS)[1]
     else:
-        # Small leaves repay their making only on narrow rows, and only when many queries come.
+        # Small leaves cost more to build, which pays only for few columns and many queries.
         leaf = 32 * max(1, min(projection.width // 4, 8), len(block) // (8 * max(n_queries, 1)))
         order, nodes = tree_order(rows.points, n_numeric, projection.point_penalty, leaf)
-    rows = _picked(rows, order)
+    rows = _take(rows, order)
     return Index(rows, boxes_around(rows.points, nodes))
 
 
-def started(block: Block, projection: Projection, k: int, within: float = np.inf) -> Search:
+def start_search(block: Block, projection: Projection, k: int, within: float = np.inf) -> Search:
     """Close queries share a packet, so that they can skip the same boxes."""
     rows, order = projection.rows_of(block), np.arange(len(block))
     if not projection.metric.farthest:
         order = tree_order(rows.points, len(projection.centre), projection.point_penalty, PACKET_ROWS)[0]
-        rows = _picked(rows, order)
-    return Search(rows, order, nothing_found(len(block), k, within))
+        rows = _take(rows, order)
+    return Search(rows, order, empty_best(len(block), k, within))
 
 
 @np.errstate(over="ignore", under="ignore")
-def nothing_found(n_queries: int, k: int, within: float | np.ndarray) -> Best:
+def empty_best(n_queries: int, k: int, within: float | np.ndarray) -> Best:
     shape = n_queries, k
     return Best(np.full(shape, within * within), np.full(shape, NO_ROW), np.zeros(shape, np.int16))
 
 
-def advanced(search: Search, index: Index, projection: Projection) -> Search:
-    return search._replace(best=improved(search.best, search.queries, *index, projection.metric))
+def search_index(search: Search, index: Index, projection: Projection) -> Search:
+    return search._replace(best=updated_best(search.best, search.queries, *index, projection.metric))
 
 
 def _without_spare_copies(block: Block, projection: Projection, k: int) -> Block:
@@ -89,6 +89,6 @@ def _earlier_copies(block: Block, projection: Projection) -> np.ndarray:
     return earlier_copies(np.hstack([words, block.codes]) if projection.n_categorical else words)
 
 
-def _picked(rows: Rows, which: np.ndarray | slice) -> Rows:
+def _take(rows: Rows, which: np.ndarray | slice) -> Rows:
     points, row_numbers, labels, sources = (take_rows(array, which) for array in rows[:-1])
     return Rows(points, row_numbers, labels, sources, rows.numbers)

@@ -14,19 +14,19 @@ from dimbal.table.table import Table
 async def outvoted(
     name: str, queries: Table, references: Table, k: int, space: Space, *, unanimous: bool
 ) -> list[Lazy[np.ndarray]]:
-    """For each query block, kept on the workers, the sorted numbers of the rows that lose the vote.
+    """For each query block, persisted on the workers, the sorted numbers of the rows that lose the vote.
 
-    A row loses if any of its k nearest has another label or, unless `unanimous`, if their commonest does.
-    Among equally common labels the lowest wins.
+    With `unanimous`, a row loses if any of its k nearest has another label. Otherwise it loses if their
+    most common label differs from its own. Among equally common labels the lowest wins.
     """
-    found = zip(queries.blocks, await nearest(name, queries, references, k, space), strict=True)
-    return await persist(visit(name, _losers, block, near, unanimous) for block, near in found)
+    pairs = zip(queries.blocks, await nearest(name, queries, references, k, space), strict=True)
+    return await persist(visit(name, _losers, block, near, unanimous) for block, near in pairs)
 
 
 def _losers(block: Block, neighbors: Neighbors, unanimous: bool) -> np.ndarray:
-    doubted = np.flatnonzero((neighbors.labels != block.labels[:, None]).any(axis=1))
+    losing = np.flatnonzero((neighbors.labels != block.labels[:, None]).any(axis=1))
     if not unanimous:
-        votes = np.sort(neighbors.labels[doubted], axis=1)
+        votes = np.sort(neighbors.labels[losing], axis=1)
         support = np.array([(votes == vote[:, None]).sum(axis=1) for vote in votes.T])
-        doubted = doubted[votes[np.arange(len(votes)), support.argmax(axis=0)] != block.labels[doubted]]
-    return np.sort(block.rows[doubted])
+        losing = losing[votes[np.arange(len(votes)), support.argmax(axis=0)] != block.labels[losing]]
+    return np.sort(block.rows[losing])

@@ -9,7 +9,7 @@ import numpy as np
 from dimbal.engine import persist, task
 from dimbal.errors import DataError
 from dimbal.kernels.draws import uniform
-from dimbal.kernels.group_assignment import deal
+from dimbal.kernels.group_assignment import assign_groups
 from dimbal.split.base import Splitter, seed_for, with_parts
 from dimbal.table.block import GROUP, Block
 from dimbal.table.table import Table
@@ -67,7 +67,7 @@ def _dealt(tally: _Tally, shares: np.ndarray, seed: int) -> tuple[np.ndarray, np
     sizes = tally.counts[np.arange(len(rarest)), rarest]
     order = np.lexsort((uniform(seed, tally.groups), -sizes, rarest))
     parts = np.empty(len(order), np.int16)
-    parts[order] = deal(tally.counts[order], shares)
+    parts[order] = assign_groups(tally.counts[order], shares)
     return tally.groups, parts
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from dimbal import kernels
 from dimbal.kernels.columns import column_moments, copy_rows, rescaled
 from dimbal.kernels.draws import permuted
-from dimbal.kernels.group_assignment import deal
+from dimbal.kernels.group_assignment import assign_groups
 from dimbal.kernels.hashing import row_hashes
 from dimbal.kernels.logistic import derivatives
 from dimbal.kernels.one_hot import OneHot
-from dimbal.kernels.scores import outcome_sums, ramps, slots_among
+from dimbal.kernels.scores import outcome_sums, piecewise_linear, slots_among
 from dimbal.kernels.selecting import bucket_summaries, to_keys
 from dimbal.kernels.simd import LANES, store, zeros
 from dimbal.kernels.synthesis import interpolated, most_common
@@ -113,7 +113,7 @@ def test_buckets(spoiler, n_rows):
 def test_scores(spoiler, n_rows, n_pivots):
     scores, pivots = spoiler(n_rows), np.sort(spoiler(n_pivots))
     assert set(slots_among(pivots, scores)) <= set(range(2 * n_pivots + 1))
-    assert ramps(scores, pivots, spoiler(n_pivots), 0.1).shape == scores.shape
+    assert piecewise_linear(scores, pivots, spoiler(n_pivots), 0.1).shape == scores.shape
     labels = spoiler.rng.integers(3, size=n_rows).astype(np.int16)
     confusion, bands, *_ = outcome_sums(spoiler(n_rows, 3), labels, labels, np.ones(n_rows), 1)
     assert confusion.sum() == bands[:2].sum() == n_rows
@@ -126,18 +126,18 @@ def test_a_class_without_a_column_of_probabilities():
 
 
 @given(spoilers, sizes, st.sampled_from([0.0, BELOW_ONE]))
-def test_synthesis(spoiler, n_rows, lot):
+def test_synthesis(spoiler, n_rows, draw):
     numbers, voters = spoiler(n_rows, 3), spoiler.rng.integers(n_rows, size=(n_rows, 6))
-    new = interpolated(numbers, voters[:, 0], voters[:, 1], np.full(n_rows, lot))
+    new = interpolated(numbers, voters[:, 0], voters[:, 1], np.full(n_rows, draw))
     assert np.isnan(new[np.isnan(numbers[voters[:, 0]])]).all()
     voters[:, 1:] = -1
     codes = spoiler.rng.integers(-1, 2**31, size=(n_rows, 2)).astype(np.int32)
-    np.testing.assert_array_equal(most_common(codes, voters, np.full(n_rows, lot)), codes[voters[:, 0]])
+    np.testing.assert_array_equal(most_common(codes, voters, np.full(n_rows, draw)), codes[voters[:, 0]])
 
 
 @given(spoilers, sizes)
-def test_dealing(spoiler, n_groups):
-    assert set(deal(spoiler.rng.integers(2, size=(n_groups, 2)), spoiler(3))) <= {0, 1, 2}
+def test_group_assignment(spoiler, n_groups):
+    assert set(assign_groups(spoiler.rng.integers(2, size=(n_groups, 2)), spoiler(3))) <= {0, 1, 2}
 
 
 @given(st.sampled_from([0, 2**63 - 1]), st.sampled_from([1, 2, 17, 2**62 + 1]))

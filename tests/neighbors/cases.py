@@ -4,10 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from dimbal.engine import Constant
+from dimbal.engine import Capacity, Constant, memory
 from dimbal.table.block import Block
 from dimbal.table.space import Space
 from dimbal.table.table import Table
+
+# With these, a few hundred rows take the paths of a few hundred million: many groups, rounds and batches.
+CRAMPED = Capacity(workers=1, threads=3, worker_memory=memory.AT_REST + 175_000)
+SMALL_GROUPS = {"group_rows": 20}
 
 
 def _with_outliers(rng, shape):

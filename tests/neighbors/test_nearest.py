@@ -8,12 +8,21 @@ from dimbal.engine import compute, run, together
 from dimbal.engine.backends import Cluster, Threads
 from dimbal.neighbors import nearest
 from dimbal.table.space import Space
-from tests.neighbors.cases import NUMBERS, brute_force, cut, renumbered, rows_of, space_for
-from tests.tables import finish
+from tests.neighbors.cases import (
+    CRAMPED,
+    NUMBERS,
+    SMALL_GROUPS,
+    brute_force,
+    cut,
+    renumbered,
+    rows_of,
+    space_for,
+)
+from tests.tables import Claiming, finish
 
 
-async def searched(queries, references, k, space, farthest=False):
-    found = await compute(await nearest("test", queries, references, k, space, farthest=farthest))
+async def searched(queries, references, k, space, farthest=False, **options):
+    found = await compute(await nearest("test", queries, references, k, space, farthest=farthest, **options))
     assert [part.rows.shape for part in found] == [(size, k) for size in queries.counts.sum(axis=1)]
     return [
         np.concatenate([getattr(part, field) for part in found]) for field in ("distances", "rows", "labels")
@@ -25,8 +34,8 @@ def assert_same(found, expected):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
-def check(queries, references, k, space, farthest=False, query_ends=(), reference_ends=()):
-    found = finish(searched(cut(queries, query_ends), cut(references, reference_ends), k, space, farthest))
+def check(queries, references, k, space, farthest=False, reference_ends=()):
+    found = finish(searched(cut(queries), cut(references, reference_ends), k, space, farthest))
     assert_same(found, brute_force(queries, references, k, space, farthest))
 
 
@@ -54,7 +63,7 @@ def test_few_and_many_queries_in_a_deep_tree(kind, n_queries):
 
 
 @pytest.mark.parametrize("kind", NUMBERS)
-def test_equals_brute_force_where_whole_numbers_screen_the_references(kind):
+def test_equals_brute_force_where_the_int16_filter_runs(kind):
     block = rows_of(kind, 1500, 25)
     check(block.take(slice(300)), block, 3, space_for(block))
 
@@ -86,12 +95,14 @@ def test_no_queries():
     reference_ends=st.lists(st.integers(0, 300), max_size=12),
 )
 def test_any_blocking_and_any_order_give_the_same_rows(
-    cramped, kind, n_queries, n_numeric, k, farthest, shuffle, query_ends, reference_ends
+    kind, n_queries, n_numeric, k, farthest, shuffle, query_ends, reference_ends
 ):
     block = rows_of(kind, 300, n_numeric, levels=(3, 40))
     if shuffle:
         block = block.take(np.random.default_rng(k).permutation(300))
-    check(block.take(slice(n_queries)), block, k, space_for(block), farthest, query_ends, reference_ends)
+    queries, question = block.take(slice(n_queries)), (k, space_for(block), farthest)
+    search = searched(cut(queries, query_ends), cut(block, reference_ends), *question, **SMALL_GROUPS)
+    assert_same(run(search, Claiming(CRAMPED)), brute_force(queries, block, *question))
 
 
 @pytest.mark.parametrize("width", [2, 8, 29])
@@ -104,13 +115,18 @@ def test_agrees_with_scikit_learn_on_thousands_of_rows(width):
     np.testing.assert_allclose(distances, expected[0])
 
 
-def test_searches_run_together_on_a_cluster(client, cramped):
+def test_searches_run_together_on_a_cluster(client):
     block, others = (
         rows_of("missing", 200, 3, levels=(4,)),
         renumbered(rows_of("ties", 15, 3, levels=(4,)), 200),
     )
     space, table = space_for(block), cut(block, range(0, 200, 45))
-    both = together([searched(table, table, 3, space), searched(cut(others), table, 2, space)])
+    both = together(
+        [
+            searched(table, table, 3, space, **SMALL_GROUPS),
+            searched(cut(others), table, 2, space, **SMALL_GROUPS),
+        ]
+    )
     within, across = run(both, Cluster(client))
     assert_same(within, brute_force(block, block, 3, space))
     assert_same(across, brute_force(others, block, 2, space))

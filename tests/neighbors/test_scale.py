@@ -1,21 +1,26 @@
 """With memory for a few hundred rows, no graph and no task may grow with the product of the two sides."""
 
 import pytest
+from dask.callbacks import Callback
 from dask.sizeof import sizeof
 
 from dimbal.engine import run
-from dimbal.engine.backends import Threads
 from dimbal.engine.graph import to_graph
-from dimbal.neighbors import nearest, smallest_mean_distance, steps, sweep
-from tests.neighbors.cases import cut, renumbered, rows_of, space_for
+from dimbal.neighbors import nearest, smallest_mean_distance
+from tests.neighbors.cases import CRAMPED, SMALL_GROUPS, cut, renumbered, rows_of, space_for
+from tests.tables import Claiming
 
 
-class Watched(Threads):
-    largest_graph = 0
+class Watched(Claiming):
+    largest_graph = largest_result = 0
 
     def execute(self, values, fetch):
         self.largest_graph = max(self.largest_graph, len(to_graph(values)[0]))
-        return super().execute(values, fetch)
+        with Callback(posttask=self._measure):
+            return super().execute(values, fetch)
+
+    def _measure(self, key, result, *_):
+        self.largest_result = max(self.largest_result, sizeof(result))
 
 
 def in_blocks(block):
@@ -24,28 +29,20 @@ def in_blocks(block):
 
 def within_a_class(n_rows):
     block = rows_of("gaussian", n_rows, 3)
-    return nearest("test", in_blocks(block), in_blocks(block), 3, space_for(block))
+    return nearest("test", in_blocks(block), in_blocks(block), 3, space_for(block), **SMALL_GROUPS)
 
 
 def near_a_class(n_rows):
     block, others = rows_of("gaussian", n_rows, 3), renumbered(rows_of("gaussian", n_rows, 3, seed=1), n_rows)
-    return smallest_mean_distance("test", in_blocks(block), in_blocks(others), 3, 20, space_for(block))
+    return smallest_mean_distance(
+        "test", in_blocks(block), in_blocks(others), 3, 20, space_for(block), **SMALL_GROUPS
+    )
 
 
 @pytest.mark.parametrize("search", [within_a_class, near_a_class])
-def test_graphs_and_tasks_do_not_grow_with_the_data(cramped, monkeypatch, search):
-    held = []
-
-    def advanced(search, index, projection):
-        held.append(sizeof(search) + sizeof(index))
-        return steps.advanced(search, index, projection)
-
-    monkeypatch.setattr(sweep, "advanced", advanced)
-    peaks = []
-    for n_rows in (240, 480):
-        backend = Watched(parallel=False)
-        run(search(n_rows), backend)
-        peaks.append((backend.largest_graph, max(held)))
-    (small_graph, small_task), (large_graph, large_task) = peaks
-    assert large_graph <= 1.2 * small_graph
-    assert large_task <= 1.2 * small_task
+def test_graphs_and_tasks_do_not_grow_with_the_data(search):
+    small, large = Watched(CRAMPED), Watched(CRAMPED)
+    run(search(240), small)
+    run(search(480), large)
+    assert large.largest_graph <= 1.2 * small.largest_graph
+    assert 0 < large.largest_result <= 1.2 * small.largest_result

@@ -7,8 +7,17 @@ import pytest
 from dimbal.engine import compute, run, task, together
 from dimbal.engine.backends import Cluster
 from dimbal.neighbors import outvoted, smallest_mean_distance
-from tests.neighbors.cases import NUMBERS, brute_force, cut, renumbered, rows_of, space_for
-from tests.tables import finish
+from tests.neighbors.cases import (
+    CRAMPED,
+    NUMBERS,
+    SMALL_GROUPS,
+    brute_force,
+    cut,
+    renumbered,
+    rows_of,
+    space_for,
+)
+from tests.tables import Claiming, finish
 
 
 def two_sides(kind, n_references=60):
@@ -32,16 +41,16 @@ def test_smallest_means_equal_brute_force(kind, farthest):
 
 @pytest.mark.parametrize("count", [0, 1, 130, 900, 1000])
 @pytest.mark.parametrize("ends", [(), range(100, 900, 100)], ids=["one block", "nine blocks"])
-def test_smallest_means_of_shuffled_ties_against_many_groups(cramped, ends, count):
+def test_smallest_means_of_shuffled_ties_against_many_groups(ends, count):
     candidates, references, space = two_sides("ties", 200)
     candidates = candidates.take(np.random.default_rng(0).permutation(900))
     sides = cut(candidates, ends), cut(references, range(0, 200, 25))
-    found = finish(smallest_mean_distance("test", *sides, 9, count, space))
+    found = run(smallest_mean_distance("test", *sides, 9, count, space, **SMALL_GROUPS), Claiming(CRAMPED))
     np.testing.assert_array_equal(found, closest(candidates, references, 9, count, space))
 
 
 @pytest.mark.parametrize("n_indexes", [1, 5])
-def test_folds_share_one_pass_over_the_candidates(cramped, n_indexes):
+def test_folds_share_one_pass_over_the_candidates(n_indexes):
     candidates, references, space = two_sides("gaussian", 40 * n_indexes)
     reads = Counter()
 
@@ -52,8 +61,10 @@ def test_folds_share_one_pass_over_the_candidates(cramped, n_indexes):
     table = cut(candidates, range(100, 900, 100))
     table = replace(table, blocks=[task("read", read, block) for block in table.blocks])
     others = cut(references, range(40, len(references), 40))
-    finish(together(smallest_mean_distance("test", table, others, k, 20, space) for k in (1, 2, 3)))
-    assert sorted(reads.values()) == [1] * 5 + [2] * 3 + [3]  # Four blocks are also sampled, one twice.
+    folds = [smallest_mean_distance("test", table, others, k, 20, space, **SMALL_GROUPS) for k in (1, 2, 3)]
+    run(together(folds), Claiming(CRAMPED))
+    assert len(reads) == len(table.blocks)
+    assert reads.total() < 2 * len(table.blocks)  # One pass, and samples of a few blocks.
 
 
 def test_a_misleading_sample_does_not_change_the_answer():

@@ -2,22 +2,22 @@ import numba
 import numpy as np
 import pytest
 
-from dimbal.kernels.int16_filter import put_on_grid, screen_for, screened, seat, set_floors
+from dimbal.kernels.int16_filter import empty_grid, filter_on_grid, put_on_grid, set_floors, set_queries
 from dimbal.kernels.simd import LANES
 
 
 @numba.njit(error_model="numpy")
-def passing(screen, queries, limits, points):
-    seat(screen, queries)
-    put_on_grid(screen, points)
-    set_floors(screen, 0, limits)
-    return screened(screen, 0, 0, len(points))
+def passing(grid, queries, limits, points):
+    set_queries(grid, queries)
+    put_on_grid(grid, points)
+    set_floors(grid, 0, limits)
+    return filter_on_grid(grid, 0, 0, len(points))
 
 
 def passes(query, points, limit):
-    screen = screen_for(np.zeros((1, (len(query) + 1) // 2, LANES), np.float32), len(points))
+    grid = empty_grid(np.zeros((1, (len(query) + 1) // 2, LANES), np.float32), len(points))
     limits = np.array([limit, *[-1] * (LANES - 1)], np.float32)
-    bits = passing(screen, query[None], limits, points)
+    bits = passing(grid, query[None], limits, points)
     return np.array([bits >> i & 1 for i in range(len(points))], bool)
 
 
