@@ -8,6 +8,7 @@ from dimbal.engine import memory
 from dimbal.engine.backends import Capacity
 from dimbal.engine.lazy import Constant, Lazy, call, identity, task, tree_reduce, visit
 from dimbal.engine.reservations import fits_in_memory, reserve_memory
+from dimbal.engine.resources import task_cache
 from dimbal.engine.rounds import Algorithm, Once, capacity, compute, in_step, persist, run, together
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "reserve_memory",
     "run",
     "task",
+    "task_cache",
     "together",
     "tree_reduce",
     "visit",

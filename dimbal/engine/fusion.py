@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from contextvars import ContextVar
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from operator import getitem, itemgetter
@@ -17,20 +15,10 @@ from typing import Any
 from dask.task_spec import Task, TaskRef
 
 from dimbal.engine.dask_internals import new_task
+from dimbal.engine.resources import task_cache
 
 _BATCHES_PER_THREAD = 8
 _LONGEST_BATCH = 16
-
-
-@dataclass
-class Relay:
-    """Lets a source hand something to the next one in its batch."""
-
-    has_next: bool = False
-    handed_on: dict[Hashable, Any] = field(default_factory=dict)
-
-
-relay: ContextVar[Relay | None] = ContextVar("relay", default=None)
 
 
 def fuse_chains(graph: dict[Any, Any], ready: set[Hashable], results: Sequence[Hashable]) -> None:
@@ -128,12 +116,5 @@ def _call_by_key(work: Callable[[dict[Hashable, Any]], Any], keys: list[Hashable
 
 
 def _run_batch(tasks: list[Task], values: dict[Hashable, Any]) -> list[Any]:
-    results = []
-    token = relay.set(own := Relay())
-    try:
-        for task in tasks:
-            own.has_next = task is not tasks[-1]
-            results.append(task(values))
-    finally:
-        relay.reset(token)
-    return results
+    with task_cache():
+        return [task(values) for task in tasks]

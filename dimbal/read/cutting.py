@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import getitem
@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.engine import Lazy, call, task
-from dimbal.engine.fusion import Relay, relay
 from dimbal.read.pieces import Piece, Request, read_table
 
 _FEWEST_CELLS_TO_SHARE = 2**20  # A smaller group is decoded again sooner than a task is scheduled.
@@ -23,14 +22,12 @@ def frames_of(
     blocks = list(_blocks(pieces, block_rows))
     above = max(block_rows, _FEWEST_CELLS_TO_SHARE // max(len(request.schema), 1))
     shared = _decoded_once(blocks, request, above) if share_groups else {}
-    ends = {(piece.file, piece.group): piece.stop for piece in pieces}
     frames = []
     for block in blocks:
         parts: list[Lazy[pa.Table]] = []
         for is_shared, run in groupby(block, lambda piece: id(piece) in shared):
-            own = list(run)
-            reading = _Reading(own, request, ends[own[-1].file, own[-1].group])
-            parts += [shared[id(piece)] for piece in own] if is_shared else [call(reading)]
+            alike = list(run)
+            parts += [shared[id(piece)] for piece in alike] if is_shared else [call(_Reading(alike, request))]
         frames.append(call(_as_frame, parts, sum(piece.n_rows for piece in block)))
     return frames
 
@@ -65,10 +62,12 @@ def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> di
     large = (piece for piece in chain(*blocks) if piece.group_rows > above)
     shared: dict[int, Lazy[pa.Table]] = {}
     for _, run in groupby(large, lambda piece: (piece.file, piece.group)):
-        if len(cuts := list(run)) > 1:
-            group = task("read-group", _Cutting(cuts, request), is_source=True)
-            # A task for each piece, so that its memory is freed as soon as its block is done.
-            shared |= {id(piece): task("read-piece", getitem, group, i) for i, piece in enumerate(cuts)}
+        if len(parts := list(run)) > 1:
+            whole = parts[0]._replace(stop=parts[-1].stop)
+            group = task("read-group", _Reading([whole], request), is_source=True)
+            for piece in parts:  # A task for each, so that its memory is freed when its block is done.
+                rows = slice(piece.start - whole.start, piece.stop - whole.start)
+                shared[id(piece)] = task("read-piece", getitem, group, rows)
     return shared
 
 
@@ -78,34 +77,9 @@ class _Reading:
 
     pieces: Sequence[Piece]
     request: Request
-    group_end: int  # of the last piece
 
     def __call__(self) -> pa.Table:
-        """In a batch, the rest of the last group is handed on, to spare the next block its start."""
-        batch, pieces, last = relay.get() or Relay(), list(self.pieces), self.pieces[-1]
-        parts = []
-        if rest := batch.handed_on.get(self._place(pieces[0], pieces[0].start)):
-            parts, pieces = [rest], pieces[1:]
-        if pieces:
-            pieces[-1] = last._replace(stop=self.group_end) if batch.has_next else last
-            parts.append(read_table(pieces, self.request))
-        table, n_rows = pa.concat_tables(parts), sum(piece.n_rows for piece in self.pieces)
-        batch.handed_on = {self._place(last, last.stop): table[n_rows:]}
-        return table[:n_rows]
-
-    def _place(self, piece: Piece, row: int) -> Hashable:
-        return id(self.request), piece.file, piece.group, row
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class _Cutting:
-    cuts: Sequence[Piece]  # that follow each other in one row group
-    request: Request
-
-    def __call__(self) -> list[pa.Table]:
-        whole = self.cuts[0]._replace(stop=self.cuts[-1].stop)
-        table = read_table([whole], self.request)
-        return [table.slice(piece.start - whole.start, piece.n_rows) for piece in self.cuts]
+        return read_table(self.pieces, self.request)
 
 
 def _as_frame(parts: list[pa.Table], n_rows: int) -> pd.DataFrame:

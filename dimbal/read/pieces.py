@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dimbal.engine import task_cache
 from dimbal.errors import DataError
 from dimbal.read.conditions import may_pass, passing
 from dimbal.read.files import parquet_reader
@@ -23,6 +24,8 @@ _BATCH_ROWS = 2**16
 _BATCH_CELLS = 2**21
 _MANY_GROUPS = 16
 _FEW_ROWS = 2048
+
+_Batch = tuple[DataFile, pa.Table]
 
 
 class Piece(NamedTuple):
@@ -40,7 +43,7 @@ class Piece(NamedTuple):
         return self.stop - self.start
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     """What to read from each piece."""
 
@@ -55,15 +58,8 @@ def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
     stored = pa.schema([field for field in request.schema if field.name not in request.keys])
     columns = {}
     if len(stored):
-        parts = []
-        for file, own in groupby(pieces, lambda piece: piece.file):
-            runs = list(own)
-            footer = _long_footer(file) if runs[-1].group >= _MANY_GROUPS else None
-            # Unless it streams, Arrow holds a group's raw bytes beside its values.
-            streaming = file.root.is_local and runs[0].group_rows > _BATCH_ROWS
-            with parquet_reader(file, footer, streaming) as reader:
-                parts += [(file, part) for piece in runs for part in rows_of(reader, piece, stored, request)]
-        table = _joined(parts, stored)
+        with task_cache() as cache:
+            table = _joined(cache.setdefault(request, _Cursor()).read(pieces, stored, request), stored)
         columns = dict(zip(stored.names, table.columns, strict=True))
     owners = np.repeat(np.arange(len(pieces), dtype=np.int32), [piece.n_rows for piece in pieces])
     for name, place in request.keys.items():
@@ -72,31 +68,69 @@ def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
     return pa.table({name: columns[name] for name in request.schema.names})
 
 
-def rows_of(reader: Any, piece: Piece, stored: pa.Schema, request: Request) -> Iterator[pa.Table]:
-    """A piece's rows a batch at a time, in the file's own types. Arrow cannot seek inside a row group."""
+class _Cursor:
+    """Leaves its last row group open, so that the next block of the same task continues from there."""
+
+    def __init__(self) -> None:
+        self.position: tuple[DataFile, int, int] | None = None  # a file, a row group and a row
+        self.batches: Any = None
+        self.unused: list[_Batch] = []
+
+    def read(self, pieces: Sequence[Piece], stored: pa.Schema, request: Request) -> list[_Batch]:
+        """The pieces must be consecutive: only the first may start, and the last stop, inside a group."""
+        first, last, taken = pieces[0], pieces[-1], []
+        if self.position == (first.file, first.group, first.start):
+            taken, pieces = list(self._take(first.n_rows)), pieces[1:]
+        if pieces:
+            self.close()
+            self.batches = _batches(pieces, stored, request)
+            deque(self._take(pieces[0].start), maxlen=0)  # Arrow cannot seek inside a row group.
+            taken += self._take(sum(piece.n_rows for piece in pieces))
+        self.position = last.file, last.group, last.stop
+        return taken
+
+    def close(self) -> None:
+        self.unused = []
+        if self.batches:
+            self.batches.close()
+
+    def _take(self, n_rows: int) -> Iterator[_Batch]:
+        while n_rows:
+            file, rows = self.unused.pop() if self.unused else next(self.batches)
+            if len(rows) > n_rows:
+                self.unused, rows = [(file, rows[n_rows:])], rows[:n_rows]
+            n_rows -= len(rows)
+            yield file, rows
+
+
+def _batches(pieces: Sequence[Piece], stored: pa.Schema, request: Request) -> Generator[_Batch, None, None]:
+    for file, in_file in groupby(pieces, lambda piece: piece.file):
+        runs = list(in_file)
+        footer = _long_footer(file) if runs[-1].group >= _MANY_GROUPS else None
+        # Unless it streams, Arrow holds a group's raw bytes beside its values.
+        streaming = file.root.is_local and runs[0].group_rows > _BATCH_ROWS
+        with parquet_reader(file, footer, streaming) as reader:
+            for piece in runs:
+                yield from zip(repeat(file), group_batches(reader, piece, stored, request))
+
+
+def group_batches(reader: Any, piece: Piece, stored: pa.Schema, request: Request) -> Iterator[pa.Table]:
+    """The rows of the piece's whole row group that pass the filters, in batches."""
     tested = request.condition_schema if piece.filtered else None
     names = {*stored.names, *(tested.names if tested else ())}
     leaves = None
     if len(names) < reader.metadata.num_columns:
         leaves = [i for i, path in enumerate(reader.column_paths) if path[0] in names]
     batch_rows = min(_BATCH_ROWS, max(_FEW_ROWS, _BATCH_CELLS // len(names)))
-    if not tested and piece.n_rows == piece.group_rows <= batch_rows:
+    if not tested and piece.group_rows <= batch_rows:
         yield reader.read_row_groups([piece.group], leaves, use_threads=request.threaded)
         return
-    seen = 0
-    with closing(
-        reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=request.threaded)
-    ) as batches:
-        for batch in batches:
-            table = pa.Table.from_batches([batch])
-            if tested:
-                both = pa.schema({field.name: field.type for field in [*stored, *tested]})
-                table = passing(conformed(table, both, piece.file), request.conditions)
-            if seen + len(table) > piece.start:
-                yield table[max(0, piece.start - seen) : piece.stop - seen]
-            seen += len(table)
-            if seen >= piece.stop:
-                return
+    for batch in reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=request.threaded):
+        table = pa.Table.from_batches([batch])
+        if tested:
+            both = pa.schema({field.name: field.type for field in [*stored, *tested]})
+            table = passing(conformed(table, both, piece.file), request.conditions)
+        yield table
 
 
 def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
@@ -105,10 +139,9 @@ def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
     for file, own in groupby(groups, lambda piece: piece.file):
         with parquet_reader(file, streaming=True) as reader:
             for piece in own:
-                parts = rows_of(reader, piece._replace(filtered=True), pa.schema([]), request)
-                counts.append(
-                    sum(map(len, parts)) if may_pass(reader, piece.group, request.conditions) else 0
-                )
+                batches = group_batches(reader, piece._replace(filtered=True), pa.schema([]), request)
+                skipped = not may_pass(reader, piece.group, request.conditions)
+                counts.append(0 if skipped else sum(map(len, batches)))
     return counts
 
 
@@ -130,7 +163,7 @@ def conformed(table: pa.Table, schema: pa.Schema, file: DataFile) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _joined(parts: list[tuple[DataFile, pa.Table]], schema: pa.Schema) -> pa.Table:
+def _joined(parts: list[_Batch], schema: pa.Schema) -> pa.Table:
     """Neighbours of one schema are converted together, since small files come by the thousand."""
     runs: list[tuple[DataFile, pa.Schema, list[pa.Table]]] = []
     for file, part in parts:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from dimbal.engine import capacity, compute, memory, task
 from dimbal.read.files import parquet_reader
 from dimbal.read.listing import DataFile
-from dimbal.read.pieces import Piece, Request, conformed, rows_of
+from dimbal.read.pieces import Piece, Request, conformed, group_batches
 from dimbal.storage import Location
 
 _MOST_REPEATED_ROWS, _MOST_REPEATED_BYTES = 2**18, 2**27
@@ -47,7 +47,7 @@ def _bytes_per_value(kind: pa.DataType) -> int:
 def _copy(piece: Piece, request: Request, folder: Location) -> list[Piece]:
     pieces = []
     with parquet_reader(piece.file, streaming=True) as reader:
-        parts = rows_of(reader, piece, request.schema, request)
+        parts = group_batches(reader, piece, request.schema, request)
         for number, table in enumerate(gathered(conformed(p, request.schema, piece.file) for p in parts)):
             copy = DataFile(folder, f"{number}.parquet", keys=piece.file.keys)
             pieces += write_copy(table, copy)

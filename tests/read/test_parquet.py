@@ -5,15 +5,18 @@ from decimal import Decimal
 import duckdb
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dimbal.engine import Capacity, compute, run, tree_reduce
+from dimbal.engine import Capacity, compute, run, task_cache, tree_reduce
 from dimbal.engine.backends import Cluster, Threads
 from dimbal.errors import DataError
-from dimbal.read import cutting, recut
+from dimbal.read.listing import list_files
+from dimbal.read.pieces import Piece, Request, read_table
 from dimbal.read.source import open_source
 from dimbal.storage import Location
 from dimbal.table.layout import as_numbers
@@ -126,7 +129,6 @@ def test_a_decimal_amount_is_a_number_in_any_codec(tmp_path, codec):
     ("filters", "room"), [([], Capacity(2, 2, 10**11)), ([["odd", "==", 1]], Capacity(1, 1, 31 * 10**7))]
 )
 def test_a_huge_row_group_is_recut_for_several_workers_or_a_small_one(tmp_path, monkeypatch, filters, room):
-    monkeypatch.setattr(recut, "_COPY_FILE_BYTES", 2**20)
     monkeypatch.setattr(Threads, "capacity", lambda _: room)
     rows = np.arange(300_000)
     path = write(tmp_path / "lake/key=7/a.parquet", {"row": rows, "odd": rows % 2})
@@ -135,41 +137,64 @@ def test_a_huge_row_group_is_recut_for_several_workers_or_a_small_one(tmp_path, 
     table = table_of(source, block_rows=70_001)
     np.testing.assert_array_equal(table["row"], rows[1::2] if filters else rows)
     assert table["key"].unique().to_pylist() == [7]
-    assert len(list((tmp_path / "scratch").rglob("*.parquet"))) > 1
+    copies = [pq.read_metadata(copy) for copy in (tmp_path / "scratch").rglob("*.parquet")]
+    assert max(copy.row_group(0).num_rows for copy in copies) < 70_001
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    """The row groups that Arrow starts to decode."""
+    groups = []
+
+    class Spy(pq.ParquetReader):
+        def iter_batches(self, batch_size, row_groups, *args, **options):
+            groups.extend(row_groups)
+            return super().iter_batches(batch_size, row_groups, *args, **options)
+
+        def read_row_groups(self, row_groups, *args, **options):
+            groups.extend(row_groups)
+            return super().read_row_groups(row_groups, *args, **options)
+
+    monkeypatch.setattr(pq, "ParquetReader", Spy)
+    return groups
 
 
 @pytest.mark.parametrize("filters", [[], [["odd", "==", 1]]])
-def test_a_large_row_group_is_decoded_once_for_all_its_blocks(tmp_path, monkeypatch, filters):
-    monkeypatch.setattr(cutting, "_FEWEST_CELLS_TO_SHARE", 0)
-    rows = np.arange(170_000)
-    write(tmp_path / "lake/key=7/a.parquet", {"row": rows, "odd": rows % 2}, row_group_size=80_000)
+def test_a_large_row_group_is_decoded_once_for_all_its_blocks(tmp_path, decoded, filters):
+    rows = np.arange(1_400_000)
+    write(tmp_path / "lake/key=7/a.parquet", {"row": rows, "odd": rows % 2}, row_group_size=700_000)
     source = source_of(tmp_path / "lake", tmp_path / "scratch", filters)
-    decoded, read_table = [], cutting.read_table
-    monkeypatch.setattr(
-        cutting, "read_table", lambda pieces, request: decoded.extend(pieces) or read_table(pieces, request)
-    )
-    table = table_of(source, block_rows=17_000)
+    decoded.clear()
+    table = table_of(source, block_rows=170_000)
     np.testing.assert_array_equal(table["row"], rows[1::2] if filters else rows)
     assert table["key"].unique().to_pylist() == [7]
-    assert sorted(piece.group for piece in decoded) == [0, 1, 2]
+    assert sorted(decoded) == [0, 1]
     assert not (tmp_path / "scratch").exists()
 
 
 @pytest.mark.parametrize("filters", [[], [["odd", "==", 1]]])
-@pytest.mark.parametrize(("group_rows", "stride"), [(250, 1), (70, 1), (250, 2)])
-def test_blocks_in_one_task_hand_on_their_row_group(tmp_path, monkeypatch, filters, group_rows, stride):
+@pytest.mark.parametrize(("group_rows", "stride"), [(1050, 1), (70, 1), (250, 2)])
+def test_blocks_in_one_task_share_an_open_row_group(
+    tmp_path, monkeypatch, decoded, filters, group_rows, stride
+):
     monkeypatch.setattr(Threads, "capacity", lambda _: Capacity(2, 1, 10**11))
     rows = np.arange(12_800)
     write(tmp_path / "lake/key=7/a.parquet", {"row": rows, "odd": rows % 2}, row_group_size=group_rows)
     frames = source_of(tmp_path / "lake", tmp_path / "scratch", filters).frames(["key", "row"], 100)
-    decoded, read_table = [], cutting.read_table
-    monkeypatch.setattr(
-        cutting, "read_table", lambda pieces, request: decoded.extend(pieces) or read_table(pieces, request)
-    )
+    decoded.clear()
     found = finish(compute(tree_reduce("test", pd.concat, frames[::stride])))
     expected = (rows[1::2] if filters else rows).reshape(-1, 100)[::stride].ravel()
     assert found.to_numpy().tolist() == [[7, row] for row in expected]
-    assert stride > 1 or sum(piece.start > 0 for piece in decoded) < len(frames) / 7
+    assert stride > 1 or len(decoded) - len(set(decoded)) < len(frames) / 4
+    assert not [file for file in psutil.Process().open_files() if file.path.endswith("a.parquet")]
+
+
+def test_a_change_while_a_row_group_is_open_is_an_error(tmp_path):
+    path = write(tmp_path / "a.parquet", {"x": range(100)})
+    file = list_files([Location(str(path))], []).files[0]
+    with pytest.raises(DataError, match="changed during the run"), task_cache():
+        read_table([Piece(file, 0, 0, 10, 100)], Request(pa.schema({"x": pa.int64()}), {}))
+        write(path, {"x": range(200)})
 
 
 def test_a_sample_is_spread_over_the_rows_whatever_the_files(tmp_path):
