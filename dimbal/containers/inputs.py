@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from dimbal.containers.aligned import Aligned, align, check_same_order, check_same_rows
 from dimbal.containers.columns import columns_named, kinds_of, number_type, refuse_repeated, widest_kinds
@@ -20,10 +19,8 @@ from dimbal.engine import Algorithm, Lazy, call, compute, run, task, tree_reduce
 from dimbal.engine.backends import Threads, ambient_backend
 from dimbal.errors import DataError
 from dimbal.statistics.survey import Classes, survey_classes, survey_levels
-from dimbal.table.block import GROUP, WEIGHT, Block, take_rows
-from dimbal.table.clock import Clock
+from dimbal.table.block import Block, take_rows
 from dimbal.table.encoding import encode_block
-from dimbal.table.groups import group_hashes
 from dimbal.table.layout import Layout
 from dimbal.table.table import Table, most_rows_per_block, rows_per_block
 
@@ -184,10 +181,6 @@ class Inputs:
         return targets, classes
 
 
-def clock_of(times: Any) -> Clock:
-    return Clock.of(pa.array(pd.Series(times)[:0]).type)
-
-
 def one_column(target: Any) -> Any:
     if target.ndim == 1:
         return target
@@ -209,23 +202,31 @@ def _block(
     layout: Layout,
     classes: Sequence[Any],
 ) -> Block:
-    own = dict(zip(names, parts, strict=True))
+    given = dict(zip(names, parts, strict=True))
     if indexed:
-        check_same_rows(*(own[name] for name in indexed))
-    extras = {name: np.ascontiguousarray(own[name]) if bare else own[name] for name, bare in carried.items()}
-    if "sample_weight" in own:
-        extras[WEIGHT] = np.asarray(own["sample_weight"], np.float64).ravel()
-        if len(extras[WEIGHT]) != len(own["X"]):
-            raise DataError("sample_weight has several columns. Give every row one number.")
-        if not np.isfinite(extras[WEIGHT]).all():
-            raise DataError("sample_weight has missing or infinite values. Give every row a number.")
-    if "groups" in own:
-        extras[GROUP] = group_hashes(
-            pd.Series(own["groups"].squeeze(axis=1) if own["groups"].ndim > 1 else own["groups"]), start
-        )
-    if "times" in own:
-        extras |= clock_of(own["times"]).extras(pd.Series(own["times"]))
-    block = encode_block(own["X"], target, start, layout, classes, extras)
+        check_same_rows(*(given[name] for name in indexed))
+    block = encode_block(
+        given["X"],
+        layout,
+        start,
+        target=target,
+        classes=classes,
+        weights=_as_series(given, "sample_weight"),
+        groups=_as_series(given, "groups"),
+        times=_as_series(given, "times"),
+        extras={
+            name: np.ascontiguousarray(given[name]) if bare else given[name] for name, bare in carried.items()
+        },
+    )
     if not carried.get("X"):
         return block
     return replace(block.only_extras(*block.extras.keys() - {"X"}), numbers=block.extras["X"])
+
+
+def _as_series(given: dict[str, Any], name: str) -> pd.Series | None:
+    if (values := given.get(name)) is None:
+        return None
+    if values.size != len(values):
+        raise DataError(f"{name} has several columns. Give every row one value.")
+    column = pd.Series(values.squeeze(axis=1) if values.ndim > 1 else values, copy=False)
+    return column.rename(name) if column.name is None else column

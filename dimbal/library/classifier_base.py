@@ -16,15 +16,14 @@ from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.library.scoring import default_score
 from dimbal.library.weights import checked_weights
 from dimbal.metrics.calibration import Calibration
-from dimbal.models.base import Epoch, Model, Training, Unscaled
+from dimbal.models.base import Epoch, Model
 from dimbal.models.gathered import for_training
 from dimbal.parameters import Count, RandomState, seed_of
 from dimbal.prepare.options import PrepareOptions
-from dimbal.prepare.preparation import Preparation
-from dimbal.sampling.baselines import balanced
-from dimbal.split.stopping import stopping_slice
+from dimbal.sampling.baselines import ClassWeight
 from dimbal.table.encoding import encode_block
 from dimbal.table.table import Table
+from dimbal.training.steps import prepare
 
 
 class Classifier(ClassifierMixin, KnowsColumns, Model):
@@ -63,26 +62,20 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
 
     async def _fit(self, inputs: Inputs, X_val: Any, y_val: Any) -> None:
         await inputs.use_features(inputs.named(self.categorical_features), inputs.named(self.passthrough))
-        rows, stopping = await inputs.persist_if_fits(for_training(await inputs.table())), None
+        rows = await inputs.persist_if_fits(for_training(await inputs.table()))
         if len(rows.classes) < 2:
             raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
         if "sample_weight" in inputs.containers:
             rows = await checked_weights(rows, self._rescales_weights)
         self._layout, seed = inputs.layout, seed_of(self.random_state)
-        if X_val is not None:
-            stopping = await self._validation_rows(X_val, y_val, rows.classes)
-        elif self.stops_early and (sliced := await stopping_slice(rows, seed)):
-            rows, stopping = sliced.train, sliced.held_out
-        options = PrepareOptions(scale="none", max_levels=self.max_levels)
-        self._preparation = await Preparation.fit(rows, inputs.layout, options)
-        prepare, epochs = self._preparation.apply, list[Epoch]()
-        rows = await balanced(rows) if self.class_weight else rows
-        stopping = stopping and await stopping.map(prepare).compacted("prepare-stopping").persist("prepare")
-        design, encoded = self._preparation.design, rows.map(self._preparation.apply_to_codes)
-        unscaled = Unscaled(encoded, **vars(self._preparation.scaling))
-        self._fitted = await self.train(
-            Training(rows.map(prepare), design, seed, stopping, epochs.append, unscaled)
+        stopping = None if X_val is None else await self._validation_rows(X_val, y_val, rows.classes)
+        options, epochs = PrepareOptions(scale="none", max_levels=self.max_levels), list[Epoch]()
+        training_set = await prepare(
+            rows, inputs.layout, options, seed, stops_early=self.stops_early, stopping=stopping
         )
+        if self.class_weight:
+            training_set = await training_set.resample(ClassWeight())
+        self._scorer = await training_set.train(self, seed, epochs.append)
         self.classes_, self.history_ = np.array(rows.classes), epochs
 
     async def _validation_rows(self, X: Any, y: Any, classes: Sequence[Any]) -> Table:
@@ -97,8 +90,7 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         return self._matched(X, [*self._layout.numeric, *self._layout.levels])
 
     def _log_odds(self, X: Any) -> np.ndarray:
-        block = encode_block(self._features(X), None, 0, self._layout, (), {})
-        return self._fitted.log_odds(self._preparation.apply(block))
+        return self._scorer.log_odds(encode_block(self._features(X), self._layout))
 
     def _margins(self, X: Any) -> np.ndarray:
         return self._log_odds(X)[:, 0] if len(self.classes_) == 2 else self._log_odds(X)

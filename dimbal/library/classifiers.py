@@ -19,12 +19,12 @@ class _LinearClassifier(Classifier):
     def coef_(self) -> np.ndarray:
         """For the numeric columns, then the one-hot ones."""
         check_is_fitted(self)
-        return self._fitted.coef  # type: ignore[attr-defined]
+        return self._scorer.fitted.coef  # type: ignore[attr-defined]
 
     @property
     def intercept_(self) -> np.ndarray:
         check_is_fitted(self)
-        return self._fitted.intercept  # type: ignore[attr-defined]
+        return self._scorer.fitted.intercept  # type: ignore[attr-defined]
 
 
 class LogisticRegression(_LinearClassifier, Logistic):

@@ -22,7 +22,7 @@ from dimbal.library.cross_fitting import fit_without_cross_fitting
 from dimbal.library.fitting import fit, takes_dask, unwrapped
 from dimbal.library.scoring import default_score
 from dimbal.parameters import seed_of
-from dimbal.split.stopping import stopping_slice
+from dimbal.training.steps import split_for_stopping
 
 ByStep = dict[str, dict[str, Any]]  # each step's fit options
 
@@ -220,11 +220,11 @@ async def _lined_up(inputs: Inputs, watcher: Any) -> tuple[dict[str, Any], dict[
     if not inputs.is_dask and not watcher:
         return given, None
     table = await inputs.persist_if_fits(await inputs.table(classified=bool(watcher)))
-    if watcher and (sliced := await stopping_slice(table, seed_of(watcher.random_state))):
-        return await selected_containers(inputs, sliced.train), await selected_containers(
-            inputs, sliced.held_out
-        )
-    return await selected_containers(inputs, table), None
+    rows, stopping = (
+        await split_for_stopping(table, seed_of(watcher.random_state)) if watcher else (table, None)
+    )
+    watched = await selected_containers(inputs, stopping) if stopping else None
+    return await selected_containers(inputs, rows), watched
 
 
 def _is_sampler(step: Any) -> bool:

@@ -154,7 +154,7 @@ class OneHotEncoder(Transformer):
 
     def _transform(self, X: Any) -> Any:
         records = pd.DataFrame(self._matched(X), copy=False)
-        block = encode_block(records, None, 0, self._layout, (), {})
+        block = encode_block(records, self._layout)
         design = Design(0, tuple(map(len, self._kept)), bool(self.drop))
         flags = design.matrix(replace(block, codes=slots(block.codes, self._kept)))
         encoded = pd.concat([records[self._others], pd.DataFrame(flags, records.index, copy=False)], axis=1)

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
-from dimbal.containers.inputs import Inputs, clock_of
+from dimbal.containers.inputs import Inputs
 from dimbal.containers.outputs import positions, selected_containers
 from dimbal.engine import together
 from dimbal.errors import DataError, JobError
@@ -25,6 +25,7 @@ from dimbal.split.by_group import Grouped
 from dimbal.split.by_time import Timed
 from dimbal.table.block import TIME, Block
 from dimbal.table.clock import Clock
+from dimbal.table.encoding import clock_of
 from dimbal.table.table import Table
 
 Length = str | float | dt.timedelta | None

@@ -21,10 +21,9 @@ from dimbal.read.labels import check_classes, merge_spellings
 from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, worth_sampling
 from dimbal.read.source import Source
 from dimbal.statistics.survey import Classes, survey_labels, survey_levels
-from dimbal.table.block import AMOUNT, GROUP, PART, RECORDS, WEIGHT, Block
+from dimbal.table.block import AMOUNT, PART, RECORDS, WEIGHT, Block
 from dimbal.table.clock import Clock
 from dimbal.table.encoding import encode_block
-from dimbal.table.groups import group_hashes
 from dimbal.table.layout import Layout, as_numbers, check_magnitudes
 from dimbal.table.levels import as_text
 from dimbal.table.spelling import tidy
@@ -89,7 +88,7 @@ class Dataset:
         extras = [own.time, own.group, own.amount, own.weight, self.mark.column if self.mark else None]
         needed: list[Any] = [*layout.numeric, *layout.levels, own.target, *filter(None, extras)]
         frames = self.frames(self.source.schema.names if with_records else needed)
-        encoder = Constant(_Encoder(own, layout, self.classes.labels, self.clock, self.mark, with_records))
+        encoder = Constant(_Encoder(own, layout, self.classes.labels, self.mark, with_records))
         return [
             task(
                 "read",
@@ -194,7 +193,6 @@ class _Encoder:
     declared: Declared
     layout: Layout
     classes: Sequence[Any]
-    clock: Clock | None
     mark: TestMark | None
     with_records: bool
 
@@ -202,23 +200,22 @@ class _Encoder:
 def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder, originals: Originals | None) -> Block:
     own = encoder.declared
     extras: dict[str, Any] = {RECORDS: frame} if encoder.with_records else {}
-    if encoder.clock:
-        extras |= encoder.clock.extras(frame[own.time])
-    if own.group:
-        extras[GROUP] = group_hashes(frame[own.group], first_row)
-    if own.amount:
-        extras[AMOUNT] = np.nan_to_num(as_numbers(frame[own.amount]), posinf=0, neginf=0)
-    if own.weight:
-        extras[WEIGHT] = as_numbers(frame[own.weight])
     if encoder.mark:
         extras[PART] = encoder.mark.parts(frame)
     block = encode_block(
-        frame, _labels(frame, own.target), first_row, encoder.layout, encoder.classes, extras
+        frame,
+        encoder.layout,
+        first_row,
+        target=_labels(frame, own.target),
+        classes=encoder.classes,
+        weights=frame.get(own.weight),
+        amounts=frame.get(own.amount),
+        groups=frame.get(own.group),
+        times=frame.get(own.time),
+        extras=extras,
     )
-    if own.weight and not (np.isfinite(block.weights) & (block.weights >= 0)).all():
-        raise DataError(
-            f"Weight column {own.weight!r} has missing, infinite or negative values. Mend or filter them."
-        )
+    if own.weight and (block.weights < 0).any():
+        raise DataError(f"Weight column {own.weight!r} has negative values. Mend or filter them.")
     for role, name in ((AMOUNT, own.amount), (WEIGHT, own.weight)):
         if name:
             check_magnitudes(block.extras[role][:, None], [name])

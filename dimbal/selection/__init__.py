@@ -1,1 +1,1 @@
-"""Candidates against folds: the one place that knows the order of the stages."""
+"""Cross-validates a job's candidates, chooses the best, and says how sure the choice is."""

@@ -60,7 +60,7 @@ class SavedModel:
         return self.feature_names_in_.tolist()
 
     def encode(self, rows: Any, first_row: int = 0) -> Block:
-        return encode_block(as_frame(rows, self.features), None, first_row, self.layout, (), {})
+        return encode_block(as_frame(rows, self.features), self.layout, first_row)
 
     def log_odds(self, rows: Any) -> np.ndarray:
         """The model's raw scores, without the input check."""

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from dimbal.table.block import Block
-from dimbal.table.layout import Layout
+from dimbal.errors import DataError
+from dimbal.table.block import AMOUNT, GROUP, WEIGHT, Block
+from dimbal.table.clock import Clock
+from dimbal.table.groups import group_hashes
+from dimbal.table.layout import Layout, as_numbers
 
 
 def encode_labels(target: Any, classes: Sequence[Any]) -> np.ndarray:
@@ -20,9 +24,41 @@ def encode_labels(target: Any, classes: Sequence[Any]) -> np.ndarray:
 
 
 def encode_block(
-    records: Any, target: Any, first_row: int, layout: Layout, classes: Sequence[Any], extras: dict[str, Any]
+    records: Any,
+    layout: Layout,
+    first_row: int = 0,
+    *,
+    target: Any = None,
+    classes: Sequence[Any] = (),
+    weights: pd.Series | None = None,
+    amounts: pd.Series | None = None,
+    groups: pd.Series | None = None,
+    times: pd.Series | None = None,
+    extras: Mapping[str, Any] | None = None,
 ) -> Block:
-    """A user's rows as a block. Rows without a label are left out, and the others keep their numbers."""
+    """A user's rows as a block, numbered from `first_row`. `extras` are carried along as they are.
+
+    Rows without a label are left out, and the others keep their numbers.
+    """
+    extras = dict(extras or {})
+    if times is not None:
+        extras |= clock_of(times).extras(times)
+    if groups is not None:
+        extras[GROUP] = group_hashes(groups, first_row)
+    if amounts is not None:
+        extras[AMOUNT] = np.nan_to_num(as_numbers(amounts), posinf=0, neginf=0)
+    if weights is not None:
+        extras[WEIGHT] = as_numbers(weights)
     rows = np.arange(first_row, first_row + len(records))
     labels = np.zeros(len(rows), np.int16) if target is None else encode_labels(target, classes)
-    return Block(layout.numbers(records), layout.codes(records), labels, rows, extras).take(labels >= 0)
+    block = Block(layout.numbers(records), layout.codes(records), labels, rows, extras).take(labels >= 0)
+    if weights is not None and not np.isfinite(block.weights).all():
+        raise DataError(
+            f"Weight column {weights.name!r} has missing or infinite values. Give every row a number."
+        )
+    return block
+
+
+def clock_of(times: Any) -> Clock:
+    """How a column of times counts, from its type."""
+    return Clock.of(pa.array(pd.Series(times).iloc[:0]).type)

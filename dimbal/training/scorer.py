@@ -1,4 +1,4 @@
-"""Everything that turns a row into a decision, and the files that keep it."""
+"""Turns rows into raw scores, and is saved as a model's files."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from dimbal.models import MODELS
 from dimbal.models.base import Fitted
@@ -23,14 +25,15 @@ class Scorer:
     fitted: Fitted
     positive: int
 
-    def scored(self, block: Block) -> Block:
-        """The block with raw log-odds for its numbers: one column, for the positive class, or one a class."""
+    def log_odds(self, block: Block) -> np.ndarray:
+        """Raw scores: one column, for the positive class, or with more than two classes a column for each."""
         log_odds = self.fitted.log_odds(self.preparation.apply(block))
-        if log_odds.shape[1] == 1 and not self.positive:
-            log_odds = -log_odds
-        return replace(
-            block.only_extras(WEIGHT, AMOUNT, DAY, GROUP), numbers=log_odds, codes=block.codes[:, :0].copy()
-        )
+        return -log_odds if log_odds.shape[1] == 1 and not self.positive else log_odds
+
+    def scored(self, block: Block) -> Block:
+        """The block with its raw scores in place of its features."""
+        bare = block.only_extras(WEIGHT, AMOUNT, DAY, GROUP)
+        return replace(bare, numbers=self.log_odds(block), codes=block.codes[:, :0].copy())
 
     def to_files(self, layout: Layout, facts: Mapping[str, Any]) -> dict[str, bytes]:
         """The model's own files, then `model.json`, which lists them."""

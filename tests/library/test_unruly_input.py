@@ -97,7 +97,7 @@ def test_balanced_class_weights_count_the_row_weights():
         for home in (dimbal, linear_model)
     )
     np.testing.assert_allclose(found.intercept_, expected.intercept_, atol=1e-3)
-    with pytest.raises(DataError, match="sample_weight has missing"):
+    with pytest.raises(DataError, match="'sample_weight' has missing"):
         found.fit(X, y, np.where(y, np.nan, 1))
 
 

@@ -30,7 +30,7 @@ def fitted(**options):
 
 
 def matrix(preparation, frame, layout=LAYOUT):
-    return preparation.design.matrix(preparation.apply(encode_block(frame, None, 0, layout, (), {})))
+    return preparation.design.matrix(preparation.apply(encode_block(frame, layout)))
 
 
 @pytest.mark.parametrize("scale", ["standard", "minmax", "robust", "none"])

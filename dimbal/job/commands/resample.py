@@ -10,12 +10,11 @@ from dimbal.job.config.keys import Job
 from dimbal.job.stages.balanced import write_balanced
 from dimbal.job.stages.reading import dataset_of
 from dimbal.job.store.output import Draft
-from dimbal.prepare.preparation import Preparation
-from dimbal.sampling.context import SamplingContext
 from dimbal.selection.candidates import sampler_choices
 from dimbal.selection.fitting import counts_by_label
 from dimbal.storage import Location
 from dimbal.table.block import RECORDS, Block
+from dimbal.training.steps import prepare
 
 
 def resample_files(job: Job, output: Location, overwrite: bool) -> dict[str, int]:
@@ -35,11 +34,9 @@ def resample_files(job: Job, output: Location, overwrite: bool) -> dict[str, int
         with events.stage("prepare"):
             table = dataset.table(with_records=True).map(Block.only_extras, RECORDS)
             table = await table.persist_if_fits("read", dataset.source.n_rows * bytes_per_row)
-            space = (await Preparation.fit(table, dataset.layout, job.prepare)).space
+            real = await prepare(table, dataset.layout, job.prepare, job.seed)
         with events.stage("resample"):
-            rows = await sampler.built.resample(
-                table, SamplingContext(space, job.seed, len(dataset.layout.levels), unattended=True)
-            )
+            rows = (await real.resample(sampler.built)).rows
         with events.stage("publish"):
             await write_balanced(rows, dataset, job.seed, draft.parts)
         return counts_by_label(rows)

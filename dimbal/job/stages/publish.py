@@ -10,7 +10,7 @@ from dimbal.job.stages.balanced import write_balanced
 from dimbal.job.stages.reading import describe
 from dimbal.selection.compare import Outcome, best_of
 from dimbal.selection.experiment import Experiment
-from dimbal.selection.fitting import counts_by_label, prepare
+from dimbal.selection.fitting import counts_by_label, prepare_fold
 from dimbal.selection.insight import influence
 from dimbal.selection.verdict import comparison, verdict
 from dimbal.storage import Location
@@ -74,11 +74,9 @@ async def publish_balanced(root: Location, experiment: Experiment, outcomes: Seq
     the same split and the same resampling are run again on a table that does."""
     protocol, dataset = experiment.protocol, experiment.dataset
     train = (await protocol.splitter.hold_out(dataset.table(with_records=True), protocol.test_size)).train
-    prepared = await prepare(
-        experiment, experiment.final, stops_early=False, rows=train.map(Block.only_extras, RECORDS)
-    )
+    real = await prepare_fold(experiment, experiment.final, rows=train.map(Block.only_extras, RECORDS))
     for name in dict.fromkeys(one.candidate.sampler.name for one in outcomes):
         chosen = best_of([one for one in outcomes if one.candidate.sampler.name == name], protocol.select_by)
-        rows = await chosen.candidate.sampler.built.resample(prepared.rows, prepared.context)
+        resampled = await real.resample(chosen.candidate.sampler.built)
         folder = root / "balanced" / re.sub(r"[^\w.-]+", "_", name).strip("_")
-        await write_balanced(rows, dataset, protocol.seed, folder)
+        await write_balanced(resampled.rows, dataset, protocol.seed, folder)
