@@ -1,4 +1,4 @@
-"""What a run tells the people watching it. The terminal, the log and the dashboard all listen here."""
+"""A run's progress events, which the terminal, the log and the dashboard all listen to."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -24,14 +24,14 @@ def listening(*listeners: Listener) -> Iterator[None]:
 
 
 def emit(kind: str, **fields: Any) -> None:
-    """Announce something. The fields must be fit for JSON."""
+    """Send an event to the listeners. The fields must be JSON values."""
     event = {"time": time.time(), "event": kind, **fields}
     for listener in _listeners.get():
         listener(event)
 
 
 def note(message: str) -> None:
-    """Say something about the data or a choice made for the user. Notes also reach the report."""
+    """Tell the user about the data, or about a choice made for them. The report lists the notes too."""
     emit("note", message=message)
 
 

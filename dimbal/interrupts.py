@@ -1,4 +1,4 @@
-"""Signals as exceptions, so that a stopped command cleans up on its way out."""
+"""Signals as exceptions, so that an interrupted command cleans up before it exits."""
 
 import signal
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def stopping_on_signals() -> Iterator[None]:
 
 @contextmanager
 def stopping_afterwards() -> Iterator[None]:
-    """For starting something that cannot be closed while it is half started."""
+    """Postpone signals to the end of the body, which starts something that cannot be closed half started."""
     postponed: list[int] = []
     token = _postponed.set(postponed)
     try:
@@ -47,5 +47,5 @@ def stopping_afterwards() -> Iterator[None]:
 
 
 def dask_setup(worker: Any) -> None:
-    """Preloaded by local workers. Ctrl-C reaches them too, but it is for the command to close them."""
+    """Dask's preload hook for local workers. They ignore Ctrl-C, because the command closes them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from dimbal.cli.common import cluster_options, command, given, storage_options
-from dimbal.cli.startup import starting_quickly
+from dimbal.cli.startup import tuned_process
 from dimbal.report.progress import class_counts, printable
 from dimbal.storage import Location
 
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output, once the new is whole.")
+_overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output when the new is ready.")
 _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 
 
@@ -22,11 +22,11 @@ _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=T
 @click.option(
     "--sampler", multiple=True, default=["smote"], metavar="KIND", help="Default: smote. Repeat to chain."
 )
-@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="Not a feature, and null in new rows.")
+@click.option("--id", "ids", multiple=True, metavar="COLUMN", help="An id column. New rows get null.")
 @_seed
 @_overwrite
 @cluster_options
-@starting_quickly()
+@tuned_process()
 def resample(
     settings: dict[str, Any],
     data: str,
@@ -55,11 +55,11 @@ def resample(
 @click.argument("run")
 @click.argument("data")
 @click.argument("out")
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Carry this column too, besides the job's ids.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Also copy this input column to the output.")
 @click.option("--no-check", is_flag=True, help="Score the rows even if they are unlike the training rows.")
 @_overwrite
 @cluster_options
-@starting_quickly()
+@tuned_process()
 def predict(
     settings: dict[str, Any],
     run: str,
@@ -74,12 +74,12 @@ def predict(
     RUN is a run folder, a `latest` pointer, or the folder that holds one.
     """
     from dimbal.job.commands.predict import predict_files
-    from dimbal.job.config.keys import Scoring
+    from dimbal.job.config.keys import PredictKeys
     from dimbal.job.config.settings import nested, validated
     from dimbal.job.store.promotion import resolve_model
     from dimbal.serving.saved_model import SavedModel
 
-    keys = validated(Scoring, nested({"data.path": data} | settings))
+    keys = validated(PredictKeys, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
     model = SavedModel.open(resolve_model(Location(run, output.options)), check=not no_check)
     rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite)
@@ -97,10 +97,10 @@ def generate(settings: dict[str, Any], out: str, rows: int, fraud_rate: float, s
     from dimbal.cluster.health import working_on
     from dimbal.engine import run
     from dimbal.generate import generate as write_transactions
-    from dimbal.job.config.keys import Anywhere
+    from dimbal.job.config.keys import OutputKeys
     from dimbal.job.config.settings import nested, validated
 
     output = Location(out, storage_options(settings))
-    with working_on(validated(Anywhere, nested(settings)).cluster, 100 * rows, []) as backend:
+    with working_on(validated(OutputKeys, nested(settings)).cluster, 100 * rows, []) as backend:
         frauds = run(write_transactions(output, rows, seed, fraud_rate), backend)
     click.echo(f"Wrote {rows:,} transactions, {frauds:,} of them fraud (is_fraud), to {output}")

@@ -1,4 +1,4 @@
-"""What the commands share: their options, their logging and the way they fail."""
+"""What the commands share: their options, their logging and how they report errors."""
 
 from __future__ import annotations
 
@@ -50,9 +50,9 @@ def command(function: Command) -> click.Command:
     @functools.wraps(function)
     def guarded(assignments: tuple[str, ...], log_format: str, **arguments: Any) -> None:
         try:
-            with stopping_on_signals(), showing_progress(log_format), _libraries_hushed():
+            with stopping_on_signals(), showing_progress(log_format), _quiet_libraries():
                 cluster = {f"cluster.{key}": arguments.pop(key, None) for key in _CLUSTER_OPTIONS}
-                function(settings=_parsed(assignments) | given(cluster), **arguments)
+                function(settings=_parse_assignments(assignments) | given(cluster), **arguments)
         except (DimbalError, Interrupted) as error:
             _fail(str(error), error.exit_code, log_format)
         except BrokenPipeError:
@@ -70,7 +70,7 @@ def cluster_options(function: Command) -> Command:
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:
-    """Without the options that the user left out."""
+    """Only the options that the user gave."""
     return {
         key: list(value) if isinstance(value, tuple) else value
         for key, value in settings.items()
@@ -79,7 +79,7 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def storage_options(settings: dict[str, Any]) -> dict[str, Any]:
-    """How to reach an output: `output.storage`, or else `data.storage`."""
+    """The fsspec options for an output: `output.storage`, or else `data.storage`."""
     if not settings:
         return {}
     from dimbal.job.config.settings import get_key, nested
@@ -93,7 +93,7 @@ def storage_options(settings: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
-def _parsed(assignments: tuple[str, ...]) -> dict[str, Any]:
+def _parse_assignments(assignments: tuple[str, ...]) -> dict[str, Any]:
     if not assignments:
         return {}
     from dimbal.job.config.settings import parse_setting
@@ -102,8 +102,8 @@ def _parsed(assignments: tuple[str, ...]) -> dict[str, Any]:
 
 
 @contextmanager
-def _libraries_hushed() -> Iterator[None]:
-    """Dask logs a traceback for each error that dimbal reports anyway. Warnings become log lines."""
+def _quiet_libraries() -> Iterator[None]:
+    """Turn warnings into events, and silence Dask's tracebacks for errors that dimbal reports anyway."""
     listeners = contextvars.copy_context()  # A warning may come from any thread.
 
     def log(message: Warning | str, *place: Any) -> None:

@@ -51,10 +51,10 @@ def cancel(settings: dict[str, Any], run: str, as_json: bool) -> None:
     _show(cancel_run(find_run(Location(run, storage_options(settings)))), as_json)
 
 
-def _show(found: dict[str, Any], as_json: bool) -> None:
+def _show(fields: dict[str, Any], as_json: bool) -> None:
     if as_json:
-        click.echo(json.dumps(found))
+        click.echo(json.dumps(fields))
         return
-    for key, value in found.items():
+    for key, value in fields.items():
         if value is not None:
             click.echo(printable(f"{key.replace('_', ' ')}: {value}"))

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from dimbal.cli.common import cluster_options, command, given
-from dimbal.cli.startup import starting_quickly
+from dimbal.cli.startup import tuned_process
 from dimbal.errors import JobError
 
 
@@ -25,7 +25,7 @@ from dimbal.errors import JobError
 @click.option("--dry-run", is_flag=True, help="Check the job and print its plan, without training.")
 @click.option("--detach", is_flag=True, help="Print the run folder and leave the job running.")
 @cluster_options
-@starting_quickly()
+@tuned_process()
 def submit(
     settings: dict[str, Any],
     job_file: str | None,
@@ -52,16 +52,19 @@ def submit(
     if dry_run:
         from dimbal.job.commands.preview import plan
 
-        jobs.is_finished(submission)
+        jobs.is_finished(submission)  # Called for its checks of the folder and the candidates.
         print_plan(plan(submission))
     elif detach and not jobs.is_finished(submission):
-        from dimbal.job.commands.detach import detach as leave_running
+        from dimbal.job.commands.detach import detach as start_detached
 
-        leave_running(submission)
+        start_detached(submission)
         click.echo(submission.folder.root)
     else:
         finished = jobs.submit(submission)
-        click.echo(finished.path) if detach else print_results(finished.metrics, finished.path)
+        if detach:
+            click.echo(finished.path)
+        else:
+            print_results(finished.metrics, finished.path)
         jobs.check_gate(finished)
 
 
@@ -70,8 +73,8 @@ def submit(
 @click.option("--target", required=True, metavar="COLUMN", help="The column that holds the labels.")
 @cluster_options
 def init(settings: dict[str, Any], data: tuple[str, ...], target: str) -> None:
-    """Print a commented job file fitted to DATA."""
-    from dimbal.job.commands.preview import starter_job
+    """Print a commented job file for DATA."""
+    from dimbal.job.commands.preview import initial_job_file
     from dimbal.job.config.loading import load_job
 
-    click.echo(starter_job(load_job({}, {"data.path": list(data), "data.target": target} | settings)))
+    click.echo(initial_job_file(load_job({}, {"data.path": list(data), "data.target": target} | settings)))

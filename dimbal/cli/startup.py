@@ -1,4 +1,4 @@
-"""Memory settings for a process that is dimbal's own. The library leaves its host's alone."""
+"""Allocator and garbage collector settings for the `dimbal` command. The library changes neither."""
 
 import ctypes
 import gc
@@ -12,17 +12,17 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # from glibc's malloc
 
 
 def _reuse_freed_memory() -> None:
-    """By default, each block's memory goes back to the system and is fetched again, page by page."""
+    """By default, malloc returns each freed block to the system, and the next one faults in new pages."""
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_TRIM_THRESHOLD, 2**28), (_MMAP_THRESHOLD, 2**25), (_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextmanager
-def starting_quickly() -> Iterator[None]:
-    """Collect nothing until the first event, by when the imports are done, and only newer objects after it.
+def tuned_process() -> Iterator[None]:
+    """Turn garbage collection off during the imports, which end before the first event.
 
-    That also spares the several full collections that Python makes as it exits.
+    The objects made until then are frozen, so later collections skip them, including those at exit.
     """
 
     def resume(event: events.Event) -> None:

@@ -1,5 +1,5 @@
-"""Believable card transactions, for trying dimbal without data of one's own."""
+"""Realistic synthetic card transactions, for trying dimbal without real data."""
 
-from dimbal.generate.lake import generate
+from dimbal.generate.writing import generate
 
 __all__ = ["generate"]

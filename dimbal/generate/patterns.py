@@ -1,4 +1,4 @@
-"""How honest and fraudulent payments behave. Each fraud has an honest look-alike, so no column settles it."""
+"""Patterns of honest and fraudulent payments. They overlap, so that no one column reveals the label."""
 
 from dataclasses import dataclass
 
@@ -22,8 +22,8 @@ CATEGORIES = {  # share of payments, and price relative to the card's usual one
 @dataclass(frozen=True)
 class Pattern:
     name: str
-    share: float  # of the honest payments, or of the compromises
-    channels: tuple[float, ...] = (35, 35, 26, 4)
+    share: float  # of the honest payments, or of the compromised cards
+    channels: tuple[float, ...] = (35, 35, 26, 4)  # a weight for each of CHANNELS
     favours: tuple[str, ...] = ()  # merchant categories
     amount: float = 1.0  # times the card's usual
     distance: float = 1.0  # times the card's usual

@@ -1,4 +1,4 @@
-"""A run of one day's transactions. A card's habits follow from its number, so parts share no state."""
+"""Generates part of one day's transactions. A card's habits depend only on its number and the seed."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ class Population:
         return uniform(derive_seed(self.seed, "generate", name), numbers).clip(1e-9)
 
     def habit(self, name: str, cards: np.ndarray, typical: float, spread: float) -> np.ndarray:
+        """A log-normal value that is always the same for one card."""
         return typical * np.exp(spread * ndtri(self.draw(name, cards)))
 
 
@@ -53,7 +54,7 @@ def transactions(population: Population, day: int, start: int, stop: int) -> pa.
         return typical * np.exp(spread * rng.standard_normal(n))
 
     categories = _choose_merchants(rng, patterns)
-    channels = _pick(np.array([pattern.channels for pattern in _PATTERNS]), patterns, rng.random(n))
+    channels = _choice(np.array([pattern.channels for pattern in _PATTERNS]), patterns, rng.random(n))
     remote = channels == CHANNELS.index("online")
     prices = np.array([price for _, price in CATEGORIES.values()])[categories]
     usual_amount = population.habit("amount", cards, 38, 0.55)
@@ -93,7 +94,7 @@ def transactions(population: Population, day: int, start: int, stop: int) -> pa.
 def _choose_frauds(
     population: Population, rng: np.random.Generator, start: int, hours: np.ndarray
 ) -> np.ndarray:
-    """The parts' counts add up to the rate asked for. Thieves keep later hours than their victims."""
+    """Frauds are likelier at night. The counts are rounded so that all parts together meet the rate."""
     count = round((start + len(hours)) * population.fraud_rate) - round(start * population.fraud_rate)
     weights = np.where(hours < 6, 3.0, 1.0)
     is_fraud = np.zeros(len(hours), bool)
@@ -111,8 +112,8 @@ def _choose_cards(
     compromises = (began * daily).astype(np.int64)
     shares = rng.random(n)
     shares[is_fraud] = population.draw("victim", compromises)
-    patterns = _pick(_shares(HONEST), 0, rng.random(n))
-    patterns[is_fraud] = len(HONEST) + _pick(_shares(FRAUDS), 0, population.draw("pattern", compromises))
+    patterns = _choice(_shares(HONEST), 0, rng.random(n))
+    patterns[is_fraud] = len(HONEST) + _choice(_shares(FRAUDS), 0, population.draw("pattern", compromises))
     # Some cards are used far more than others.
     return ((shares + shares**2) / 2 * population.n_cards).astype(np.int64), patterns
 
@@ -122,14 +123,14 @@ def _choose_merchants(rng: np.random.Generator, patterns: np.ndarray) -> np.ndar
         [share * (6 if name in pattern.favours else 1) for name, (share, _) in CATEGORIES.items()]
         for pattern in _PATTERNS
     ]
-    return _pick(np.array(weights), patterns, rng.random(len(patterns)))
+    return _choice(np.array(weights), patterns, rng.random(len(patterns)))
 
 
 def _shares(patterns: tuple[Pattern, ...]) -> np.ndarray:
     return np.array([[pattern.share for pattern in patterns]])
 
 
-def _pick(weights: np.ndarray, rows: np.ndarray | int, draws: np.ndarray) -> np.ndarray:
+def _choice(weights: np.ndarray, rows: np.ndarray | int, draws: np.ndarray) -> np.ndarray:
     """For each draw, a column of `weights`, chosen in proportion to the weights in its row."""
     ends = np.cumsum(weights, axis=1) / weights.sum(axis=1, keepdims=True)
     return (draws[:, None] >= ends[rows, :-1]).sum(axis=1)

@@ -1,1 +1,1 @@
-"""Filling gaps, scaling numbers and numbering levels, all learnt from training rows only."""
+"""Imputing, scaling and encoding the features, all learnt from training rows only."""

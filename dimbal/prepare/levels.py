@@ -1,4 +1,4 @@
-"""Which levels of each categorical column get a slot of their own."""
+"""Chooses and numbers the levels of each categorical column that a model tells apart."""
 
 from __future__ import annotations
 
@@ -9,35 +9,35 @@ from dimbal.table.block import Block
 from dimbal.table.levels import MISSING
 from dimbal.table.table import Table
 
-_Tally = list[tuple[np.ndarray, np.ndarray]]  # for each column, the codes seen and how often
+_LevelCounts = list[tuple[np.ndarray, np.ndarray]]  # for each column, the codes seen and how often
 
 
 async def commonest_levels(table: Table, most: int | None) -> tuple[np.ndarray, ...]:
     """For each column, the sorted codes of its commonest levels. Missing is a level, and comes last."""
     chosen = []
-    for codes, counts in await compute(table.reduce("prepare-levels", _tally, _merged)):
+    for codes, counts in await compute(table.reduce("prepare-levels", _count_levels, _merge_counts)):
         kept = np.sort(codes[np.argsort(-counts, kind="stable")[:most]])
         chosen.append(np.roll(kept, -1) if MISSING in kept else kept)
     return tuple(chosen)
 
 
 def slots(codes: np.ndarray, levels: tuple[np.ndarray, ...]) -> np.ndarray:
-    """Each code's position among its column's kept levels; all others share the position after the last."""
+    """Each code's position among its column's kept levels; all other codes get the next position."""
     numbered = np.empty_like(codes)
     for column, kept in enumerate(levels):
-        # One entry beyond the highest kept code serves both higher codes and UNKNOWN, which is -1.
+        # The last entry is for the codes above the highest kept one, and for UNKNOWN, which is -1.
         lookup = np.full(kept.max(initial=0) + 2, len(kept), np.int32)
         lookup[kept] = np.arange(len(kept))
         numbered[:, column] = lookup[np.minimum(codes[:, column], len(lookup) - 1)]
     return numbered
 
 
-def _tally(block: Block) -> _Tally:
+def _count_levels(block: Block) -> _LevelCounts:
     counted = [np.bincount(codes) for codes in block.codes.T]
     return [(np.flatnonzero(counts), counts[counts > 0]) for counts in counted]
 
 
-def _merged(parts: list[_Tally]) -> _Tally:
+def _merge_counts(parts: list[_LevelCounts]) -> _LevelCounts:
     merged = []
     for column in zip(*parts, strict=True):
         totals = np.bincount(*(np.concatenate(arrays) for arrays in zip(*column, strict=True)))

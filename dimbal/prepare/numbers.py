@@ -1,4 +1,4 @@
-"""What to fill each numeric column's gaps with, and how to shift and scale it."""
+"""How to impute, centre and scale each numeric column."""
 
 from __future__ import annotations
 
@@ -23,27 +23,27 @@ class Scaling:
 
 
 async def fit_scaling(table: Table, scale: Scale, impute: Impute) -> Scaling:
-    """Statistics skip missing values. A column with no spread is only shifted; an empty one is zeros."""
+    """Statistics skip missing values. A constant column is only centred, and an empty one becomes 0."""
     return await scaling_for(table, await compute(moments("prepare-numbers", table)), scale, impute)
 
 
 async def scaling_for(
-    table: Table, found: Moments, scale: Scale, impute: Impute, scaled: np.ndarray | bool = True
+    table: Table, stats: Moments, scale: Scale, impute: Impute, scaled: np.ndarray | bool = True
 ) -> Scaling:
-    """As `fit_scaling`, from the table's moments. Columns that are not `scaled` are only filled."""
-    zeros = np.zeros_like(found.mean)
+    """As `fit_scaling`, from the table's moments. Columns that are not `scaled` are only imputed."""
+    zeros = np.zeros_like(stats.mean)
     lower = median = upper = zeros
     if scale == "robust" or impute == "median":
-        lower, median, upper = await quantiles("prepare-quantiles", table, found, [0.25, 0.5, 0.75])
-    low, high = (np.where(found.count > 0, end, 0.0) for end in (found.low, found.high))
+        lower, median, upper = await quantiles("prepare-quantiles", table, stats, [0.25, 0.5, 0.75])
+    low, high = (np.where(stats.count > 0, end, 0.0) for end in (stats.low, stats.high))
     centre, spread = {
-        "standard": (found.mean, found.std),
+        "standard": (stats.mean, stats.std),
         "minmax": (low, high - low),
         "robust": (median, np.where(within_rounding(lower, upper), 0.0, upper - lower)),
         "none": (zeros, zeros),
     }[scale]
-    # Rounding errors grow with the value. Dividing by it leaves them too small for a later step to scale up.
-    is_rounding = found.is_constant & (high > low)
+    # A column that varies only by rounding error is divided by its size, so that the error stays negligible.
+    is_rounding = stats.is_constant & (high > low)
     spread = np.where(is_rounding, np.maximum(abs(centre), 1.0), np.where(spread > 0, spread, 1.0))
-    fill = {"mean": found.mean, "median": median, "zero": zeros}[impute]
+    fill = {"mean": stats.mean, "median": median, "zero": zeros}[impute]
     return Scaling(fill, np.where(scaled, centre, 0.0), np.where(scaled, spread, 1.0))

@@ -1,4 +1,4 @@
-"""From a block in the user's units to one that a model can read."""
+"""Turns a block of raw features into one that a model can read."""
 
 from __future__ import annotations
 
@@ -31,16 +31,16 @@ class Preparation:
     levels: tuple[np.ndarray, ...]
     drop_first: bool
     names: Sequence[Hashable]  # of the numeric columns
-    zeroed: np.ndarray  # Scaled columns that were constant stay zero: no model learnt what else would mean.
+    zeroed: np.ndarray  # Scaled columns that were constant in training. They are 0 for any later value.
 
     @staticmethod
     async def fit(table: Table, layout: Layout, options: PrepareOptions) -> Preparation:
         chosen = layout.numeric if options.scale_columns is None else options.scale_columns
         scaled = np.array([name in chosen for name in layout.numeric], bool)
-        found = await compute(moments("prepare-numbers", table))
-        scaling = await scaling_for(table, found, options.scale, options.impute, scaled)
-        gaps_differ = (options.impute == "zero") & (found.count > 0) & (found.count < table.n_rows)
-        zeroed = found.is_constant & ~gaps_differ & scaled & (options.scale != "none")
+        stats = await compute(moments("prepare-numbers", table))
+        scaling = await scaling_for(table, stats, options.scale, options.impute, scaled)
+        varies_once_imputed = (options.impute == "zero") & (stats.count > 0) & (stats.count < table.n_rows)
+        zeroed = stats.is_constant & ~varies_once_imputed & scaled & (options.scale != "none")
         levels = await commonest_levels(table, options.max_levels) if layout.levels else ()
         return Preparation(scaling, levels, options.drop_first, layout.numeric, zeroed)
 
@@ -55,7 +55,7 @@ class Preparation:
     def apply(self, block: Block) -> Block:
         scaling, (matrix, positions) = self.scaling, block.row_view()
         numbers = rescaled(matrix, scaling.fill, scaling.centre, scale := self.space.scale, positions)
-        # Values are bounded as they are read, so only a column with a tiny spread can get this far.
+        # Reading refuses values over LARGEST, so only a column with a tiny spread can exceed this limit.
         for column in np.flatnonzero(2 * LARGEST * scale > _LARGEST_SCALED).tolist():
             if (abs(numbers[:, column]) > _LARGEST_SCALED).any():
                 raise DataError(

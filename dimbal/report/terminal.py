@@ -50,7 +50,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
             f"Split ({plan['method']}): train {train}; test {test}",
             f"Candidates, each fitted on {folds} and then on all training rows:",
             *(f"  {name}: up to {rows:,} rows" for name, rows in plan["candidates"].items()),
-            f"Neighbour work: up to {plan['distances']:,} distances",
+            f"Distance computations: up to {plan['distances']:,}",
             f"Memory needed per worker: about {need:.2f} GB of {have:.2f} GB",
             f"Would write: {plan['folder']}",
         ]

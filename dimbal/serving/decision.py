@@ -1,4 +1,4 @@
-"""From raw scores to the columns that users read."""
+"""Turns raw scores into the output's `score` and `prediction` columns."""
 
 from __future__ import annotations
 
@@ -21,11 +21,13 @@ class Decision:
     def table(self, rows: np.ndarray, carried: pd.DataFrame, log_odds: np.ndarray) -> pa.Table:
         probabilities = self.calibration.probabilities(log_odds)
         columns = {"_row": rows, **{name: pa.array(column) for name, column in carried.items()}}
-        own = {"score": probabilities[:, self.calibration.positive]}
-        own["prediction"] = self.labels.take(predict(log_odds, self.calibration, self.threshold))
+        added = {"score": probabilities[:, self.calibration.positive]}
+        added["prediction"] = self.labels.take(predict(log_odds, self.calibration, self.threshold))
         if len(self.labels) > 2:
-            own |= {f"score_{label}": probabilities[:, i] for i, label in enumerate(self.labels.to_pylist())}
-        # An id or a target that is itself called `score` must not be written over.
+            added |= {
+                f"score_{label}": probabilities[:, i] for i, label in enumerate(self.labels.to_pylist())
+            }
+        # An id or a target that is itself called `score` must not be overwritten.
         return pa.table(
-            {f"input_{name}" if name in own else name: value for name, value in columns.items()} | own
+            {f"input_{name}" if name in added else name: value for name, value in columns.items()} | added
         )

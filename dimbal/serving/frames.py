@@ -1,4 +1,4 @@
-"""A model's columns, taken by name from whatever holds the rows."""
+"""Takes a model's columns by name from a frame, table, array or dict."""
 
 from __future__ import annotations
 
@@ -57,13 +57,15 @@ def check_shape(shape: tuple[int, ...], features: Sequence[str]) -> None:
 
 
 def _from_columns(columns: Mapping[str, Any]) -> pd.DataFrame:
-    """A single value is a column of one row."""
-    series = {name: pd.Series([one] if np.ndim(one) == 0 else _as_text(one)) for name, one in columns.items()}
+    series = {name: _as_series(column) for name, column in columns.items()}
     if len(set(map(len, series.values()))) > 1:
         raise DataError("The columns differ in length. Give each one a value for every row.")
     return pd.DataFrame({name: column.array for name, column in series.items()})
 
 
-def _as_text(column: Any) -> Any:
-    """NumPy keeps a structured array's text as bytes."""
-    return np.char.decode(column) if isinstance(column, np.ndarray) and column.dtype.kind == "S" else column
+def _as_series(column: Any) -> pd.Series:
+    """A single value is a column of one row. A structured array's text comes as bytes."""
+    if np.ndim(column) == 0:
+        return pd.Series([column])
+    is_bytes = isinstance(column, np.ndarray) and column.dtype.kind == "S"
+    return pd.Series(np.char.decode(column) if is_bytes else column)

@@ -1,4 +1,4 @@
-"""Stops rows in which a feature has gone missing, become unknown or changed its unit."""
+"""Refuses to score data in which a feature is missing, has unknown levels or has changed its unit."""
 
 from __future__ import annotations
 
@@ -15,23 +15,23 @@ from dimbal.table.block import Block
 from dimbal.table.layout import Layout
 from dimbal.table.levels import MISSING, UNKNOWN
 
-_WINDOW = 100  # neighbouring rows that are looked at together, and the fewest values worth judging
+_WINDOW = 100  # consecutive rows that are checked together; also the fewest rows worth checking
 _FEWEST_WINDOWS, _MOST_WINDOWS, _CELLS = 4, 300, 4_000_000
-_SHORTEST_STRETCH = 0.01  # of the rows: a day in a quarter counts, and a burst of fraud does not
+_SHORTEST_STRETCH = 0.01  # of the rows: one day in three months is longer, and a burst of fraud is shorter
 _NEARLY_NONE = 0.05
-_UNIT_RATIO = 25  # Cents are 100. In the public card data, no feature is 15 times as large in frauds alone.
+_UNIT_RATIO = 25  # Cents give 100. In the public card data, keeping only the frauds gives under 15.
 
 
 @dataclass(frozen=True)
 class InputCheck:
-    """Judges evenly spaced windows of the rows, so that its cost does not grow with them."""
+    """Checks evenly spaced windows of rows, so that its cost does not grow with the data."""
 
     layout: Layout
     preparation: Preparation
     profile: Profile | None  # Older models have none.
 
     def sample(self, block: Block, n_rows: int) -> Block:
-        """The block's part of the windows. Its rows are numbered in turn, among `n_rows`."""
+        """The block's rows that lie in a window. The block holds consecutive rows out of `n_rows`."""
         n_windows = min(max(_CELLS // (_WINDOW * self.layout.width), _FEWEST_WINDOWS), _MOST_WINDOWS)
         step = n_rows // n_windows
         if step <= _WINDOW or not len(block):
@@ -41,81 +41,83 @@ class InputCheck:
         return block.take(positions[(positions >= 0) & (positions < len(block))])
 
     def raise_for_faults(self, sample: Block, override: str) -> None:
-        """`override` is how the caller's user switches the check off."""
+        """`override` tells the user how to turn the check off."""
         if len(sample) >= _WINDOW and (faults := list(self._faults(sample))):
             more = f" Another {len(faults) - 5:,} columns differ too." if len(faults) > 5 else ""
             raise DataError(
                 f"The data is unlike the model's training rows. {' '.join(faults[:5])}{more} "
-                f"Mend the data or train again. To score it as it is, {override}."
+                f"Fix the data or train again. To score it as it is, {override}."
             )
 
     def _faults(self, sample: Block) -> Iterator[str]:
         for index, (name, values) in enumerate(zip(self.layout.numeric, sample.to_numpy().T, strict=True)):
-            column = _Column(name, np.ascontiguousarray(values), sample.rows)
+            column = _SampledFeature(name, np.ascontiguousarray(values), sample.rows)
             yield from self._numeric_faults(column, index)
         for index, (name, codes) in enumerate(zip(self.layout.levels, sample.codes.T, strict=True)):
-            yield from self._category_faults(_Column(name, codes, sample.rows), index)
+            yield from self._category_faults(_SampledFeature(name, codes, sample.rows), index)
 
-    def _numeric_faults(self, column: _Column, index: int) -> Iterator[str]:
+    def _numeric_faults(self, column: _SampledFeature, index: int) -> Iterator[str]:
         missing = np.isnan(column.values)
         if self.profile:
-            then = self.profile.numeric[index]
-            yield from column.gaps("missing", missing, then.missing)
-            # A counter grows, a clock starts again from 0, and a flag has no unit.
-            if then.sizes and then.sizes[1] < then.sizes[3] and not then.sequential:
-                yield from column.other_unit(then.sizes)
+            trained = self.profile.numeric[index]
+            yield from column.too_many_unusable("missing", missing, trained.missing)
+            # Skip flags, which have no unit, and counters and clocks, whose size changes anyway.
+            if trained.sizes and trained.sizes[1] < trained.sizes[3] and not trained.sequential:
+                yield from column.changed_unit(trained.sizes)
             return
         scaling = self.preparation.scaling
         fill, centre, spread = scaling.fill[index], scaling.centre[index], scaling.spread[index]
         if (centre, spread) != (0, 1):  # Otherwise the column was empty, or nothing was learnt from it.
-            yield from column.wholly("missing", missing)
+            yield from column.all_unusable("missing", missing)
             if fill == centre:
                 yield from column.far_larger(centre, spread)
 
-    def _category_faults(self, column: _Column, index: int) -> Iterator[str]:
+    def _category_faults(self, column: _SampledFeature, index: int) -> Iterator[str]:
         unusable, kept = np.isin(column.values, [MISSING, UNKNOWN]), self.preparation.levels[index]
         what = "missing or unknown"
         if self.profile:
-            then, one_row = self.profile.categorical[index], 1 / self.profile.rows
-            # The levels that were seen once tell how often new rows bring new ones (Good and Turing).
-            seen_once = sum(share for share in then.shares if share < 1.5 * one_row)
-            yield from column.gaps(what, unusable, then.missing + then.unknown + seen_once)
+            trained, one_row = self.profile.categorical[index], 1 / self.profile.rows
+            # The share of levels seen once estimates the share of new levels to expect (Good-Turing).
+            seen_once = sum(share for share in trained.shares if share < 1.5 * one_row)
+            yield from column.too_many_unusable(what, unusable, trained.missing + trained.unknown + seen_once)
         elif len(kept) < PrepareOptions().max_levels and (kept != MISSING).any():
-            yield from column.wholly(what, unusable) if MISSING in kept else column.gaps(what, unusable, 0)
+            if MISSING in kept:
+                yield from column.all_unusable(what, unusable)
+            else:
+                yield from column.too_many_unusable(what, unusable, 0)
 
 
 @dataclass(frozen=True)
-class _Column:
+class _SampledFeature:
     """One feature of the sample. Each method yields a sentence if it finds its fault."""
 
     name: Hashable
     values: np.ndarray
     rows: np.ndarray
 
-    def gaps(self, what: str, unusable: np.ndarray, then: float) -> Iterator[str]:
-        usable_then, now, where = 1 - then, unusable.mean(), "the rows"
-        if usable_then < _NEARLY_NONE or usable_then * len(unusable) < _WINDOW:
+    def too_many_unusable(self, what: str, unusable: np.ndarray, trained: float) -> Iterator[str]:
+        usable_trained, now, where = 1 - trained, unusable.mean(), "the rows"
+        if usable_trained < _NEARLY_NONE or usable_trained * len(unusable) < _WINDOW:
             return
-        if 1 - now > _NEARLY_NONE * usable_then:
-            stretch = _longest_stretch(_by_window(~unusable) <= _NEARLY_NONE * usable_then * _WINDOW)
-            if not stretch or usable_then < 0.5:
+        if 1 - now > _NEARLY_NONE * usable_trained:
+            stretch = _longest_stretch(_count_by_window(~unusable) <= _NEARLY_NONE * usable_trained * _WINDOW)
+            if not stretch or usable_trained < 0.5:
                 return
-            # Sorting can bring a column's usual gaps together. A fault adds to them.
-            if now - then < usable_then * len(unusable[stretch]) / len(unusable) / 2:
+            # Sorting can gather the usual missing values in one stretch. A fault also raises their total.
+            if now - trained < usable_trained * len(unusable[stretch]) / len(unusable) / 2:
                 return
             now, where = unusable[stretch].mean(), self._span(stretch)
-        yield f"Column {self.name!r} is {what} in {now:.0%} of {where}, against {then:.0%} in training."
+        yield f"Column {self.name!r} is {what} in {now:.0%} of {where}, against {trained:.0%} in training."
 
-    def other_unit(self, then: Sequence[float]) -> Iterator[str]:
-        """A new unit moves all three quartiles alike. Drift, or a choice of rows, does not."""
+    def changed_unit(self, trained: Sequence[float]) -> Iterator[str]:
+        """A new unit multiplies all three quartiles by one factor. Drift, or a subset of rows, does not."""
         sizes = np.abs(self.values)
         counted = sizes > 0
-        for outside in (sizes > then[-1], counted & (sizes < then[0])):
+        for outside in (sizes > trained[-1], counted & (sizes < trained[0])):
             parts = [slice(None)] if 2 * outside.sum() > counted.sum() else []
-            stretch = _longest_stretch(2 * _by_window(outside) > _by_window(counted))
-            if stretch and not _is_sorted(
-                self.values[stretch]
-            ):  # Sorting brings the usual extremes together.
+            stretch = _longest_stretch(2 * _count_by_window(outside) > _count_by_window(counted))
+            # In a sorted column, the usual extreme values also form a stretch.
+            if stretch and not _is_sorted(self.values[stretch]):
                 # The end windows may hold rows in both units.
                 trim = _WINDOW if stretch.stop - stretch.start > 2 * _WINDOW else 0
                 parts.append(slice(stretch.start + trim, stretch.stop - trim))
@@ -123,29 +125,29 @@ class _Column:
                 if counted[part].sum() < _WINDOW / 2:
                     continue
                 now = size_quantiles(self.values[part])
-                ratios = np.divide(now[1:4], then[1:4])
+                ratios = np.divide(now[1:4], trained[1:4])
                 if np.maximum(ratios, 1 / ratios).min() >= _UNIT_RATIO and ratios.max() < 2.5 * ratios.min():
                     where = self._span(part) if part.stop else "the rows"
-                    yield self._resized("typical size", now[2], where, then[2])
+                    yield self._unit_message("typical size", now[2], where, trained[2])
                     return
 
-    def wholly(self, what: str, unusable: np.ndarray) -> Iterator[str]:
-        """For a model that knows only that the column had values."""
+    def all_unusable(self, what: str, unusable: np.ndarray) -> Iterator[str]:
+        """For a model without a profile, which knows only that the column had values."""
         if len(unusable) >= 2 * _WINDOW and unusable.all():
             yield f"Column {self.name!r} is {what} in 100% of the rows, but had values in training."
 
     def far_larger(self, mean: float, deviation: float) -> Iterator[str]:
-        """For a model that knows only these two. A counter's mean grows, but hardly its deviation."""
+        """For a model without a profile. Compares deviations, because a counter's mean grows anyway."""
         present = self.values[~np.isnan(self.values)].astype(np.float64)
         if len(present) < _WINDOW or present.std() < _UNIT_RATIO * deviation:
             return
         if np.median(np.abs(present)) > 3 * np.hypot(mean, deviation):  # It is not just a few outliers.
-            yield self._resized("spread", present.std(), "the rows", deviation)
+            yield self._unit_message("spread", present.std(), "the rows", deviation)
 
-    def _resized(self, measure: str, now: float, where: str, then: float) -> str:
-        now_text, then_text = (f"{float(f'{size:.3g}'):,g}" for size in (now, then))
+    def _unit_message(self, measure: str, now: float, where: str, trained: float) -> str:
+        now_text, trained_text = (f"{float(f'{size:.3g}'):,g}" for size in (now, trained))
         return (
-            f"Column {self.name!r} has a {measure} of {now_text} in {where}, against {then_text} in "
+            f"Column {self.name!r} has a {measure} of {now_text} in {where}, against {trained_text} in "
             "training, as if its unit had changed."
         )
 
@@ -158,7 +160,7 @@ def _is_sorted(values: np.ndarray) -> bool:
     return (steps > 0).any() != (steps < 0).any()
 
 
-def _by_window(marked: np.ndarray) -> np.ndarray:
+def _count_by_window(marked: np.ndarray) -> np.ndarray:
     """How many rows are marked in each whole window."""
     return marked[: len(marked) // _WINDOW * _WINDOW].reshape(-1, _WINDOW).sum(axis=1)
 

@@ -1,4 +1,4 @@
-"""Whether the library that scores a model still gives the scores that it gave when the model was saved."""
+"""Checks that the installed library scores a model as it did when the model was saved."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ _ROWS = 32
 
 
 def library_version(kind: str) -> str | None:
-    """Of the library that scores this kind of model."""
+    """The version of the library that scores this kind of model."""
     return str(import_module(_MODULES[kind]).__version__) if kind in _MODULES else None
 
 
 @dataclass(frozen=True)
 class Probe:
-    """A model's raw scores of invented rows, and the version of the library that gave them."""
+    """A model's raw scores of fixed synthetic rows, and the version of the library that gave them."""
 
     kind: str
     version: str | None
@@ -53,29 +53,29 @@ class Probe:
         return Probe(index["kind"], about.get("scikit-learn"), None)
 
     @contextmanager
-    def blaming_the_version(self) -> Iterator[None]:
-        """Files that another version cannot use are not damaged."""
+    def explaining_version_errors(self) -> Iterator[None]:
+        """If loading fails under another library version, report the version instead of damaged files."""
         try:
             yield
         except JobError:
             raise
         except Exception as error:
             if self._is_other_version:
-                raise self._refusal(f"cannot use it ({error})") from None
+                raise self._version_error(f"cannot use it ({error})") from None
             raise
 
     def verify(self, scorer: Scorer, profile: Profile | None, strict: bool) -> None:
-        """Without scores to compare, a patch release is trusted, and any other only if not `strict`."""
+        """Compare the probe's scores. If it has none, `strict` refuses another major or minor version."""
         if self.log_odds and profile:
-            then, now = np.array(self.log_odds), np.nan_to_num(_scores(scorer, profile))
+            saved, now = np.array(self.log_odds), np.nan_to_num(_scores(scorer, profile))
             # Processors round differently, and log odds magnify that in a probability near 0 or 1.
-            alike = np.isclose(now, then, rtol=1e-3, atol=1e-3) | (
-                abs(np.tanh(now / 2) - np.tanh(then / 2)) < 1e-6
+            alike = np.isclose(now, saved, rtol=1e-3, atol=1e-3) | (
+                abs(np.tanh(now / 2) - np.tanh(saved / 2)) < 1e-6
             )
             if not alike.all():
                 raise ValueError("it scores its probe rows differently")
         elif strict and self._is_other_version and _minor(self.version) != _minor(library_version(self.kind)):
-            raise self._refusal(
+            raise self._version_error(
                 "may score it differently",
                 " To use it unchecked, pass --no-check to `dimbal predict`, or check=False to dimbal.load.",
             )
@@ -84,7 +84,7 @@ class Probe:
     def _is_other_version(self) -> bool:
         return bool(self.version) and library_version(self.kind) != self.version
 
-    def _refusal(self, problem: str, otherwise: str = "") -> JobError:
+    def _version_error(self, problem: str, otherwise: str = "") -> JobError:
         package = _MODULES[self.kind].replace("sklearn", "scikit-learn")
         return JobError(
             f"This model was saved with {package} {self.version}, and the installed "
@@ -98,7 +98,7 @@ def _minor(version: str | None) -> list[str]:
 
 
 def _scores(scorer: Scorer, profile: Profile) -> np.ndarray:
-    """Persisted scores depend on these very rows, so never change how they are drawn."""
+    """Saved models' probes depend on these very rows, so never change how they are drawn."""
     random = np.random.RandomState(0)  # NumPy promises that this generator's numbers never change.
     scaling, design = scorer.preparation.scaling, scorer.preparation.design
     numbers = random.standard_normal((_ROWS, design.n_numeric)) / 2

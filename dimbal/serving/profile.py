@@ -27,7 +27,7 @@ class NumericProfile:
     edges: list[float]  # between the bins, each halfway between two values; a constant has none
     shares: list[float]  # of each bin
     sizes: list[float]  # the `size_quantiles`
-    sequential: bool  # whether neighbouring rows have like values, as with a counter or a clock
+    sequential: bool  # whether consecutive rows have similar values, as with a counter or a clock
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Profile:
 
 
 def size_quantiles(values: np.ndarray) -> list[float]:
-    """The 5, 25, 50, 75 and 95% points of the absolute values other than 0, to three digits, if any."""
+    """The 5, 25, 50, 75 and 95% quantiles of the non-zero absolute values, to three digits."""
     sizes = np.abs(values[np.abs(values) > 0])
     if not len(sizes):
         return []
@@ -73,15 +73,15 @@ def _summarise(sample: Block, levels: tuple[np.ndarray, ...]) -> Profile:
         sample = sample.take(np.argsort(sample.extras[TIME], kind="stable"))
     return Profile(
         len(sample),
-        [_of_numbers(column.astype(np.float64)) for column in sample.to_numpy().T],
-        [_of_codes(codes, kept) for codes, kept in zip(sample.codes.T, levels, strict=True)],
+        [_numeric_profile(column.astype(np.float64)) for column in sample.to_numpy().T],
+        [_category_profile(codes, kept) for codes, kept in zip(sample.codes.T, levels, strict=True)],
     )
 
 
-def _of_numbers(column: np.ndarray) -> NumericProfile:
+def _numeric_profile(column: np.ndarray) -> NumericProfile:
     present = column[~np.isnan(column)]
     values, ranks, counts = np.unique(present, return_inverse=True, return_counts=True)
-    # An edge on each side of a value that fills several bins, so that flags and zeros get bins of their own.
+    # A value that fills several bins, such as a flag's 0, gets an edge on each side and so its own bin.
     at = np.searchsorted(np.cumsum(counts), np.arange(1, _BINS) * len(present) / _BINS)
     below = np.unique([*at, *(at[1:][np.diff(at) == 0] - 1)])
     below = below[(below >= 0) & (below < len(values) - 1)]
@@ -98,7 +98,7 @@ def _of_numbers(column: np.ndarray) -> NumericProfile:
     )
 
 
-def _of_codes(codes: np.ndarray, kept: np.ndarray) -> CategoryProfile:
+def _category_profile(codes: np.ndarray, kept: np.ndarray) -> CategoryProfile:
     counts = np.bincount(codes, minlength=kept.max(initial=MISSING) + 1)
     known = counts[kept[kept != MISSING]]
     unknown = len(codes) - counts[MISSING] - known.sum()

@@ -25,13 +25,13 @@ from dimbal.training.scorer import Scorer
 
 
 class SavedModel:
-    """Free of scikit-learn, whose import would be a fifth of the time that `dimbal predict` takes."""
+    """Does not import scikit-learn, which would take a fifth of the time of `dimbal predict`."""
 
     def __init__(self, index: Mapping[str, Any], files: Mapping[str, bytes], check: bool = True) -> None:
         self.index, self.files, self.check = index, files, check
         self.profile = Profile.from_json(index["profile"]) if "profile" in index else None
         probe = Probe.stored(index, files)
-        with probe.blaming_the_version():
+        with probe.explaining_version_errors():
             self.scorer, self.layout = Scorer.from_files(index, files)
             probe.verify(self.scorer, self.profile, strict=check)
         self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile)
@@ -67,7 +67,7 @@ class SavedModel:
         return self.score_block(self.encode(rows))
 
     def score_block(self, block: Block) -> np.ndarray:
-        """Raw scores, which are all finite."""
+        """Raw scores. Raises DataError if one is not finite."""
         log_odds = self.scorer.scored(block).to_numpy()
         if not np.isfinite(log_odds).all():
             row = block.take(np.flatnonzero(~np.isfinite(log_odds).all(axis=1))[:1])
@@ -85,7 +85,7 @@ def save_model(
     scorer: Scorer,
     layout: Layout,
     calibration: Calibration,
-    cut: Threshold | None,
+    threshold: Threshold | None,
     profile: Profile,
     **facts: Any,
 ) -> None:
@@ -94,7 +94,7 @@ def save_model(
         "dimbal": __version__,
         **facts,
         "calibration": calibration.to_json(),
-        "cut": cut and asdict(cut),
+        "cut": threshold and asdict(threshold),
         "profile": asdict(profile),
         "probe": asdict(Probe.of(scorer, profile)),
     }

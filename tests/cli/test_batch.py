@@ -5,7 +5,7 @@ import pytest
 from dimbal.errors import JobError, UnavailableError
 from dimbal.job.config.keys import Files
 from dimbal.job.store.output import replacing
-from dimbal.job.store.submission import check_apart
+from dimbal.job.store.submission import check_output_outside_input
 from dimbal.storage import Location
 from tests.cli.jobs import transactions
 
@@ -65,7 +65,7 @@ def test_other_files_are_never_replaced(dimbal, store):
 @pytest.mark.parametrize("top", ["/_home", "s3://bucket"])
 def test_output_that_a_glob_would_read_is_refused(top):
     def check(source, output):
-        check_apart(Files(path=f"{top}/{source}"), Location(f"{top}/{output}"))
+        check_output_outside_input(Files(path=f"{top}/{source}"), Location(f"{top}/{output}"))
 
     for source in ("data", "data/*", "data/**/*.parquet", "*/out/*.parquet"):
         with pytest.raises(JobError, match="inside the input"):

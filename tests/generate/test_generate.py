@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -9,7 +10,9 @@ from threadpoolctl import threadpool_limits
 from dimbal.engine import run
 from dimbal.engine.backends import Cluster
 from dimbal.errors import JobError, UnavailableError
-from dimbal.generate import generate, lake
+from dimbal.generate import generate
+from dimbal.generate.calendar import day_starts
+from dimbal.generate.transactions import Population, transactions
 from dimbal.storage import Location
 from tests.read.reading import read
 from tests.tables import finish
@@ -57,14 +60,21 @@ def test_fraud_is_hard_but_learnable(rows):
     assert 0.3 < linear < 0.6 and linear + 0.1 < boosted < 0.9
 
 
-def test_the_seed_alone_decides_the_rows(tmp_path, client, monkeypatch):
-    monkeypatch.setattr(lake, "_PART_ROWS", 20)
+def test_the_seed_alone_decides_the_rows(tmp_path, client):
     run(generate(Location(str(tmp_path / "cluster")), 2000, seed=1), Cluster(client))
     finish(generate(Location(str(tmp_path / "here")), 2000, seed=1))
     finish(generate(Location(str(tmp_path / "other")), 2000, seed=2))
     here = read(tmp_path / "here")
     assert here["transaction_id"].to_pylist() == list(range(2000))
     assert here.equals(read(tmp_path / "cluster")) and not here.equals(read(tmp_path / "other"))
+
+
+def test_a_day_in_several_parts_has_each_row_once_and_in_time_order():
+    population = Population(rows=9000, seed=1, fraud_rate=0.1)
+    end = day_starts(9000)[1]
+    day = pa.concat_tables(transactions(population, 0, *rows) for rows in [(0, 33), (33, end)]).to_pandas()
+    assert day.transaction_id.tolist() == list(range(end)) and day.time.is_monotonic_increasing
+    assert day.is_fraud.sum() == round(end * 0.1)
 
 
 def test_one_row_and_a_folder_in_use(tmp_path):
@@ -75,8 +85,8 @@ def test_one_row_and_a_folder_in_use(tmp_path):
 
 
 def test_parts_left_on_the_workers_own_disks_are_no_success(tmp_path, monkeypatch):
-    write = lake._write
-    monkeypatch.setattr(lake, "_write", lambda _, *part: write(Location(str(tmp_path / "worker/a")), *part))
+    write, workers_disk = Location.write_parquet, Location(str(tmp_path / "worker/a"))
+    monkeypatch.setattr(Location, "write_parquet", lambda _, table: write(workers_disk, table))
     with pytest.raises(UnavailableError, match="Only 0 of the 1 files"):
         finish(generate(Location(str(tmp_path / "lake")), 1))
     assert not (tmp_path / "lake/_SUCCESS").exists()

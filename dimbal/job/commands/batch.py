@@ -1,4 +1,4 @@
-"""A command that goes from files to Parquet, on a cluster."""
+"""What `predict` and `resample` share: read files, work on a cluster, and write a Parquet folder."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from dimbal.cluster.options import ClusterOptions
 from dimbal.engine import Algorithm, run
 from dimbal.job.config.keys import Files
 from dimbal.job.store.output import Draft, replacing
-from dimbal.job.store.submission import check_apart, check_unchanged, size_and_first_file
+from dimbal.job.store.submission import check_output_outside_input, check_unchanged, size_and_first_file
 from dimbal.read.listing import fingerprint
 from dimbal.storage import Location
 
@@ -24,13 +24,13 @@ def run_to_parquet(
     overwrite: bool,
     work: Callable[[Draft], Algorithm[T]],
 ) -> T:
-    check_apart(data, output)
-    before = fingerprint(data.locations, data.filters)
+    check_output_outside_input(data, output)
+    input_fingerprint = fingerprint(data.locations, data.filters)
     n_bytes, first_file = size_and_first_file(data)
     with (
         replacing(output, overwrite) as draft,
         working_on(cluster, n_bytes, [first_file, draft.marker], draft.lease.check) as backend,
     ):
         result = run(work(draft), backend)
-        check_unchanged(data, before)
+        check_unchanged(data, input_fingerprint)
         return result

@@ -1,4 +1,4 @@
-"""Leaving a job to run on after this process has gone."""
+"""`dimbal submit --detach`: starts a job that keeps running after this process exits."""
 
 from __future__ import annotations
 
@@ -19,18 +19,19 @@ from dimbal.storage import draft_name
 
 
 def detach(submission: Submission) -> None:
-    """Returns once the run has its folder. From then on the folder tells how it goes."""
-    before = _attempts(submission)
-    (_on_cluster if submission.job.cluster.is_external else _in_background)(submission, before)
+    """Returns once the run has claimed its folder, from which `dimbal status` can follow it."""
+    n_earlier = _count_attempts(submission)
+    start = _start_on_cluster if submission.job.cluster.is_external else _start_in_background
+    start(submission, n_earlier)
 
 
-def _on_cluster(submission: Submission, before: int) -> None:
+def _start_on_cluster(submission: Submission, n_earlier: int) -> None:
     from distributed import fire_and_forget
 
     from dimbal.cluster.connect import connected
     from dimbal.cluster.health import supervised
 
-    # The run folder may not exist yet, and a worker must not make one on a disk that nobody else sees.
+    # Check that the workers see the run folder. Otherwise one would create it on its local disk.
     marker = submission.folder.root / draft_name()
     options, needed = submission.job.cluster, [submission.first_file, marker]
     with connected(options) as client, ExitStack() as stack:
@@ -39,28 +40,30 @@ def _on_cluster(submission: Submission, before: int) -> None:
             stack.enter_context(supervised(client, options, needed))
         finally:
             marker.remove()
-        future = client.submit(_as_task, submission, before, key=f"dimbal-driver-{uuid.uuid4().hex}")
+        future = client.submit(
+            _submit_on_worker, submission, n_earlier, key=f"dimbal-driver-{uuid.uuid4().hex}"
+        )
         fire_and_forget(future)
-        _await_start(submission, before, future.done)
+        _await_start(submission, n_earlier, future.done)
         if future.done() and (failure := future.result()):
             raise failure
 
 
-def _as_task(submission: Submission, before: int) -> DimbalError | None:
-    """Dask runs this again if its worker dies, even after it has finished. The run folder makes that safe."""
+def _submit_on_worker(submission: Submission, n_earlier: int) -> DimbalError | None:
+    """Dask repeats this task if its worker dies, even after it ends. A repeat resumes, or does nothing."""
     from distributed import get_client, secede
 
     secede()
     try:
-        attempt = _attempts(submission)
-        if attempt == before or not cancel_file(submission.folder.work, attempt).exists():
+        attempt = _count_attempts(submission)
+        if attempt == n_earlier or not cancel_file(submission.folder.work, attempt).exists():
             submit(submission, get_client())
     except DimbalError as failure:
         return failure
     return None
 
 
-def _in_background(submission: Submission, before: int) -> None:
+def _start_in_background(submission: Submission, n_earlier: int) -> None:
     """A cluster that dimbal starts lives as long as its process, so that process is left running."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
@@ -72,17 +75,17 @@ def _in_background(submission: Submission, before: int) -> None:
     assert process.stdin and process.stdout
     with process.stdin:  # A pipe keeps the job's credentials off the disk and the command line.
         pickle.dump(submission, process.stdin)
-    _await_start(submission, before, lambda: process.poll() is not None)
+    _await_start(submission, n_earlier, lambda: process.poll() is not None)
     if process.poll():
-        error = DimbalError(process.stdout.read().decode() or "The background process ended at its start.")
+        error = DimbalError(process.stdout.read().decode() or "The background process failed to start.")
         error.exit_code = process.returncode
         raise error
 
 
-def _await_start(submission: Submission, before: int, has_ended: Callable[[], bool]) -> None:
+def _await_start(submission: Submission, n_earlier: int, has_ended: Callable[[], bool]) -> None:
     folder, deadline = submission.folder, time.monotonic() + submission.job.cluster.wait
     while not has_ended():
-        if _attempts(submission) > before and (folder.root / "job.json").exists():
+        if _count_attempts(submission) > n_earlier and (folder.root / "job.json").exists():
             return
         if time.monotonic() > deadline:
             raise UnavailableError(
@@ -92,20 +95,20 @@ def _await_start(submission: Submission, before: int, has_ended: Callable[[], bo
         time.sleep(0.2)
 
 
-def _attempts(submission: Submission) -> int:
+def _count_attempts(submission: Submission) -> int:
     return (latest_attempt(submission.folder.work) or {}).get("attempt", 0)
 
 
 if __name__ == "__main__":
     from dimbal.interrupts import stopping_on_signals
 
-    # The pipe loses its reader once the run has started, and a library that printed to it would fail.
+    # The parent stops reading once the run has started, so libraries must not print to its pipe.
     to_parent = os.dup(1)
     os.dup2(2, 1)
     try:
         with stopping_on_signals():
             submit(pickle.load(sys.stdin.buffer))
     except DimbalError as failure:
-        with suppress(BrokenPipeError):  # Only a failure at the very start still has a reader.
+        with suppress(BrokenPipeError):  # The parent has exited, unless the run failed at its start.
             os.write(to_parent, str(failure).encode())
         sys.exit(failure.exit_code)

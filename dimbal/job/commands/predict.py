@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -34,7 +33,7 @@ def predict_files(
     output: Location,
     overwrite: bool,
 ) -> int:
-    """Score every row. The job's ids and target come along where the data has them, and so does `keep`."""
+    """Score every row. The output also has the `keep` columns, and any ids and target in the data."""
 
     async def work(draft: Draft) -> int:
         with events.stage("read"):
@@ -50,7 +49,7 @@ def predict_files(
             events.note(f"The data has no column {name!r}, so the scores do not carry that id.")
         wanted = dict.fromkeys([*model.index["ids"], *keep, model.index["target"]])
         carried = tuple(name for name in wanted if name in source.schema.names and name != "_row")
-        size, held = rows_per_block(source.n_rows, model.scorer.preparation.design.width), Constant(model)
+        size, shared = rows_per_block(source.n_rows, model.scorer.preparation.design.width), Constant(model)
         parts = [
             task(
                 "predict",
@@ -59,23 +58,28 @@ def predict_files(
                 index * size,
                 source.n_rows,
                 carried,
-                held,
+                shared,
                 draft.parts / part_name(index),
                 is_source=True,
             )
             for index, frame in enumerate(source.frames([*model.feature_names_in_, *carried], size))
         ]
         with events.stage("predict"):
-            await compute(task("predict-check", _check, tree_reduce("predict", Block.concat, parts), held))
+            await compute(task("predict-check", _check, tree_reduce("predict", Block.concat, parts), shared))
         return source.n_rows
 
     return run_to_parquet(data, cluster, output, overwrite, work)
 
 
 def _write_scores(
-    frame: pd.DataFrame, first_row: int, n_rows: int, carried: Sequence[str], model: SavedModel, file: Any
+    frame: pd.DataFrame,
+    first_row: int,
+    n_rows: int,
+    carried: Sequence[str],
+    model: SavedModel,
+    file: Location,
 ) -> Block:
-    """Returns the rows that the input check wants, so that it needs no pass of its own."""
+    """Returns this block's sample for the input check, which then needs no pass of its own."""
     decision = Decision(model.calibration, model.decision_threshold, pa.array(model.index["classes"]))
     block = model.encode(frame, first_row)
     file.write_parquet(decision.table(block.rows, frame[list(carried)], model.score_block(block)))

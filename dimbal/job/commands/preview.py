@@ -1,4 +1,4 @@
-"""Looking before running: `dimbal submit --dry-run` and `dimbal init`."""
+"""The commands that inspect the data without training: `dimbal submit --dry-run` and `dimbal init`."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from dimbal.storage import Location
 
 
 def plan(submission: Submission) -> dict[str, Any]:
-    """Everything is checked as in a real run, up to the first fit."""
+    """What the job would do. It makes every check that a real run makes before the first fit."""
 
     async def work(scratch: Location) -> dict[str, Any]:
         experiment = await experiment_of(submission.job, scratch)
@@ -46,31 +46,31 @@ def plan(submission: Submission) -> dict[str, Any]:
             "folder": str(submission.folder.root),
         }
 
-    with _looking(submission.job) as (backend, scratch):
+    with _backend_and_scratch(submission.job) as (backend, scratch):
         return run(work(scratch), backend)
 
 
-def starter_job(job: Job) -> str:
+def initial_job_file(job: Job) -> str:
     """A commented job file that runs as it stands."""
 
     async def work(scratch: Location) -> str:
         dataset = await dataset_of(job, scratch)
-        leaks = await leaking_features(dataset.table(), dataset.layout)
+        leaks = list(map(str, await leaking_features(dataset.table(), dataset.layout)))
         if job.data.duplicates or not await find_copies(dataset, dataset.table()):
-            return job_file(job, dataset, list(map(str, leaks)))
+            return job_file(job, dataset, leaks)
         dropping = job.model_copy(update={"data": job.data.model_copy(update={"duplicates": "drop"})})
-        return job_file(dropping, await without_copies(dataset), list(map(str, leaks)))
+        return job_file(dropping, await without_copies(dataset), leaks)
 
-    with _looking(job) as (backend, scratch):
+    with _backend_and_scratch(job) as (backend, scratch):
         return run(work(scratch), backend)
 
 
 @contextmanager
-def _looking(job: Job) -> Iterator[tuple[Backend, Location]]:
+def _backend_and_scratch(job: Job) -> Iterator[tuple[Backend, Location]]:
     options, (n_bytes, first_file) = job.cluster, size_and_first_file(job.data)
     with tempfile.TemporaryDirectory() as local, working_on(options, n_bytes, [first_file]) as backend:
         scratch = Location(local)
-        if options.is_external or options.cluster_class:  # Workers see the output, but not this machine.
+        if options.is_external or options.cluster_class:  # Such workers cannot see this machine's files.
             scratch = Submission.of(job).folder.root.parent / f".{uuid.uuid4().hex}"
         try:
             yield backend, scratch

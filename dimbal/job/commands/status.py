@@ -1,4 +1,4 @@
-"""How a run is doing, from its folder alone."""
+"""`dimbal status`, `logs` and `cancel`, which need only the run folder."""
 
 from __future__ import annotations
 
@@ -17,25 +17,25 @@ from dimbal.storage import Location
 
 
 def find_run(location: Location) -> RunFolder:
-    """A run in any state, from its folder; or as `resolve_run`; or the newest in the folder above."""
-    if _submitted(location / "job.json"):
+    """A run in any state, given its folder, a `latest` pointer, or a folder of runs (the newest is used)."""
+    if _submitted_at(location / "job.json"):
         return RunFolder(location)
-    claims = [location / name for name in location.stamps() if name.split("/")[1:] == ["job.json"]]
-    if runs := [claim for claim in claims if _submitted(claim)]:
-        return RunFolder(max(runs, key=_submitted).parent)
+    job_files = [location / name for name in location.stamps() if name.split("/")[1:] == ["job.json"]]
+    if runs := [file for file in job_files if _submitted_at(file)]:
+        return RunFolder(max(runs, key=_submitted_at).parent)
     if location.name != "latest":
         raise JobError(f"There is no run at {location}. Check the path.")
     return resolve_run(location)
 
 
-def _submitted(claim: Location) -> float:
-    """0 where there is no such file, or another program's of the same name."""
-    held = read_json(claim)
-    return held.get("submitted", 0) if isinstance(held, dict) else 0
+def _submitted_at(file: Location) -> float:
+    """The time in a job.json, or 0 if the file is missing or was written by another program."""
+    stored = read_json(file)
+    return stored.get("submitted", 0) if isinstance(stored, dict) else 0
 
 
 def status_of(folder: RunFolder) -> dict[str, Any]:
-    """`state` is running, finished, failed, cancelled, interrupted or dead. A slow run has a heartbeat."""
+    """`state` is running, finished, failed, cancelled, interrupted or dead."""
     attempt = latest_attempt(folder.work) or {"state": "dead"}
     status = {"run": str(folder.root)}
     if manifest := folder.manifest():
@@ -59,17 +59,17 @@ def status_of(folder: RunFolder) -> dict[str, Any]:
 def logged_events(folder: RunFolder, follow: bool) -> Iterator[Event]:
     shown = 0
     while True:
-        goes_on = follow and status_of(folder)["state"] == "running"
+        is_running = follow and status_of(folder)["state"] == "running"
         logged = read_log(folder.root / "log.jsonl")
         yield from logged[shown:]
-        if not goes_on:
+        if not is_running:
             return
         shown = len(logged)
         time.sleep(BEAT_SECONDS / 2)
 
 
 def cancel_run(folder: RunFolder) -> dict[str, Any]:
-    """Ask the latest attempt to stop, and give it some time to. Dask may yet restart a dead one."""
+    """Ask the latest attempt to stop, and wait for it. A dead one is asked too, as Dask may restart it."""
     if (status := status_of(folder))["state"] in ("running", "dead") and "attempt" in status:
         cancel_file(folder.work, status["attempt"]).write_bytes(b"")
     deadline = time.monotonic() + SILENT_SECONDS

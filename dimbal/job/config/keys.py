@@ -27,50 +27,51 @@ from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
 Method = Literal["stratified", "random", "ordered", "group", "time", "column"]
+DEFAULT_TEST_SHARE = 0.3
 
 
-def _known_metric(name: str) -> str:
+def _check_metric(name: str) -> str:
     if name not in HIGHER_IS_BETTER:
         raise ValueError(f"there is no metric {name!r}. {did_you_mean(name, HIGHER_IS_BETTER)}")
     return name
 
 
-def _entry(entry: Any) -> Any:
+def _check_entry(entry: Any) -> Any:
     """A `[[samplers]]` or `[[models]]` table. Its parameters are checked by the class that it names."""
     if not isinstance(entry, dict) or not isinstance(entry.get("kind"), str):
         raise ValueError('each entry needs a kind, as in kind = "smote"')
     grid, then, name = entry.get("grid", {}), entry.get("then", []), entry.get("name", "plain")
-    if not isinstance(grid, dict) or not all(map(_is_searchable, grid.values())):
+    if not isinstance(grid, dict) or not all(map(_is_grid, grid.values())):
         raise ValueError("each key under grid needs a list of values, as in grid.C = [0.1, 1.0]")
     if not isinstance(name, str) or not name.replace("-", "_").isidentifier():
         raise ValueError("a name may hold only letters, digits, - and _")
-    return entry | ({"then": [_entry(link) for link in as_entries(then)]} if then else {})
+    return entry | ({"then": [_check_entry(link) for link in as_entries(then)]} if then else {})
 
 
-def _is_searchable(values: Any) -> bool:
+def _is_grid(values: Any) -> bool:
     """A list of values, or a table of such lists, as in `grid.smote.k_neighbors = [3, 5]`."""
     if isinstance(values, dict):
-        return bool(values) and all(map(_is_searchable, values.values()))
+        return bool(values) and all(map(_is_grid, values.values()))
     return isinstance(values, list) and bool(values)
 
 
 def as_entries(value: Any) -> list[Any]:
-    """A fresh list of tables, where one table may stand for the list and a kind for its table."""
-    return [{"kind": entry} if isinstance(entry, str) else copy.deepcopy(entry) for entry in _listed(value)]
+    """A copy as a list of tables. One entry may stand for the list, and "smote" for {kind = "smote"}."""
+    return [{"kind": entry} if isinstance(entry, str) else copy.deepcopy(entry) for entry in _as_list(value)]
 
 
-def _test_size(size: Any) -> Any:
+def _check_test_size(size: Any) -> Any:
     if not ((type(size) is int and size >= 1) or (isinstance(size, float) and 0 < size < 1)):
         raise ValueError("expected a share such as 0.3, or a number of rows such as 5000")
     return size
 
 
-def _listed(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-Metric = Annotated[str, AfterValidator(_known_metric)]
-Entry = Annotated[dict[str, Any], BeforeValidator(_entry)]
+Metric = Annotated[str, AfterValidator(_check_metric)]
+Entry = Annotated[dict[str, Any], BeforeValidator(_check_entry)]
 Entries = Annotated[list[Entry], BeforeValidator(as_entries), Field(min_length=1)]
 
 
@@ -79,7 +80,7 @@ class Section(BaseModel):
 
 
 class Files(Section):
-    path: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+    path: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
     filters: list[Any] = []
     csv: CsvOptions = CsvOptions()
     storage: dict[str, Any] = Field(default={}, repr=False)
@@ -97,22 +98,22 @@ class Data(Files, Declared):
     @field_validator("features", "drop", "categorical", "id", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        return value if value is None else _listed(value)
+        return value if value is None else _as_list(value)
 
 
-class Split(Section):
+class SplitOptions(Section):
     method: Method | None = None
-    test_size: Annotated[int | float, BeforeValidator(_test_size)] | None = None
+    test_size: Annotated[int | float, BeforeValidator(_check_test_size)] | None = None
     test: str | float | None = None
     gap: str | float | None = None
     train: str | float | None = None
     end: dt.datetime | dt.date | float | str | None = Field(default=None, union_mode="smart")
     exclude_known_groups: bool = False
     column: str | None = None
-    test_values: Annotated[list[str | int | bool], BeforeValidator(_listed)] = ["test", True, 1]
+    test_values: Annotated[list[str | int | bool], BeforeValidator(_as_list)] = ["test", True, 1]
 
 
-class Cv(Section):
+class CvOptions(Section):
     folds: int = Field(default=5, ge=0, le=100)
     select_by: Metric = "average_precision"
 
@@ -123,7 +124,7 @@ class Cv(Section):
         return self
 
 
-class Evaluate(Section):
+class EvaluateOptions(Section):
     alerts_per_day: int | None = Field(default=None, ge=1)
 
 
@@ -144,34 +145,34 @@ class Gate(BaseModel):
         return self
 
 
-class Output(Section):
+class OutputOptions(Section):
     path: str = "runs/{name}/{fingerprint}"
     balanced: bool = False
     storage: dict[str, Any] | None = Field(default=None, repr=False)  # default: data.storage
 
 
-class Anywhere(Section):
-    """The keys of a command that only writes."""
+class OutputKeys(Section):
+    """The keys that every command takes."""
 
-    output: Output = Output()
+    output: OutputOptions = OutputOptions()
     cluster: ClusterOptions = ClusterOptions()
 
 
-class Scoring(Anywhere):
+class PredictKeys(OutputKeys):
     data: Files
 
 
-class Job(Anywhere):
+class Job(OutputKeys):
     name: str = Field(min_length=1)
     seed: int = Field(default=0, ge=0, lt=2**63)
     date: dt.date
     data: Data
-    split: Split = Split()
+    split: SplitOptions = SplitOptions()
     prepare: PrepareOptions = PrepareOptions()
     samplers: Entries = [{"kind": "none"}, {"kind": "smote"}, {"kind": "nearmiss"}]
     models: Entries = [{"kind": "logistic"}]
-    cv: Cv = Cv()
-    evaluate: Evaluate = Evaluate()
+    cv: CvOptions = CvOptions()
+    evaluate: EvaluateOptions = EvaluateOptions()
     threshold: ThresholdRule = ThresholdRule()
     gate: Gate | None = None
 
@@ -194,11 +195,11 @@ class Job(Anywhere):
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         data, split, method = self.data, self.split, self.method
-        timed = [
+        time_keys = [
             key for key in ("test", "gap", "train", "end", "exclude_known_groups") if getattr(split, key)
         ]
         problems = {
-            f'split.{"".join(timed[:1])} needs split.method = "time" and data.time': timed
+            f'split.{"".join(time_keys[:1])} needs split.method = "time" and data.time': time_keys
             and method != "time",
             "the target cannot also be data.time, data.group, data.amount or data.weight": data.target
             in (data.time, data.group, data.amount, data.weight),
@@ -212,8 +213,8 @@ class Job(Anywhere):
             "gate.max_drop needs data.time": self.gate and self.gate.max_drop is not None and not data.time,
             "only samplers can be chained with `then`": any("then" in model for model in self.models),
         }
-        for message, found in problems.items():
-            if found:
+        for message, is_broken in problems.items():
+            if is_broken:
                 raise ValueError(message)
         return self
 

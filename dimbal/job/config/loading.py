@@ -29,21 +29,21 @@ def load_job(
 ) -> Job:
     """Paths in a job file are relative to the file; those in `settings`, to the working directory."""
     if isinstance(source, Mapping):
-        keys, home, name = copy.deepcopy(dict(source)), Path.cwd(), None
+        keys, base, name = copy.deepcopy(dict(source)), Path.cwd(), None
     else:
-        keys, home, name = _read(Path(source)), Path(source).absolute().parent, Path(source).stem
+        keys, base, name = _read(Path(source)), Path(source).absolute().parent, Path(source).stem
     if "date" in keys or "date" in settings:
         raise JobError("A job has no key 'date'. Pass --date, and use {date} in its values.")
     if isinstance(output := keys.setdefault("output", {}), dict):
         output.setdefault("path", Job.model_fields["output"].default.path)
-    _anchor_paths(keys, home)
+    _make_paths_absolute(keys, base)
     _override(keys, settings)
-    _anchor_paths(keys, Path.cwd())
+    _make_paths_absolute(keys, Path.cwd())
     date = date or dt.datetime.now(dt.UTC).date()
     for key in _DATED_KEYS:
         if (value := get_key(keys, key)) is not None:
-            set_key(keys, key, _dated(value, date))
-    return validated(Job, {"name": name or _name_after(get_key(keys, "data.path")), **keys, "date": date})
+            set_key(keys, key, _fill_in_dates(value, date))
+    return validated(Job, {"name": name or _name_from_path(get_key(keys, "data.path")), **keys, "date": date})
 
 
 def _override(keys: dict[str, Any], settings: Settings) -> None:
@@ -52,8 +52,8 @@ def _override(keys: dict[str, Any], settings: Settings) -> None:
         for key in ("scheduler", "scheduler_file", "class"):
             keys["cluster"].pop(key, None)
     for key, value in settings.items():
-        if (listing := key.partition(".")[0]) in ("samplers", "models") and listing != key:
-            keys[listing] = as_entries(keys.get(listing, Job.model_fields[listing].default))
+        if (section := key.partition(".")[0]) in ("samplers", "models") and section != key:
+            keys[section] = as_entries(keys.get(section, Job.model_fields[section].default))
         set_key(keys, key, value)
 
 
@@ -66,22 +66,22 @@ def _read(path: Path) -> dict[str, Any]:
         raise JobError(f"{path} is not a job file in UTF-8 TOML: {error}.") from None
 
 
-def _anchor_paths(keys: dict[str, Any], home: Path) -> None:
-    def anchored(key: str, path: Any) -> Any:
+def _make_paths_absolute(keys: dict[str, Any], base: Path) -> None:
+    def absolute(key: str, path: Any) -> Any:
         if isinstance(path, list | tuple):
-            return [anchored(key, each) for each in path]
+            return [absolute(key, each) for each in path]
         if path == "":  # An unset shell variable must not stand for the working directory.
             raise JobError(f"{key} is empty. Name a path.")
         if not isinstance(path, str | os.PathLike) or "://" in str(path):
             return path
-        return os.path.join(home, os.path.expanduser(path))
+        return os.path.join(base, os.path.expanduser(path))
 
     for key in _PATH_KEYS:
         if (value := get_key(keys, key)) is not None:
-            set_key(keys, key, anchored(key, value))
+            set_key(keys, key, absolute(key, value))
 
 
-def _dated(value: Any, date: dt.date) -> Any:
+def _fill_in_dates(value: Any, date: dt.date) -> Any:
     def filled(match: re.Match[str]) -> str:
         days = int(match[1] or 0) * (7 if match[2] == "w" else 1)
         try:
@@ -90,13 +90,13 @@ def _dated(value: Any, date: dt.date) -> Any:
             raise JobError(f"{match[0]} is outside the years 1 to 9999. Shorten the offset.") from None
 
     if isinstance(value, list | tuple):
-        return [_dated(item, date) for item in value]
+        return [_fill_in_dates(item, date) for item in value]
     if isinstance(value, str) and (wrong := re.search(r"\{date[^}]*\}?", value := _DATE.sub(filled, value))):
         raise JobError(f"Cannot read {wrong[0]!r}. Write {{date}}, {{date-7d}} or {{date+1w:%Y/%m/%d}}.")
     return value
 
 
-def _name_after(path: Any) -> str:
+def _name_from_path(path: Any) -> str:
     path = path[0] if isinstance(path, list) and path else path
     path = redact(str(path)).replace("***@", "")
     words = re.findall(r"[\w-]+", Location(re.split(r"[*?\[]", path)[0] or ".").name.partition(".")[0])

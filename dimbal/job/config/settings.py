@@ -1,4 +1,4 @@
-"""Job keys by their dotted names, and plain words for what is wrong with them."""
+"""Gets and sets job keys by their dotted names, and turns validation errors into plain messages."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from dimbal.errors import JobError, did_you_mean
 M = TypeVar("M", bound=BaseModel)
 Settings = Mapping[str, Any]  # by dotted key, as in {"data.path": "x.parquet"}
 
-# These hold a name or a path, even one that reads as a number or a date.
-_NAMING_KEY = re.compile(r"name|data\.(path|target|time|group|amount|weight)|split\.column|output\.path")
+# The values of these keys are text, even if they look like a number or a date.
+_TEXT_KEY = re.compile(r"name|data\.(path|target|time|group|amount|weight)|split\.column|output\.path")
 _BARE_LIST = re.compile(r"\[([^][]+)\]")
 
 
@@ -32,15 +32,15 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, written = (part.strip() or part for part in text.partition("="))
     if not equals or not all(key.split(".")):
         raise JobError("--set takes KEY=VALUE, as in --set cv.folds=3.")
-    value = _value(written)
-    if _NAMING_KEY.fullmatch(key):
+    value = _parse_value(written)
+    if _TEXT_KEY.fullmatch(key):
         return key, value if isinstance(value, str | list) else written
-    if value == written and (bare := _BARE_LIST.fullmatch(written)):  # The shell took the quotes.
-        return key, [_value(item.strip()) for item in bare[1].split(",")]
+    if value == written and (bare := _BARE_LIST.fullmatch(written)):  # The shell removed the quotes.
+        return key, [_parse_value(item.strip()) for item in bare[1].split(",")]
     return key, value
 
 
-def _value(written: str) -> Any:
+def _parse_value(written: str) -> Any:
     try:
         (value,) = tomllib.loads(f"value = {written}").values()
     except ValueError:
@@ -52,20 +52,20 @@ def validated(model: type[M], keys: Mapping[str, Any]) -> M:
     try:
         return model.model_validate(keys)
     except ValidationError as error:
-        # A mistyped key also shows as a missing one, and is the better clue.
+        # A mistyped key is reported as both unknown and missing. The first is the more helpful.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-        raise JobError(_explained(model, problems)) from None
+        raise JobError(_error_message(model, problems)) from None
 
 
-def _explained(top: Any, problems: list[Any]) -> str:
-    """Values are never quoted: one may be a credential."""
+def _error_message(top: Any, problems: list[Any]) -> str:
+    """The message never shows a value, which may be a credential."""
     model, first = top, problems[0]
     path: list[str] = []
     for part in first["loc"]:
         fields = _fields(model)
         if first["type"] == "extra_forbidden" and part not in fields:
-            homes = [key for key in _dotted_keys(top) if key.split(".")[-1] == part]
-            hint = f"Did you mean {' or '.join(map(repr, homes))}?" if homes else did_you_mean(part, fields)
+            same_name = [repr(key) for key in _dotted_keys(top) if key.split(".")[-1] == part]
+            hint = f"Did you mean {' or '.join(same_name)}?" if same_name else did_you_mean(part, fields)
             return f"There is no key {'.'.join([*path, part])!r}. {hint}"
         model = fields.get(part, model)
         if part in fields or isinstance(part, int) or _fields(model):

@@ -1,4 +1,4 @@
-"""One attempt at a run: take the folder, do the work on a cluster, write the manifest last."""
+"""One attempt at a run: claim the folder, do the work on a cluster, write the manifest last."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import datetime as dt
 import importlib.metadata
 import platform
 from contextlib import ExitStack
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from dimbal import events
@@ -22,7 +22,7 @@ from dimbal.job.stages.publish_best import publish_best
 from dimbal.job.store.checkpoints import StoredFits
 from dimbal.job.store.journal import Journal
 from dimbal.job.store.lease import Lease, message_of
-from dimbal.job.store.promotion import check_kept, promoted_run
+from dimbal.job.store.promotion import check_still_exists, promoted_run
 from dimbal.job.store.submission import Submission, check_unchanged
 from dimbal.report.page import render_report
 from dimbal.selection.compare import compare
@@ -35,12 +35,12 @@ def drive(submission: Submission, client: Any = None) -> None:
     folder = submission.folder
     with Lease(folder.work, resumable=True) as lease:
         folder.check_free_for(submission.claim)
-        if folder.manifest():  # Another attempt has finished since the first look.
+        if folder.manifest():  # Another attempt has finished since the caller checked.
             return
-        folder.take(submission.claim, submission.job.public())
+        folder.start_attempt(submission.claim, submission.job.public())
         journal = Journal(folder.root / "log.jsonl")
-        lease.on_beat = journal.flush
-        with events.listening(journal, _StageTracker(lease)):
+        lease.on_heartbeat = journal.flush
+        with events.listening(journal, partial(_record_stage, lease)):
             _attempt(submission, client, lease, journal)
 
 
@@ -64,9 +64,9 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
     job, folder = submission.job, submission.folder
     promoted = promoted_run(folder.root.parent) if job.gate else None
     if promoted and job.gate and job.gate.max_drop is not None:
-        check_kept(promoted)
+        check_still_exists(promoted)
     experiment = await experiment_of(job, folder.work / "scratch")
-    check_unchanged(job.data, submission.input_fingerprint)  # Before a fit is saved under that fingerprint.
+    check_unchanged(job.data, submission.input_fingerprint)  # Fits are saved under this fingerprint.
     outcomes, best = await compare(experiment, StoredFits(folder.work / "fits", experiment.dataset.layout))
     with events.stage("publish"):
         lease.confirm()
@@ -110,12 +110,7 @@ def _finish(
     submission.folder.finish(manifest)
 
 
-@dataclass
-class _StageTracker:
-    """Puts the current stage in the heartbeat, for `dimbal status`."""
-
-    lease: Lease
-
-    def __call__(self, event: events.Event) -> None:
-        if event["event"] == "stage_started":
-            self.lease.record["stage"] = event["stage"]
+def _record_stage(lease: Lease, event: events.Event) -> None:
+    """Put the current stage in the heartbeat, for `dimbal status`."""
+    if event["event"] == "stage_started":
+        lease.record["stage"] = event["stage"]

@@ -1,4 +1,4 @@
-"""From a job's keys to the comparison that they describe."""
+"""Plans a job's experiment: its candidates, splits and metrics."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import Any
 
 from dimbal import events
 from dimbal.errors import JobError
-from dimbal.job.config.keys import Job
-from dimbal.job.stages.reading import dataset_of, positive_of
+from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
+from dimbal.job.stages.reading import dataset_of, positive_index
 from dimbal.metrics.context import MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import candidates_of
@@ -20,7 +20,6 @@ from dimbal.split.by_time import Timed
 from dimbal.storage import Location
 from dimbal.table.clock import Clock
 
-_TEST_SHARE = 0.3
 _ALERTS_PER_DAY = 100
 
 
@@ -38,7 +37,7 @@ def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:
         raise JobError("evaluate.alerts_per_day counts by day. Set data.time to timestamps or dates.")
     threshold_budget = job.threshold.value if job.threshold.rule == "alerts" else None
     context = MetricContext(
-        positive=positive_of(job.data.positive, dataset),
+        positive=positive_index(job.data.positive, dataset),
         alerts_per_day=(job.evaluate.alerts_per_day or threshold_budget or _ALERTS_PER_DAY)
         if has_days
         else None,
@@ -57,7 +56,7 @@ def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:
         metrics += [job.gate.metric, *(key.partition("_")[2] for key in job.gate.model_extra or ())]
     for metric in metrics:
         _check_measurable(metric, context)
-    splitter, size = _splitter(job, dataset, context.positive), job.split.test_size or _TEST_SHARE
+    splitter, size = _splitter(job, dataset, context.positive), job.split.test_size or DEFAULT_TEST_SHARE
     return EvaluationProtocol(
         splitter, size, job.cv.folds, job.prepare, context, job.cv.select_by, job.threshold, job.seed
     )
@@ -87,13 +86,13 @@ def _splitter(job: Job, dataset: Dataset, positive: int) -> Splitter:
             excluded_label=positive if split.exclude_known_groups else None,
             clock=clock,
         )
-    by_lot = Grouped(job.seed) if job.data.group else Stratified(job.seed)
+    at_random = Grouped(job.seed) if job.data.group else Stratified(job.seed)
     return {
         "stratified": Stratified(job.seed),
         "random": Unstratified(job.seed),
         "ordered": Ordered(by_time=bool(clock)),
         "group": Grouped(job.seed),
-        "column": Marked(Ordered(by_time=True) if clock else by_lot),
+        "column": Marked(Ordered(by_time=True) if clock else at_random),
     }[job.method]
 
 

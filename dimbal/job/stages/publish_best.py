@@ -1,4 +1,4 @@
-"""The best candidate's model and test scores."""
+"""Writes the best candidate's model and test scores."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from dimbal.storage import Location
 
 
 async def publish_best(root: Location, experiment: Experiment, best: Outcome) -> None:
-    dataset, own = experiment.dataset, experiment.dataset.declared
+    dataset, declared = experiment.dataset, experiment.dataset.declared
     assert best.refit and best.test_scores
-    labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(own.target).type)
+    labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(declared.target).type)
     decision = Decision(best.calibration, best.threshold, labels)
     await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
     save_model(
@@ -28,10 +28,10 @@ async def publish_best(root: Location, experiment: Experiment, best: Outcome) ->
         best.threshold,
         await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
         candidate=best.candidate.name,
-        target=own.target,
+        target=declared.target,
         classes=dataset.classes.labels,
-        ids=own.id,
+        ids=declared.id,
         csv=dataset.source.csv.for_scoring(),
         decimal_commas=dataset.source.decimal_commas,
-        trained_until=(await time_span(experiment.final.train)).high[0] if own.time else None,
+        trained_until=(await time_span(experiment.final.train)).high[0] if declared.time else None,
     )

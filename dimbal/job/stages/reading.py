@@ -1,4 +1,4 @@
-"""From a job's keys to the data that they describe."""
+"""Opens the data that a job's `[data]` table describes."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ async def dataset_of(job: Job, scratch: Location) -> Dataset:
     for name in set(job.prepare.scale_columns or ()) - set(dataset.roles.numeric):
         remedy = did_you_mean(name, dataset.roles.numeric)
         raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
-    positive = dataset.classes.labels[positive_of(job.data.positive, dataset)]
+    positive = dataset.classes.labels[positive_index(job.data.positive, dataset)]
     events.emit("data", **describe(dataset), positive=str(positive))
     if job.data.positive is None and is_near_balance(dataset.classes):
         events.note(
@@ -53,7 +53,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def positive_of(wanted: Any, dataset: Dataset) -> int:
+def positive_index(wanted: Any, dataset: Dataset) -> int:
     """The position of the class that `data.positive` names, or of the default."""
     classes = dataset.classes
     if wanted is None:
@@ -66,22 +66,19 @@ def positive_of(wanted: Any, dataset: Dataset) -> int:
 
 
 def _refuse_stray_labels(dataset: Dataset) -> None:
-    """They would be the rarest class, and so the one that is scored."""
+    """A few mistyped labels would be the rarest class, and so become the default positive class."""
     if not (strays := stray_classes(dataset.classes)):
         return
-    labels, counts, target = (
-        dataset.classes.labels,
-        dataset.classes.counts.sum(axis=0),
-        dataset.declared.target,
-    )
-    found = ", ".join(
+    labels, counts = dataset.classes.labels, dataset.classes.counts.sum(axis=0)
+    target = dataset.declared.target
+    listed = ", ".join(
         f"{labels[i]!r} in {counts[i]:,} {'row' if counts[i] == 1 else 'rows'}" for i in strays[:5]
     )
     values = [labels[i] for i in strays]
     values += [spelling for spelling, label in dataset.respelt.items() if label in values]
     condition = json.dumps([target, "not in", values], ensure_ascii=False)
     raise DataError(
-        f"The target {target!r} has {found}, where the next rarest class has "
+        f"The target {target!r} has {listed}, where the next rarest class has "
         f"{counts[counts > counts[strays].max()].min():,}. If that is a stray value, leave it out with "
         f"data.filters = [{condition}]. If it is a class, name the class of interest in data.positive."
     )

@@ -1,1 +1,1 @@
-"""What a job keeps on disk or in object storage, and who may write there."""
+"""What a job stores on disk or in object storage, and the lease that gives a folder one writer."""

@@ -1,4 +1,4 @@
-"""Finished fits in the run folder, in the saved model's own format."""
+"""Saves each finished fit in the run folder, in the format of a saved model, so that a run can resume."""
 
 from __future__ import annotations
 
@@ -18,10 +18,10 @@ from dimbal.training.scorer import Scorer
 class StoredFits:
     def __init__(self, folder: Location, layout: Layout) -> None:
         self._folder, self._layout = folder, layout
-        self._found = set(folder.stamps())
+        self._saved_files = set(folder.stamps())
 
     def load(self, key: str) -> Fit | None:
-        if f"{key}/model.json" not in self._found:
+        if f"{key}/model.json" not in self._saved_files:
             return None
         index = read_json(self._folder / key / "model.json")
         # Another version may split or train differently.
@@ -30,7 +30,7 @@ class StoredFits:
         scorer, _ = Scorer.from_files(
             index, {name: (self._folder / key / name).read_bytes() for name in index["files"]}
         )
-        # A stored model numbers its own levels; this run's blocks hold the whole data's codes.
+        # Loading renumbers the levels, but this run's blocks hold the data set's codes, so restore those.
         levels = tuple(np.array(codes, np.int64) for codes in index["codes"])
         return Fit(replace(scorer, preparation=replace(scorer.preparation, levels=levels)), index["facts"])
 

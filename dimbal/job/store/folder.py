@@ -1,4 +1,4 @@
-"""A run folder: what is in it, and whose it is."""
+"""A run folder: what is in it, and which job and input it belongs to."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ _MADE_FROM_DATA = re.compile(r"_work/fits/.+|(predictions|balanced/[^/]+)/part-\
 
 
 class Claim(NamedTuple):
-    """Whose a folder is."""
+    """Identifies the job and input that a folder belongs to."""
 
     fingerprint: str  # of everything that decides the result
-    job_fingerprint: str  # the same, but for the input
+    job_fingerprint: str  # the same, without the input
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RunFolder:
 
     @property
     def work(self) -> Location:
-        """All that is needed only until the run finishes."""
+        """The folder for files that are needed only until the run finishes."""
         return self.root / "_work"
 
     def manifest(self) -> dict[str, Any] | None:
@@ -41,14 +41,14 @@ class RunFolder:
         names = [
             name for name in self.root.stamps() if not name.startswith("_work/lease-") and not is_draft(name)
         ]
-        held = read_json(self.root / "job.json") if "job.json" in names else None
-        if names and not (isinstance(held, dict) and held.keys() >= {*Claim._fields}):
+        stored = read_json(self.root / "job.json") if "job.json" in names else None
+        if names and not (isinstance(stored, dict) and stored.keys() >= {*Claim._fields}):
             raise JobError(
                 f"{self.root} holds files that are not a dimbal run. Choose an empty or new folder."
             )
-        if not held or held["fingerprint"] == claim.fingerprint:
+        if not stored or stored["fingerprint"] == claim.fingerprint:
             return
-        same_job = held["job_fingerprint"] == claim.job_fingerprint
+        same_job = stored["job_fingerprint"] == claim.job_fingerprint
         if "manifest.json" in names or (not same_job and any(n.startswith("_work/fits/") for n in names)):
             what = "this job on different data" if same_job else "a different job"
             raise JobError(
@@ -56,10 +56,10 @@ class RunFolder:
                 "or put {fingerprint} in output.path."
             )
 
-    def take(self, claim: Claim, job: dict[str, Any]) -> None:
-        """Start an attempt. What an unfinished one made from other data is of no use."""
-        held = read_json(self.root / "job.json")
-        if held and held["fingerprint"] != claim.fingerprint:
+    def start_attempt(self, claim: Claim, job: dict[str, Any]) -> None:
+        """Claim the folder, and remove whatever an unfinished attempt made from other data."""
+        stored = read_json(self.root / "job.json")
+        if stored and stored["fingerprint"] != claim.fingerprint:
             model = read_json(self.root / "model/model.json") or {"files": []}
             saved = {f"model/{name}" for name in ("model.json", *model["files"])}
             self._remove(lambda name: name in saved or bool(_MADE_FROM_DATA.fullmatch(name)))
@@ -69,8 +69,8 @@ class RunFolder:
         self._remove(lambda name: is_draft(name) and name.startswith(("predictions/", "balanced/", "model/")))
         write_json(self.root / "manifest.json", manifest)
 
-    def _remove(self, is_wanted: Callable[[str], bool]) -> None:
-        for name in filter(is_wanted, self.root.stamps()):
+    def _remove(self, should_remove: Callable[[str], bool]) -> None:
+        for name in filter(should_remove, self.root.stamps()):
             (self.root / name).remove()
 
 

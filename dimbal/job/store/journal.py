@@ -1,4 +1,4 @@
-"""A run's own record of its events: the log file, the notes and the stage times."""
+"""A run's record of its events: the log file, the notes and the stage times."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _UNLOGGED = ("progress", "epoch")
 
 
 class Journal:
-    """Object storage cannot append, so `flush` writes the whole log, after that of earlier attempts."""
+    """Object storage cannot append, so `flush` rewrites the whole log, earlier attempts included."""
 
     def __init__(self, file: Location) -> None:
         self._file = file

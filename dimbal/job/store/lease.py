@@ -1,7 +1,8 @@
-"""One writer at a time for a folder, on local disk or object storage, and a heartbeat that shows it lives.
+"""Gives a folder one writer at a time, on local disk or object storage.
 
-Each attempt creates the next numbered lease file, which only one can do. It may do so once the last
-attempt has ended or fallen silent. An attempt that finds a later number than its own stops.
+Each attempt creates the next numbered lease file, which is atomic, and rewrites it as a heartbeat. A new
+attempt may start once the last has ended or its heartbeat has stopped. An attempt that finds a lease file
+with a higher number stops.
 """
 
 from __future__ import annotations
@@ -33,31 +34,31 @@ class Cancelled(DimbalError):
 
 
 class Lease:
-    """Holds the `work` folder, and deletes it at the end unless a `resumable` attempt stops short."""
+    """Locks the `work` folder. Deletes it at the end, unless a `resumable` attempt fails or is stopped."""
 
     def __init__(self, work: Location, resumable: bool) -> None:
         self._work, self._resumable = work, resumable
-        self.on_beat: Callable[[], None] = lambda: None
+        self.on_heartbeat: Callable[[], None] = lambda: None
         self._stopped = threading.Event()
-        self._trouble: DimbalError | None = None
+        self._reason_to_stop: DimbalError | None = None
         self.record: dict[str, Any] = {"state": "running", "host": socket.gethostname(), "pid": os.getpid()}
 
     def __enter__(self) -> Self:
         last = latest_attempt(self._work)
-        if last and _lives(self._work, last):
-            raise self._busy(last)
+        if last and _is_alive(self._work, last):
+            raise self._busy_error(last)
         self.record |= {"attempt": last["attempt"] + 1 if last else 1, "started": time.time()}
-        self.record |= {"process_started": psutil.Process().create_time(), "pid_space": _pid_space()}
-        if not self._file(0).create(self._beat()):
-            raise self._busy(latest_attempt(self._work) or {})
-        self._heart = threading.Thread(target=self._keep_beating, name="dimbal-heartbeat", daemon=True)
-        self._heart.start()
+        self.record |= {"process_started": psutil.Process().create_time(), "pid_space": _pid_namespace()}
+        if not self._file(0).create(self._record_bytes()):
+            raise self._busy_error(latest_attempt(self._work) or {})
+        self._thread = threading.Thread(target=self._send_heartbeats, name="dimbal-heartbeat", daemon=True)
+        self._thread.start()
         return self
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
         self._stopped.set()
-        self._heart.join()
-        with suppress(UnavailableError):  # It would hide the error that says more, or a finished result.
+        self._thread.join()
+        with suppress(UnavailableError):  # A storage error here must not hide the run's result or error.
             if self._is_superseded():
                 return
             if error is None or not self._resumable:
@@ -70,33 +71,33 @@ class Lease:
                 "message": message_of(error),
                 "exit_code": getattr(error, "exit_code", 1),
             }
-            with suppress(UnavailableError):  # A disk too full for the log may still hold the reason.
-                self.on_beat()
-            self._file(0).write_bytes(self._beat())
+            with suppress(UnavailableError):  # A disk too full for the log may have room for the record.
+                self.on_heartbeat()
+            self._file(0).write_bytes(self._record_bytes())
 
     def check(self) -> None:
         """Raise if the run should stop, as far as the last heartbeat knows."""
-        if self._trouble:
-            raise self._trouble
+        if self._reason_to_stop:
+            raise self._reason_to_stop
 
     def confirm(self) -> None:
-        """As `check`, but look now: for just before a write that must have one author."""
-        self._look()
+        """As `check`, but reads the storage first. Call it just before a write that needs the lease."""
+        self._refresh()
         self.check()
 
-    def _keep_beating(self) -> None:
+    def _send_heartbeats(self) -> None:
         while not self._stopped.wait(BEAT_SECONDS):
-            with suppress(UnavailableError):  # If the storage stays away, the run's own writes will say so.
-                self._look()
-                if not self._trouble:
-                    self._file(0).write_bytes(self._beat(), durable=False)
-                    self.on_beat()
+            with suppress(UnavailableError):  # If the outage lasts, the run's own writes will report it.
+                self._refresh()
+                if not self._reason_to_stop:
+                    self._file(0).write_bytes(self._record_bytes(), durable=False)
+                    self.on_heartbeat()
 
-    def _look(self) -> None:
+    def _refresh(self) -> None:
         if cancel_file(self._work, self.record["attempt"]).exists():
-            self._trouble = Cancelled("The run was cancelled. The same command resumes it.")
+            self._reason_to_stop = Cancelled("The run was cancelled. The same command resumes it.")
         elif self._is_superseded():
-            self._trouble = UnavailableError(
+            self._reason_to_stop = UnavailableError(
                 f"Another process has taken over {self._work.parent}, so this one stopped."
             )
 
@@ -106,10 +107,10 @@ class Lease:
     def _file(self, ahead: int) -> Location:
         return self._work / f"lease-{self.record['attempt'] + ahead}.json"
 
-    def _beat(self) -> bytes:
+    def _record_bytes(self) -> bytes:
         return json.dumps(self.record | {"heartbeat": time.time()}).encode()
 
-    def _busy(self, holder: dict[str, Any]) -> UnavailableError:
+    def _busy_error(self, holder: dict[str, Any]) -> UnavailableError:
         return UnavailableError(
             f"{self._work.parent} is being written by process {holder.get('pid')} on {holder.get('host')}. "
             "Wait for it to end, or choose another folder."
@@ -122,7 +123,7 @@ def latest_attempt(work: Location) -> dict[str, Any] | None:
         return json.loads((work / f"lease-{max(numbers)}.json").read_bytes()) if numbers else None
     except FileNotFoundError:  # Its holder has just finished.
         return None
-    except json.JSONDecodeError:  # A power cut caught a heartbeat.
+    except json.JSONDecodeError:  # The power failed while a heartbeat was being written.
         return {"attempt": max(numbers), "state": "dead"}
 
 
@@ -131,8 +132,8 @@ def cancel_file(work: Location, attempt: int) -> Location:
 
 
 def has_exited(attempt: dict[str, Any]) -> bool:
-    """Whether the holder is known to be gone, which only its own machine can tell."""
-    if (attempt["host"], attempt["pid_space"]) != (socket.gethostname(), _pid_space()):
+    """Whether the attempt's process is known to have exited. Only the same machine can know."""
+    if (attempt["host"], attempt["pid_space"]) != (socket.gethostname(), _pid_namespace()):
         return False
     try:
         process = psutil.Process(attempt["pid"])
@@ -149,16 +150,16 @@ def message_of(error: BaseException) -> str:
     return redact(str(error) if is_ours else f"{type(error).__name__}: {error}".rstrip(": "))
 
 
-def _pid_space() -> str:
-    """Containers may share a host name, yet number their processes apart."""
+def _pid_namespace() -> str:
+    """Containers may share a host name but have separate process ids."""
     return os.path.basename(os.path.realpath("/proc/self/ns/pid"))
 
 
-def _lives(work: Location, attempt: dict[str, Any]) -> bool:
-    """Watch for a new heartbeat, rather than trust that two machines' clocks agree."""
+def _is_alive(work: Location, attempt: dict[str, Any]) -> bool:
+    """Waits for a new heartbeat, because two machines' clocks may not agree."""
     if attempt["state"] != "running" or has_exited(attempt):
         return False
-    events.emit("note", message=f"Checking whether process {attempt['pid']} on {attempt['host']} still runs.")
+    events.note(f"Checking whether process {attempt['pid']} on {attempt['host']} still runs.")
     silent = min(max(time.time() - attempt["heartbeat"], 0), SILENT_SECONDS - 3 * BEAT_SECONDS)
     deadline = time.monotonic() + SILENT_SECONDS - silent
     while time.monotonic() < deadline:

@@ -12,7 +12,7 @@ from dimbal.errors import JobError
 from dimbal.job.store.lease import Lease
 from dimbal.storage import Location
 
-_OWN_PART = re.compile(r"part-\d{6}-dimbal-([0-9a-f]{8})\.parquet")
+_PART_NAME = re.compile(r"part-\d{6}-dimbal-([0-9a-f]{8})\.parquet")
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class Draft:
 def replacing(folder: Location, overwrite: bool) -> Iterator[Draft]:
     """The folder's files change only after the body has finished."""
     work, token = folder / "_dimbal", uuid.uuid4().hex[:8]
-    _own_parts(folder, overwrite)
+    _replaceable_parts(folder, overwrite)  # Refuse a folder before writing a lease into it.
     with Lease(work, resumable=False) as lease:
         draft = Draft(work / token / "parts", work / token / "scratch", work / token / "started", lease)
-        old = _own_parts(folder, overwrite)
+        old = _replaceable_parts(folder, overwrite)
         draft.marker.write_bytes(b"")
         yield draft
         lease.confirm()
@@ -42,7 +42,7 @@ def replacing(folder: Location, overwrite: bool) -> Iterator[Draft]:
 
 
 def _move_in(new: dict[Location, Location], success: Location) -> None:
-    """Leaves the folder marked as incomplete, or else as it was."""
+    """Removes `_SUCCESS` and moves the new parts in. On failure, puts the folder back as it was."""
     was_complete = success.exists()
     try:
         success.remove()
@@ -56,13 +56,13 @@ def _move_in(new: dict[Location, Location], success: Location) -> None:
         raise
 
 
-def _own_parts(folder: Location, overwrite: bool) -> list[str]:
+def _replaceable_parts(folder: Location, overwrite: bool) -> list[str]:
     names = [name for name in folder.stamps() if not name.startswith(("_dimbal/", "."))]
-    parts = {name: match[1] for name in names if (match := _OWN_PART.fullmatch(name))}
+    parts = {name: match[1] for name in names if (match := _PART_NAME.fullmatch(name))}
     if foreign := sorted(set(names) - {*parts, "_SUCCESS"}):
         what = f"holds {foreign[0]}, which dimbal did not write" if foreign[0] else "is a file"
         raise JobError(f"{folder} {what}. Choose an empty or new folder.")
-    # The parts of one unfinished attempt are nobody's result. Two attempts' may include a complete set.
+    # The parts of one unfinished attempt can go. If two attempts left parts, one set may be complete.
     if parts and not overwrite and ("_SUCCESS" in names or len(set(parts.values())) > 1):
         raise JobError(f"{folder} already holds output. Pass --overwrite to replace it.")
     return list(parts)

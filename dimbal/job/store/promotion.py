@@ -17,12 +17,12 @@ _LOCK_SECONDS = 30.0
 
 
 def promoted_run(parent: Location) -> RunFolder | None:
-    pointer = _pointer(parent)
+    pointer = _read_pointer(parent)
     return RunFolder(parent / pointer["run"]) if pointer else None
 
 
-def check_kept(promoted: RunFolder) -> RunFolder:
-    """Clearing out old runs can take the promoted one with them."""
+def check_still_exists(promoted: RunFolder) -> RunFolder:
+    """The promoted run may have been deleted along with other old runs."""
     if not (promoted.root / "manifest.json").exists():
         raise JobError(
             f"The promoted run {promoted.root} is gone. Restore it, or delete "
@@ -34,26 +34,26 @@ def check_kept(promoted: RunFolder) -> RunFolder:
 def promote(folder: RunFolder, manifest: dict[str, Any]) -> None:
     """Point at a finished run, unless the promoted one is for a later date, or the same date and newer."""
     parent = folder.root.parent
-    own = {"run": folder.root.name, "date": manifest["job"]["date"], "finished": manifest["finished"]}
+    new = {"run": folder.root.name, "date": manifest["job"]["date"], "finished": manifest["finished"]}
     if promoted_run(parent) == folder:
         return
     with _briefly_locked(parent / ".latest.lock"):
-        current = _pointer(parent)
-        if not current or (current["date"], current["finished"]) < (own["date"], own["finished"]):
-            write_json(parent / "latest", {"format_version": FORMAT_VERSION, **own})
+        current = _read_pointer(parent)
+        if not current or (current["date"], current["finished"]) < (new["date"], new["finished"]):
+            write_json(parent / "latest", {"format_version": FORMAT_VERSION, **new})
             events.emit("promoted", run=str(folder.root))
-        elif current["run"] != own["run"]:
+        elif current["run"] != new["run"]:
             events.note(
                 f"latest stays at {current['run']}, the run for {current['date']}, which is more recent."
             )
 
 
 def resolve_run(location: Location) -> RunFolder:
-    """A finished run, from its folder, a `latest` pointer, or the folder above either."""
+    """A finished run, given its folder, a `latest` pointer, or the folder that holds either."""
     if (location / "manifest.json").exists():
         return RunFolder(location)
     if promoted := promoted_run(location.parent if location.name == "latest" else location):
-        return check_kept(promoted)
+        return check_still_exists(promoted)
     if (location / "job.json").exists():
         raise JobError(f"The run in {location} has not finished. See: dimbal status {location}")
     runs = sorted(
@@ -69,13 +69,13 @@ def resolve_run(location: Location) -> RunFolder:
 
 
 def resolve_model(location: Location) -> Location:
-    """A model's folder, from itself or from anything that names its run."""
+    """A model's folder, given that folder or anything that `resolve_run` takes."""
     return location if (location / "model.json").exists() else resolve_run(location).root / "model"
 
 
 @contextmanager
 def _briefly_locked(lock: Location) -> Iterator[None]:
-    """A lock that outstays its time was left by a dead process."""
+    """A lock that is still there after `_LOCK_SECONDS` was left by a dead process, and is taken over."""
     deadline = time.monotonic() + _LOCK_SECONDS
     while not lock.create(b"") and time.monotonic() < deadline:
         time.sleep(0.1)
@@ -85,7 +85,7 @@ def _briefly_locked(lock: Location) -> Iterator[None]:
         lock.remove()
 
 
-def _pointer(parent: Location) -> dict[str, Any] | None:
+def _read_pointer(parent: Location) -> dict[str, Any] | None:
     if list((parent / "latest").stamps()) not in ([], [""]):
         raise JobError(
             f"{parent / 'latest'} is a folder, but that name is for the promotion pointer. Rename it."

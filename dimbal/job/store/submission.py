@@ -30,11 +30,11 @@ class Submission:
     @staticmethod
     def of(job: Job) -> Submission:
         listing = list_files(job.data.locations, parse_filters(job.data.filters))
-        # Input that may have changed unseen matches no earlier run, finished or not.
+        # If the listing cannot show changes to the input, no earlier run may be reused.
         of_input = listing.fingerprint if listing.shows_changes else uuid.uuid4().hex
-        # The date counts only through the values that it filled in.
-        decisive = {key: value for key, value in job.public().items() if key != "date"}
-        claim = Claim(_hash([decisive, of_input]), _hash(decisive))
+        # The date matters only where {date} is used, and those values are already filled in.
+        job_keys = {key: value for key, value in job.public().items() if key != "date"}
+        claim = Claim(_hash([job_keys, of_input]), _hash(job_keys))
         name = re.sub(r"[/\\]|^\.", "-", job.name)
         path = job.output.path.replace("{name}", name).replace("{fingerprint}", claim.fingerprint)
         if unknown := re.search(r"\{\w+\}", path):
@@ -42,7 +42,7 @@ class Submission:
                 f"output.path has {unknown[0]}, but knows only {{name}}, {{fingerprint}} and {{date}}."
             )
         root = Location(path, job.data.storage if job.output.storage is None else job.output.storage)
-        check_apart(job.data, root, "predictions/part-000000.parquet")
+        check_output_outside_input(job.data, root, "predictions/part-000000.parquet")
         return Submission(job, RunFolder(root), claim, listing.fingerprint, *size_and_first_file(job.data))
 
 
@@ -57,7 +57,7 @@ def size_and_first_file(data: Files) -> tuple[int, Location]:
     return sum(file.stamp.size for file in files if file.stamp), files[0].location
 
 
-def check_apart(data: Files, output: Location, part: str = "part-000000.parquet") -> None:
+def check_output_outside_input(data: Files, output: Location, part: str = "part-000000.parquet") -> None:
     """`part` is the name of a typical file below `output`."""
     for location in data.locations:
         if _would_read(location.url, (output / part).url):
@@ -67,7 +67,7 @@ def check_apart(data: Files, output: Location, part: str = "part-000000.parquet"
 
 
 def _would_read(source: str, file: str) -> bool:
-    """Whether `source`, as a path or as a glob, takes in the file. Hidden folders below it are skipped."""
+    """Whether `source`, as a path or as a glob, includes the file. Hidden folders below it are skipped."""
     from fsspec.utils import glob_translate
 
     folder, pattern = source, re.escape(source)

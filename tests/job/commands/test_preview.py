@@ -129,7 +129,7 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
         "  nearmiss+logistic: up to 140 rows",
     ]
     distances = 70 * 70 + 70 * 630 + 5 * (56 * 56 + 56 * 504)
-    assert lines[10] == f"Neighbour work: up to {distances:,} distances"
+    assert lines[10] == f"Distance computations: up to {distances:,}"
     assert re.fullmatch(r"Memory needed per worker: about 0\.\d\d GB of [\d.]+ GB", lines[11])
     assert [path.name for path in Path().iterdir()] == ["rows.parquet"]
 

@@ -77,8 +77,8 @@ def test_without_a_tag_or_a_time_no_finished_run_is_reused(server, job, client):
 def test_saved_fits_are_kept_only_if_a_change_would_show(server, job, tmp_path, headers):
     server.headers, job["output"]["path"] = headers, str(tmp_path)
     cut_short, again = (Submission.of(load_job(job, {})) for _ in range(2))
-    cut_short.folder.take(cut_short.claim, cut_short.job.public())
+    cut_short.folder.start_attempt(cut_short.claim, cut_short.job.public())
     (fit := cut_short.folder.work / "fits/0-0/model.json").write_bytes(b"{}")
     again.folder.check_free_for(again.claim)
-    again.folder.take(again.claim, again.job.public())
+    again.folder.start_attempt(again.claim, again.job.public())
     assert fit.exists() == bool(headers)

@@ -32,10 +32,10 @@ async def generate(output: Location, rows: int, seed: int = 0, fraud_rate: float
                 task("generate", _write, file, population, day, first, min(stop, first + _PART_ROWS))
             )
     frauds = await compute(tree_reduce("generate", sum, parts))
-    if (found := len(output.stamps())) < len(parts):
+    if (n_seen := len(output.stamps())) < len(parts):
         raise UnavailableError(
-            f"Only {found:,} of the {len(parts):,} files that the workers wrote are at {output}. Write to a "
-            "file system that they share with this machine, or to object storage."
+            f"Only {n_seen:,} of the {len(parts):,} files that the workers wrote are at {output}. Write to "
+            "a file system that they share with this machine, or to object storage."
         )
     (output / "_SUCCESS").write_bytes(b"")
     return frauds
