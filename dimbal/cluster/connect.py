@@ -36,7 +36,7 @@ _LOCAL_SETTINGS = {
 
 @contextmanager
 def connected(options: ClusterOptions, input_bytes: float = 0, client: Any = None) -> Iterator[Any]:
-    """Whatever this starts, it also stops. A `client` that is passed in is used and left open."""
+    """Yield a client, and stop whatever was started for it. A `client` that is passed in is left open."""
     with ExitStack() as stack:
         yield client or _client(options, input_bytes, stack)
 
@@ -59,7 +59,7 @@ def _new_client(cluster: Any, options: ClusterOptions, stack: ExitStack, securit
 
 
 def _close(client: Any) -> None:
-    with suppress(TimeoutError):  # A scheduler that does not answer would hide the error that says so.
+    with suppress(TimeoutError):  # Otherwise this would hide the error about a silent scheduler.
         client.close(timeout=_SECONDS_TO_CLOSE)
 
 
@@ -85,7 +85,7 @@ def _external_client(options: ClusterOptions, stack: ExitStack) -> Any:
 
 
 def _address_in(scheduler_file: str, seconds: float) -> str:
-    """Dask's own wait for this file has no limit."""
+    """Dask can read this file too, but would wait for it for ever."""
     deadline = time.monotonic() + seconds
     while True:
         try:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from dimbal import events
-from dimbal.cluster.dashboard_plugin import PAGE, JobBoard, until_seen
+from dimbal.cluster.dashboard_plugin import PAGE, JobsPlugin, wait_for_poll
 
 _SECONDS_BETWEEN_BATCHES = 0.3
 _SECONDS_FOR_LAST_BATCH = 3.0
@@ -21,14 +21,14 @@ _MOST_EVENTS_WAITING = 20_000
 @contextmanager
 def reporting_to_dashboard(client: Any) -> Iterator[str]:
     """Pass this thread's events to the scheduler. Yields the link to the page."""
-    relay = _Relay(client)
-    relay.start()
+    sender = _EventSender(client)
+    sender.start()
     try:
-        with events.listening(relay.hear):
+        with events.listening(sender.add):
             yield _link(client)
     finally:
-        relay.ended.set()
-        relay.join(_SECONDS_FOR_LAST_BATCH)
+        sender.ended.set()
+        sender.join(_SECONDS_FOR_LAST_BATCH)
 
 
 def _link(client: Any) -> str:
@@ -39,26 +39,26 @@ def _link(client: Any) -> str:
     return link.removesuffix("status") + PAGE if link.endswith("/status") else link
 
 
-class _Relay(threading.Thread):
-    """All talk with the scheduler happens here, where it can neither slow the job nor fail it."""
+class _EventSender(threading.Thread):
+    """Sends events from a thread of its own, so that the scheduler can neither slow the job nor fail it."""
 
     def __init__(self, client: Any) -> None:
         super().__init__(name="dimbal-dashboard", daemon=True)
         self._client, self._job = client, uuid.uuid4().hex
         self._waiting: deque[events.Event] = deque(maxlen=_MOST_EVENTS_WAITING)
-        self._progress: deque[events.Event] = deque(maxlen=1)  # It comes for every task; the last will do.
+        self._progress: deque[events.Event] = deque(maxlen=1)  # Only the latest is worth sending.
         self.ended = threading.Event()
 
-    def hear(self, event: events.Event) -> None:
+    def add(self, event: events.Event) -> None:
         (self._progress if event["event"] == "progress" else self._waiting).append(event)
 
     def run(self) -> None:
         try:
-            self._client.register_plugin(JobBoard())
+            self._client.register_plugin(JobsPlugin())
             while not self.ended.wait(_SECONDS_BETWEEN_BATCHES):
                 self._send()
             self._send()
-            self._client.run_on_scheduler(until_seen)
+            self._client.run_on_scheduler(wait_for_poll)
         except Exception as error:
             logging.getLogger(__name__).info("The dashboard will not follow this job: %r", error)
 

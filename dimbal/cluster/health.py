@@ -13,9 +13,9 @@ from typing import Any
 from dask.utils import key_split
 
 from dimbal import __version__, events
-from dimbal.cluster.history import leaving_no_history
 from dimbal.cluster.options import ClusterOptions, local_processes
 from dimbal.engine.backends import Backend, Cluster, Threads
+from dimbal.engine.distributed_internals import forget_finished_groups, in_shared_span
 from dimbal.engine.memory import check_smallest_limit, gigabytes
 from dimbal.errors import DimbalError, LostScheduler, UnavailableError
 from dimbal.storage import Location
@@ -30,7 +30,7 @@ def working_on(
     needed: Sequence[Location],
     interrupt: Callable[[], None] = lambda: None,
 ) -> Iterator[Backend]:
-    """For a command with nothing to show on a dashboard: unless a cluster is asked for, threads will do."""
+    """For a command that has no dashboard page: threads, unless a cluster is asked for or needed."""
     if options == ClusterOptions() and not options.is_external and local_processes(input_bytes) == 1:
         yield Threads()
         return
@@ -48,12 +48,13 @@ def supervised(
     interrupt: Callable[[], None] = lambda: None,
 ) -> Iterator[Cluster]:
     """Wait for workers that can do the job. `interrupt` is called often, and may raise to stop it."""
-    watch = _Watch(client, options, needed, interrupt)
-    with _explaining_losses(watch.backend), leaving_no_history(watch.backend):
-        watch.check_workers(options.min_workers)
-        _check_version("The scheduler", watch.backend.ask(lambda: _scheduler_version(client)))
-        check_smallest_limit(watch.backend.capacity().worker_memory)
-        yield watch.backend
+    supervisor = _Supervisor(client, options, needed, interrupt)
+    with _explaining_losses(supervisor.backend), in_shared_span():
+        supervisor.check_workers(options.min_workers)
+        _check_version("The scheduler", supervisor.backend.ask(lambda: _scheduler_version(client)))
+        check_smallest_limit(supervisor.backend.capacity().worker_memory)
+        yield supervisor.backend
+        supervisor.backend.ask(lambda: client.run_on_scheduler(forget_finished_groups))
 
 
 @contextmanager
@@ -76,7 +77,7 @@ def _explaining_losses(cluster: Cluster) -> Iterator[None]:
         raise
 
 
-class _Watch:
+class _Supervisor:
     """Called while a graph runs. Makes sure that there are workers, and checks each new one."""
 
     def __init__(
@@ -111,7 +112,7 @@ class _Watch:
                     )
 
     def _on_workers(self, workers: set[str], *call: Any) -> dict[str, Any]:
-        """Results and errors, but for those of workers that died meanwhile."""
+        """Each worker's result or error, leaving out the workers that died meanwhile."""
         run = partial(self._client.run, *call, workers=list(workers), on_error="return")
         answers = self.backend.ask(run)
         return {worker: answer for worker, answer in answers.items() if not isinstance(answer, OSError)}
@@ -136,8 +137,8 @@ class _Watch:
         if client.status != "running":
             raise LostScheduler()
         try:
-            return set(client.sync(client.scheduler.ncores, callback_timeout=self._options.timeout))
-        except OSError:  # A time-out is one too.
+            return set(client.nthreads(callback_timeout=self._options.timeout))
+        except OSError:  # This includes TimeoutError.
             raise LostScheduler() from None
 
 

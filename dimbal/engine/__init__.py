@@ -5,8 +5,8 @@ Algorithms use only the names here. `call`, `task`, `visit` and `tree_reduce` de
 """
 
 from dimbal.engine import memory
-from dimbal.engine.backends import Capacity
 from dimbal.engine.lazy import Constant, Lazy, call, identity, task, tree_reduce, visit
+from dimbal.engine.memory import Capacity
 from dimbal.engine.reservations import fits_in_memory, reserve_memory
 from dimbal.engine.resources import task_cache
 from dimbal.engine.rounds import Algorithm, Once, capacity, compute, in_step, persist, run, together

@@ -2,15 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
-from importlib.machinery import PathFinder
-from importlib.util import find_spec, module_from_spec
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
@@ -18,35 +13,24 @@ import dask.local
 import dask.system
 import dask.threaded
 
+from dimbal.engine.distributed_internals import WorkerStatus, process_memory, start_on_loop, worker_statuses
 from dimbal.engine.graph import to_graph
 from dimbal.engine.lazy import Constant, Lazy, Persisted
+from dimbal.engine.memory import Capacity
 from dimbal.engine.watchdog import Watchdog
 
 _WATCH_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Capacity:
-    """What the workers offer. Results may depend on it only where the docs say so."""
-
-    workers: int
-    threads: int  # over all workers
-    worker_memory: int  # bytes, of the smallest worker
-
-    @property
-    def memory(self) -> int:
-        return self.workers * self.worker_memory
-
-
 class Backend(Protocol):
     def execute(self, values: Sequence[Lazy[Any]], fetch: Sequence[bool]) -> list[Any]:
-        """Compute the values in one graph. Fetched ones come back as they are, the others as `Lazy`."""
+        """Compute the values in one graph. Where `fetch` is false, persist the value and return a `Lazy`."""
 
     def capacity(self) -> Capacity: ...
 
 
 class Threads:
-    """Dask's thread pool, or the calling thread for work too small to share out."""
+    """Dask's thread pool, or the calling thread for work too small to divide."""
 
     def __init__(self, parallel: bool = True) -> None:
         self._get = dask.threaded.get if parallel else dask.local.get_sync
@@ -64,7 +48,7 @@ class Cluster:
 
     def __init__(self, client: Any, watch: Callable[[int, int], None] = lambda done, total: None) -> None:
         self.client = client
-        self.last_capacity = Capacity(1, 1, process_memory())  # as of the last time that there were workers
+        self.last_capacity = Capacity(1, 1, process_memory())  # from the last time that it had workers
         self._watch, self._watchdog = watch, Watchdog(self)
 
     def execute(self, values: Sequence[Lazy[Any]], fetch: Sequence[bool]) -> list[Any]:
@@ -79,20 +63,17 @@ class Cluster:
         self.workers()
         return self.last_capacity
 
-    def workers(self) -> dict[str, Any]:
-        """What the scheduler knows of each, by address."""
-        workers = self.ask(lambda: self.client.scheduler.identity(n_workers=-1))["workers"]
+    def workers(self) -> dict[str, WorkerStatus]:
+        workers = self.ask(lambda: worker_statuses(self.client))
         if workers:
-            self.last_capacity = Capacity(
-                workers=len(workers),
-                threads=sum(worker["nthreads"] for worker in workers.values()),
-                worker_memory=min(worker["memory_limit"] or process_memory() for worker in workers.values()),
-            )
+            threads = sum(worker.threads for worker in workers.values())
+            least_memory = min(worker.memory_limit for worker in workers.values())
+            self.last_capacity = Capacity(len(workers), threads, least_memory)
         return workers
 
     def watch(self, done: int, total: int) -> None:
         self._watch(done, total)
-        self._watchdog.look()
+        self._watchdog.check()
 
     def _wait(self, futures: list[Any]) -> None:
         finished: SimpleQueue[Any] = SimpleQueue()
@@ -109,12 +90,12 @@ class Cluster:
                     future.result()
 
     def ask(self, question: Callable[[], Awaitable[Any]]) -> Any:
-        """The client's blocking calls have no time limit, and would leave `watch` no way to end them."""
+        """Await a call to the client, calling `watch` meanwhile. A blocking call could not be interrupted."""
 
         async def ask() -> Any:
             return await question()
 
-        answer = asyncio.run_coroutine_threadsafe(ask(), self.client.loop.asyncio_loop)
+        answer = start_on_loop(self.client, ask())
         try:
             while not wait([answer], _WATCH_SECONDS).done:
                 self.watch(0, 1)
@@ -131,16 +112,3 @@ def ambient_backend() -> Backend:
         except ValueError:
             pass
     return Threads()
-
-
-@cache
-def process_memory() -> int:
-    """`distributed.system.MEMORY_LIMIT`: the least of the machine's, the cgroup's and this process's limit.
-
-    That module is loaded alone, because importing its package would add 0.2 s to work on threads.
-    """
-    package: Any = find_spec("distributed")
-    spec: Any = PathFinder.find_spec("distributed.system", package.submodule_search_locations)
-    module = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module.MEMORY_LIMIT

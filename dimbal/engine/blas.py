@@ -1,4 +1,4 @@
-"""BLAS on one thread while algorithms run: Dask's threads already fill the cores, and more only fight."""
+"""BLAS on one thread while algorithms run: Dask's threads already fill the cores, and more would compete."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 
 class _OneThread:
-    """Runs may overlap, and only the first to start sees the user's own limits."""
+    """Runs may overlap, and only the first to start can record the user's limits."""
 
     def __init__(self) -> None:
         self._lock, self._runs = threading.Lock(), 0

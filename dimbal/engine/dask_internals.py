@@ -1,4 +1,4 @@
-"""Every use of a part of Dask that has no public equivalent. Each has a test against the installed Dask."""
+"""Every use of what Dask's task classes do not document, so that a new release can break only this module."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ from dimbal.events import current_stage
 
 
 class Graph(dict[Hashable, Any]):
-    """Carries its own name, or Dask would hash every task and all the data in it to find one."""
+    """A graph with a random token. To find a plain dict's token, Dask hashes every task and all its data."""
 
     def __init__(self, tasks: Iterable[tuple[Hashable, Any]] = ()) -> None:
         super().__init__(tasks)
@@ -33,7 +33,7 @@ def to_graph(
 ) -> tuple[Graph, list[Hashable]]:
     """A Dask graph, and the key of each value in it. Fewer threads get fewer, longer tasks."""
     builder = _GraphBuilder()
-    keys = [builder.own_key(value) for value in values]
+    keys = [builder.result_key(value) for value in values]
     return builder.finish(keys, n_threads), keys
 
 
@@ -43,10 +43,10 @@ class _GraphBuilder:
         self.specs: dict[Lazy[Any], Any] = {}
         self.ready: set[Hashable] = set()
         self.visits: dict[Hashable, tuple[Hashable, list[Task]]] = {}
-        self.foreign: dict[int, Mapping[Hashable, Any]] = {}
+        self.user_graphs: dict[int, Mapping[Hashable, Any]] = {}
         self.count = 0
 
-    def own_key(self, value: Lazy[Any]) -> Hashable:
+    def result_key(self, value: Lazy[Any]) -> Hashable:
         spec = self.spec(value)
         if isinstance(value, Call) and isinstance(spec, TaskRef):
             return spec.key
@@ -59,11 +59,12 @@ class _GraphBuilder:
         if join_visits(self.graph, self.ready, [key for key, _ in self.visits.values()]):
             fuse_chains(self.graph, self.ready, results)
         batch_sources(self.graph, self.ready, results, n_threads)
-        for graph in self.foreign.values():
+        for graph in self.user_graphs.values():
             self.graph.update(graph)
         return self.graph
 
     def spec(self, value: Any) -> Any:
+        """What stands for a value among the arguments of a Dask task."""
         if isinstance(value, list) and any(isinstance(item, Lazy) for item in value):
             return List(*map(self.spec, value))
         if not isinstance(value, Lazy):
@@ -83,7 +84,7 @@ class _GraphBuilder:
                 self.ready.add(value.future.key)
                 return value.future
             case DaskPartition():
-                self.foreign[id(value.graph)] = value.graph
+                self.user_graphs[id(value.graph)] = value.graph
                 return TaskRef(value.key)
         assert isinstance(value, Call)
         args = [self.spec(arg) for arg in value.args]
@@ -94,10 +95,11 @@ class _GraphBuilder:
         return self.add(value.name, value.function, *args, is_source=value.is_source)
 
     def share(self, name: str, work: Task) -> Task | None:
+        """Add a visit to its block's task, and return what picks out its result. None if it cannot share."""
         block: Any = work
         while isinstance(block, Task) and block.args:
             block = block.args[0]
-        # Work that waits for anything besides its block might be waiting for this very task.
+        # A visit with other dependencies cannot share, since they might depend on the shared task.
         if not isinstance(block, TaskRef) or not work.dependencies - {block.key} <= self.ready:
             return None
         if block.key not in self.visits:
@@ -108,7 +110,7 @@ class _GraphBuilder:
 
     def add(self, name: str, function: Callable[..., Any], *args: Any, is_source: bool = False) -> TaskRef:
         key = self.new_key(name)
-        # One that waits for other work must not queue too, or that work's results would pile up.
+        # A source with dependencies must not be queued, or their results would pile up.
         queues = is_source and Task(key, function, *args).dependencies <= self.ready
         self.graph[key] = new_task(key, function, *args, is_source=queues)
         return TaskRef(key)

@@ -14,14 +14,14 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Lazy(Generic[T_co]):
-    """A value that a graph can produce."""
+    """A value that is not computed yet. Pass it to `call`, `task` or `visit`, or await `compute` for it."""
 
     def as_task(self, name: str) -> Lazy[T_co]:
         """The same value, computed once per graph even if it came from `call`."""
         return self
 
     def without_features(self) -> Lazy[T_co]:
-        """The same steps, applied to a block that was read without its features, if its source offers one."""
+        """The same value from a block that was read without its features, if its source can do that."""
         return self
 
 
@@ -50,7 +50,10 @@ class Call(Lazy[T]):
 
 @dataclass(eq=False)
 class Constant(Lazy[T]):
-    """A value in this process. A graph carries it once, however many tasks use it."""
+    """A value that the driver has. Wrap a large argument in it, so that it is sent once for all tasks.
+
+    A plain argument is pickled with every task that takes it. The function receives the bare value.
+    """
 
     value: T
 
@@ -71,7 +74,11 @@ class DaskPartition(Lazy[T]):
 
 
 def call(function: Callable[..., T], *args: Any) -> Lazy[T]:
-    """Cheap work, which is repeated inside every task that uses its result."""
+    """`function(*args)`, run inside each task that uses its result.
+
+    Use it for cheap steps, such as masking or scaling a block: they add no task and hold no memory.
+    Use `task` where repeating the work would cost more than holding its result.
+    """
     return Call(function, args)
 
 
@@ -82,23 +89,34 @@ def task(
     is_source: bool = False,
     featureless: Lazy[T] | None = None,
 ) -> Lazy[T]:
-    """Work that runs once per graph. The dashboard shows its name, after that of the job's stage.
+    """`function(*args)` as a Dask task, which runs once in each round that needs it.
 
-    A source makes a large result from small arguments, as reading a block does, so Dask queues it until a
-    worker is free. `featureless` is the same block, read without its features.
+    Use it for costly work, or work with several inputs. To keep the result for later rounds, `persist` it.
+    The dashboard shows `name`, after the name of the job's stage.
+
+    Only readers need the keywords. A source makes a large result from small arguments, so Dask holds it back
+    until a worker is free. `featureless` is the same block, read without its features.
     """
     return Call(function, args, name, is_source=is_source, featureless=featureless)
 
 
 def visit(name: str, function: Callable[..., T], block: Lazy[Any], *args: Any) -> Lazy[T]:
-    """Work on a block. All visits to one block in a graph run as one task, so one pass serves every fold."""
+    """`function(block, *args)`, in one task with all the other visits to that block in the round.
+
+    Use it for work on one block that gives a small result: the block is then read once for every fold, and
+    never moves between workers. `Table.reduce` makes a visit to each block for you.
+    """
     return Call(function, (block, *args), name, shares_task=True)
 
 
 def tree_reduce(
     name: str, combine: Callable[[list[T]], T], parts: Sequence[Lazy[T]], width: int = 16
 ) -> Lazy[T]:
-    """Combine neighbouring parts, `width` at a time and always in the same order, until one is left."""
+    """One value from many: `combine` is given lists of up to `width` neighbouring values, until one is left.
+
+    Use it to merge the results of blocks on the workers, so that the driver receives only one. `combine`
+    must accept its own results. The order is fixed, so a sum of floats is the same on any cluster.
+    """
     level = [part.as_task(name) for part in parts]
     while len(level) > width:
         level = [task(f"{name}-merge", combine, level[i : i + width]) for i in range(0, len(level), width)]
@@ -106,6 +124,7 @@ def tree_reduce(
 
 
 def identity(value: T) -> T:
+    """For a `task` or `visit` that only passes its argument on."""
     return value
 
 

@@ -1,18 +1,15 @@
 """The memory policy: what a worker's memory is used for, and how much a piece of work needs.
 
 Python and the libraries take `AT_REST`. The four shares below divide the rest, and add up to 1.
-The first three are data that a worker can spill to disk, or that is read again if it does not fit.
+Data in the first three can be spilled to disk, or is read again if it does not fit.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 from dimbal.errors import JobError
-
-if TYPE_CHECKING:
-    from dimbal.engine.backends import Capacity
 
 AT_REST = 300_000_000  # bytes
 
@@ -22,7 +19,7 @@ UNDERSAMPLED = 0.06  # the rows that undersampling leaves, of all folds
 # The rest is the current stage's: a second copy of the input while splitting, the searches, or the fits.
 WORK = 1 - TABLE - SCORES - UNDERSAMPLED
 
-ONE_INPUT = TABLE / 10  # Every step of a library pipeline, in every fold, may keep its own input.
+ONE_INPUT = TABLE / 10  # Every step of a library pipeline, in every fold, may persist its own input.
 ONE_SEARCH_SIDE = WORK / 8  # A search has queries and references, and several folds search at once.
 
 ONE_FIT = 0.6  # of a worker's whole limit, for a fit that runs alone: Dask spills the rest to make room
@@ -35,9 +32,22 @@ _BLOCKS_PER_THREAD = 5
 _WORK_BYTES_PER_ROW = 300  # of a block: row numbers, folds and scores, however few the columns
 
 
-def room(have: Capacity, share: float) -> int:
-    """Bytes that a share comes to, over all workers."""
-    return int(share * have.workers * max(have.worker_memory - AT_REST, 0))
+@dataclass(frozen=True)
+class Capacity:
+    """What the workers offer. Results may depend on it only where the docs say so."""
+
+    workers: int
+    threads: int  # over all workers
+    worker_memory: int  # bytes, of the smallest worker
+
+    @property
+    def memory(self) -> int:
+        return self.workers * self.worker_memory
+
+
+def room(capacity: Capacity, share: float) -> int:
+    """The bytes in a share, summed over all workers."""
+    return int(share * capacity.workers * max(capacity.worker_memory - AT_REST, 0))
 
 
 def block_work(n_rows: int, bytes_per_row: int) -> int:
@@ -46,13 +56,14 @@ def block_work(n_rows: int, bytes_per_row: int) -> int:
 
 
 def limit_needed(
-    have: Capacity, n_blocks: int, thread_bytes: int, fit_bytes: int = 0, libraries: Iterable[str] = ()
+    capacity: Capacity, n_blocks: int, thread_bytes: int, fit_bytes: int = 0, libraries: Iterable[str] = ()
 ) -> int:
     """The smallest memory limit that suffices for a worker, rounded up to 10 MB.
 
-    Work on blocks must not pause it. A fit may, but must not get it restarted.
+    Work on blocks must stay below the level at which Dask pauses a worker, and a fit below that at which
+    Dask restarts it.
     """
-    threads = min(-(-have.threads // have.workers), n_blocks)
+    threads = min(-(-capacity.threads // capacity.workers), n_blocks)
     busy = AT_REST + _COMPILER + sum(_LIBRARIES[name] for name in set(libraries)) + threads * thread_bytes
     limit = max(busy / _PAUSE, (busy + fit_bytes) / _RESTART, fit_bytes / ONE_FIT)
     return int(-(-limit // 10**7)) * 10**7

@@ -6,31 +6,34 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from dimbal.engine import memory
-from dimbal.engine.backends import Capacity
-from dimbal.engine.lazy import Constant
-from dimbal.engine.rounds import capacity, compute, current_run, skip_round
+from dimbal.engine.memory import Capacity
+from dimbal.engine.rounds import capacity, current_run, skip_round
 
 _SPARE_BYTES_PER_THREAD = 2**27
 
 
 def fits_in_memory(n_bytes: float, share: float = memory.TABLE) -> bool:
+    """Whether this many bytes fit in a share of the workers' memory. Ask before you `persist` much data."""
     return n_bytes <= memory.room(capacity(), share)
 
 
 @asynccontextmanager
 async def reserve_memory(size: int) -> AsyncIterator[Callable[[], Awaitable[int]]]:
-    """Wait until the workers have room for `size` more bytes, and hold that room.
+    """An `async with` block that starts once a worker has room for `size` more bytes, and holds that room.
 
-    Without this, fits that run together would all load their rows in the same round. The function that it
-    gives tells how many of one worker's threads the fit may use.
+    Use it around a fit that gathers its rows on one worker. Otherwise all the fits that run `together` would
+    load their rows in the same round. A fit that is alone never waits. Do not nest reservations: the inner
+    one could wait for the outer one for ever.
+
+    It yields a function. Await that to learn how many of a worker's threads the fit may use.
     """
-    reserved, room = current_run.get().reservations, capacity()
-    while reserved and not _fits([*reserved, size], room):
+    reserved, cluster = current_run.get().reservations, capacity()
+    while reserved and not _fits([*reserved, size], cluster):
         await skip_round()
 
     async def thread_share() -> int:
-        await compute(Constant(None))  # One round lets the fits that start with this one reserve too.
-        return max(1, room.threads // max(room.workers, len(reserved)))
+        await skip_round()  # One round lets the fits that start with this one reserve too.
+        return max(1, cluster.threads // max(cluster.workers, len(reserved)))
 
     reserved.append(size)
     try:
@@ -39,11 +42,11 @@ async def reserve_memory(size: int) -> AsyncIterator[Callable[[], Awaitable[int]
         reserved.remove(size)
 
 
-def _fits(sizes: list[int], room: Capacity) -> bool:
-    """Many small fits may run at once, which saves rounds. Large ones run one to a thread, or fewer."""
-    for_fits = memory.room(room, memory.WORK)
-    if sum(sizes) <= min(_SPARE_BYTES_PER_THREAD * room.threads, for_fits / 4):
+def _fits(sizes: list[int], cluster: Capacity) -> bool:
+    """Many small fits may run at once, which saves rounds. Large ones need a thread each, and must fit."""
+    for_fits = memory.room(cluster, memory.WORK)
+    if sum(sizes) <= min(_SPARE_BYTES_PER_THREAD * cluster.threads, for_fits / 4):
         return True
-    to_a_worker = min(len(sizes), room.threads // room.workers)  # Dask may put this many together.
-    crowded = to_a_worker > 1 and sum(sorted(sizes)[-to_a_worker:]) > for_fits / room.workers
-    return len(sizes) <= room.threads and not crowded
+    per_worker = min(len(sizes), cluster.threads // cluster.workers)  # Dask may put this many on one.
+    crowded = per_worker > 1 and sum(sorted(sizes)[-per_worker:]) > for_fits / cluster.workers
+    return len(sizes) <= cluster.threads and not crowded

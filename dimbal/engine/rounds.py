@@ -16,14 +16,15 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
-from dimbal.engine.backends import Backend, Capacity, Threads
+from dimbal.engine.backends import Backend, Threads
 from dimbal.engine.blas import one_blas_thread
 from dimbal.engine.lazy import Lazy
+from dimbal.engine.memory import Capacity
 from dimbal.errors import UnavailableError
 
 T = TypeVar("T")
-Algorithm = Coroutine[Any, Any, T]
-_Requests = list[tuple[Lazy[Any], bool]]
+Algorithm = Coroutine[Any, Any, T]  # what calling an `async def` that awaits the engine's verbs returns
+_Requests = list[tuple[Lazy[Any], bool]]  # each value, and whether to bring it to the driver
 
 
 @dataclass
@@ -41,7 +42,10 @@ current_run: ContextVar[RunState] = ContextVar("run")
 
 
 def run(algorithm: Algorithm[T], on: Backend | None = None) -> T:
-    """Drive an algorithm to its result, by default in the calling thread."""
+    """Run an algorithm to its result on a back end, by default in the calling thread.
+
+    Use it only where plain code starts an algorithm. Inside an algorithm, await the other one instead.
+    """
     on = on or Threads(parallel=False)
     token = current_run.set(state := RunState(on))
     try:
@@ -67,7 +71,11 @@ async def compute(values: Lazy[T]) -> T: ...
 @overload
 async def compute(values: Iterable[Lazy[T]]) -> list[T]: ...
 async def compute(values: Any) -> Any:
-    """Bring a small value, or several, to the driver."""
+    """Compute a lazy value, or several, and bring the result to the driver.
+
+    Use it for small results, such as sums and counts. Each `await` takes a round, which is usually a pass
+    over the data, so ask in one list for values that do not depend on each other.
+    """
     return await _request(values, fetch=True)
 
 
@@ -76,22 +84,29 @@ async def persist(values: Lazy[T]) -> Lazy[T]: ...
 @overload
 async def persist(values: Iterable[Lazy[T]]) -> list[Lazy[T]]: ...
 async def persist(values: Any) -> Any:
-    """Compute a value, or several, and leave it on the workers for as long as the result is referred to."""
+    """Compute a lazy value, or several, and leave the result on the workers. Return a `Lazy` for each.
+
+    Use it for large or costly results that later rounds need. Their memory is freed when nothing refers to
+    the returned values. If a worker dies, Dask computes them again.
+    """
     return await _request(values, fetch=False)
 
 
 @types.coroutine
 def together(algorithms: Iterable[Algorithm[T]]) -> Generator[_Requests, list[Any], list[T]]:
-    """The results of several algorithms that share their rounds.
+    """Await this to run several algorithms in shared rounds. It returns their results, in order.
 
-    A task's error is raised in each algorithm that awaited the task. If one lets an error out, all stop.
+    Use it in place of a loop that awaits independent work, as for each class or fold: the passes are then
+    those of the longest algorithm, not the sum of all.
+
+    A task's error is raised in each algorithm that awaited the task. If one does not catch it, all stop.
     """
     group = _Group(list(algorithms))
     try:
         for index, algorithm in enumerate(group.algorithms):
             group.resume(index, algorithm.send, None)
-        while group.asked:
-            yield from group.play_round()
+        while group.awaited:
+            yield from group.run_round()
         return group.results
     finally:
         for algorithm in group.algorithms:
@@ -102,60 +117,62 @@ class _Group:
     def __init__(self, algorithms: list[Algorithm[Any]]) -> None:
         self.algorithms = algorithms
         self.results: list[Any] = [None] * len(algorithms)
-        self.asked: dict[int, _Requests] = {}  # by the algorithms that are not finished
+        self.awaited: dict[int, _Requests] = {}  # what each unfinished algorithm awaits
 
     def resume(self, index: int, method: Callable[[Any], _Requests], reply: Any) -> None:
         try:
-            self.asked[index] = method(reply)
+            self.awaited[index] = method(reply)
         except StopIteration as finished:
             self.results[index] = finished.value
-            self.asked.pop(index, None)
+            self.awaited.pop(index, None)
 
-    def play_round(self) -> Generator[_Requests, list[Any], None]:
-        """A failed graph does not say whose task failed, so its parts are asked for again to find out."""
-        error = yield from self._serve(list(self.asked))
+    def run_round(self) -> Generator[_Requests, list[Any], None]:
+        """A failed graph does not say whose task failed, so halves of it are run again to find out."""
+        error = yield from self._serve(list(self.awaited))
         if error is None:
             return
-        askers = [index for index, requests in self.asked.items() if requests]
-        if len(askers) == 1 or _is_outage(error):
-            for index in askers:
+        waiting = [index for index, requests in self.awaited.items() if requests]
+        if len(waiting) == 1 or _is_outage(error):
+            for index in waiting:
                 self.resume(index, self.algorithms[index].throw, error)
             return
-        # Bad data usually fails them all, and then the first is enough to try.
-        parts, has_recurred = [askers[1:], askers[:1]], False
+        # Bad data usually fails every algorithm, so try the first one alone.
+        parts, has_recurred = [waiting[1:], waiting[:1]], False
         while parts:
             part = parts.pop()
-            if (own_error := (yield from self._serve(part))) is None:
+            if (part_error := (yield from self._serve(part))) is None:
                 continue
             if len(part) > 1:
                 parts += [part[len(part) // 2 :], part[: len(part) // 2]]
             else:
                 has_recurred = True
-                self.resume(part[0], self.algorithms[part[0]].throw, own_error)
+                self.resume(part[0], self.algorithms[part[0]].throw, part_error)
         if not has_recurred:
             raise error
 
     def _serve(self, indexes: list[int]) -> Generator[_Requests, list[Any], Exception | None]:
-        """Answer some of the algorithms from one graph, or else return its error."""
+        """Run one graph for some of the algorithms, and resume them. If it fails, return its error."""
         try:
-            answers = iter((yield [request for index in indexes for request in self.asked[index]]))
+            answers = iter((yield [request for index in indexes for request in self.awaited[index]]))
         except Exception as error:
             return error
         for index in indexes:
-            self.resume(index, self.algorithms[index].send, [next(answers) for _ in self.asked[index]])
+            self.resume(index, self.algorithms[index].send, [next(answers) for _ in self.awaited[index]])
         return None
 
 
 def _is_outage(error: Exception) -> bool:
-    """Whether the cluster or the storage failed, as with dying workers. Asking again would only take long."""
+    """Whether the cluster or the storage failed, as with dying workers. Running again would only waste time."""
     is_from_dask = type(error).__module__.startswith("distributed.")
     return is_from_dask or isinstance(error, UnavailableError | CancelledError)
 
 
 class Once:
-    """Lets algorithms that run together do a piece of work once between them.
+    """Does a piece of work once for all the algorithms that ask for it.
 
-    If the work fails or is stopped, the next one that waits for it does it, as it would alone.
+    Use it when algorithms that run `together` may need the same result, such as a class's neighbours. Give
+    them one `Once`, and let each `await once(key, lambda: work(...))`. The first does the work and the
+    others wait. If it fails or is stopped, the next one tries.
     """
 
     def __init__(self) -> None:
@@ -176,7 +193,11 @@ class Once:
 
 @asynccontextmanager
 async def in_step(section: Hashable) -> AsyncIterator[None]:
-    """Algorithms that are in a section at once leave it together, and so share the passes after it."""
+    """An `async with` block that algorithms leave in the same round, once the slowest has finished it.
+
+    Use it around cheap rounds, of a number that varies, that come before full passes. Algorithms that name
+    the same `section` then start those passes together, and share them. One that raises leaves at once.
+    """
     state = current_run.get()
     state.in_step[section] += 1
     try:
@@ -189,7 +210,11 @@ async def in_step(section: Hashable) -> AsyncIterator[None]:
 
 
 def capacity() -> Capacity:
-    """What the workers of the calling algorithm offer."""
+    """The workers, threads and memory that the calling algorithm runs on.
+
+    Use it to decide how to divide work, never what the result is. On a cluster it asks the scheduler, so
+    call it once rather than in a loop.
+    """
     return current_run.get().backend.capacity()
 
 

@@ -1,4 +1,4 @@
-"""Ends a wait for workers that have run out of memory. Dask itself would wait for ever."""
+"""Raises an error when the workers have run out of memory. Dask itself would wait for ever."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import platform
 import time
 from typing import TYPE_CHECKING, Any
 
+from dimbal.engine.distributed_internals import WorkerStatus, memory_restarts
 from dimbal.engine.memory import gigabytes
 from dimbal.errors import UnavailableError
 
@@ -15,9 +16,8 @@ if TYPE_CHECKING:
     from dimbal.engine.backends import Cluster
 
 _STALL_SECONDS = 15
-_WORKERS_PER_SECOND = 50  # A look costs the scheduler time for each worker, so large clusters get fewer.
+_WORKERS_PER_SECOND = 50  # A check costs the scheduler time for each worker, so large clusters get fewer.
 _RESTARTS_PER_WORKER = 2
-_WAITING = {"waiting", "ready", "constrained"}  # Dask's states for a task that a worker has yet to run
 
 
 class Watchdog:
@@ -27,46 +27,43 @@ class Watchdog:
         self.note_progress()
 
     def note_progress(self) -> None:
-        self._next_look = time.monotonic() + 0.5
+        self._next_check = time.monotonic() + 0.5
         self._activity: Any = None
         self._active_at = time.monotonic()
         self._earlier_restarts: set[float] | None = None
 
-    def look(self) -> None:
+    def check(self) -> None:
         """Raise if workers stay paused or keep being restarted. Cheap to call often."""
-        if time.monotonic() < self._next_look:
+        if time.monotonic() < self._next_check:
             return
-        self._next_look = math.inf  # Asking calls this method while it waits.
+        self._next_check = math.inf  # `Cluster.ask` calls this method again while it waits.
         try:
             workers = self._cluster.workers()
             self._n_workers = max(self._n_workers, len(workers))
             self._check_pauses(workers)
             self._check_restarts()
         finally:
-            self._next_look = time.monotonic() + max(0.5, self._n_workers / _WORKERS_PER_SECOND)
+            self._next_check = time.monotonic() + max(0.5, self._n_workers / _WORKERS_PER_SECOND)
 
-    def _check_pauses(self, workers: dict[str, Any]) -> None:
-        paused = [address for address, worker in workers.items() if worker["status"] == "paused"]
+    def _check_pauses(self, workers: dict[str, WorkerStatus]) -> None:
+        paused = {address: worker for address, worker in workers.items() if worker.is_paused}
         if paused:
-            self._ask(lambda: self._client.run(_release_freed_memory, workers=paused, on_error="ignore"))
-        metrics = {address: worker["metrics"] for address, worker in workers.items()}
-        tasks = {address: own.get("task_counts", {}) for address, own in metrics.items()}
-        needed = paused if len(paused) == len(workers) else [a for a in paused if _WAITING & tasks[a].keys()]
-        activity = tasks, [own.get("spilled_bytes") for own in metrics.values()]
-        if not needed or activity != self._activity or any("executing" in own for own in tasks.values()):
+            self._ask(lambda: self._client.run(_release_freed_memory, workers=[*paused], on_error="ignore"))
+        needed = [
+            worker for worker in paused.values() if worker.has_waiting_tasks or len(paused) == len(workers)
+        ]
+        activity = {address: worker.activity for address, worker in workers.items()}
+        if not needed or activity != self._activity or any(one.is_executing for one in workers.values()):
             self._activity, self._active_at = activity, time.monotonic()
         elif time.monotonic() - self._active_at > _STALL_SECONDS:
-            raise _out_of_memory(
-                f"{len(paused)} of {len(workers)} workers stay paused for lack of memory",
-                used=metrics[needed[0]]["memory"],
-                limit=workers[needed[0]]["memory_limit"],
-            )
+            what = f"{len(paused)} of {len(workers)} workers stay paused for lack of memory"
+            raise _out_of_memory(what, needed[0].memory, needed[0].memory_limit)
 
     def _check_restarts(self) -> None:
-        events = dict(self._ask(lambda: self._client.scheduler.events(topic="worker-restart-memory")))
+        restarts = self._ask(lambda: memory_restarts(self._client))
         if self._earlier_restarts is None:
-            self._earlier_restarts = set(events)
-        sizes = [event["rss"] for at, event in events.items() if at not in self._earlier_restarts]
+            self._earlier_restarts = set(restarts)
+        sizes = [size for at, size in restarts.items() if at not in self._earlier_restarts]
         if len(sizes) > _RESTARTS_PER_WORKER * self._n_workers:
             raise _out_of_memory(
                 f"Workers were restarted {len(sizes)} times in one step for lack of memory",

@@ -1,6 +1,6 @@
 """Runs XGBoost on every worker at once, each with a share of the blocks.
 
-Dask cannot mend this by recomputing one task: the workers talk to each other. So a loss starts it over.
+The workers talk to each other, so Dask cannot recompute just one task. If a worker is lost, all start again.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 import xgboost
-from distributed import get_worker, wait
+from distributed import wait
 
 from dimbal.engine import Lazy
 from dimbal.engine.backends import Cluster
@@ -26,37 +26,38 @@ _ATTEMPTS = 3
 _PATIENCE_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other
 _POLL_SECONDS = 0.5
 
-_trackers: dict[str, Any] = {}  # on the first worker, which the others are sure to be able to reach
+_trackers: dict[str, Any] = {}  # on the first worker, which all the others can reach
 
 
 def on_every_worker(
     name: str,
     fewest: int,
-    grow: Callable[..., bytes],
+    train: Callable[..., bytes],
     blocks: Sequence[Lazy[Block]],
     *args: Any,
+    patience: float = _PATIENCE_SECONDS,
 ) -> bytes:
-    """The first worker's result of `grow(its blocks, *args, its threads)`. Blocks the driver meanwhile.
+    """The first worker's result of `train(its blocks, *args, its threads)`. Blocks the driver meanwhile.
 
-    It takes `fewest` workers to hold the blocks.
+    The blocks need `fewest` workers. Lost workers get `patience` seconds to be replaced.
     """
     cluster = current_run.get().backend
     assert isinstance(cluster, Cluster)  # Threads are one worker.
     for _ in range(_ATTEMPTS):
-        team = dict(sorted(_enough_workers(cluster, fewest).items())[: len(blocks)])
+        workers = dict(sorted(_enough_workers(cluster, fewest, patience).items())[: len(blocks)])
         try:
-            return _attempt(name, cluster, team, grow, blocks, args)
+            return _attempt(name, cluster, workers, train, blocks, args)
         except Exception:
             time.sleep(2 * _POLL_SECONDS)  # The other workers can notice a loss before the scheduler does.
-            if team.keys() <= _workers(cluster).keys():
+            if workers.keys() <= cluster.client.nthreads().keys():
                 raise
             note("A worker was lost while boosting, so that fit starts again.")
     raise UnavailableError("Boosting kept losing workers. See their logs; they may need more memory.")
 
 
-def _enough_workers(cluster: Cluster, fewest: int) -> dict[str, int]:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while len(workers := _workers(cluster)) < fewest:
+def _enough_workers(cluster: Cluster, fewest: int, patience: float) -> dict[str, int]:
+    deadline = time.monotonic() + patience
+    while len(workers := cluster.client.nthreads()) < fewest:
         if time.monotonic() > deadline:
             raise UnavailableError(
                 f"Boosting needs {fewest} workers to hold its rows, and {len(workers)} are left. "
@@ -70,34 +71,35 @@ def _enough_workers(cluster: Cluster, fewest: int) -> dict[str, int]:
 def _attempt(
     name: str,
     cluster: Cluster,
-    team: dict[str, int],
-    grow: Callable[..., bytes],
+    workers: dict[str, int],
+    train: Callable[..., bytes],
     blocks: Sequence[Lazy[Block]],
     args: tuple[Any, ...],
 ) -> bytes:
-    client, token, first = cluster.client, uuid.uuid4().hex, min(team)
+    client, token, first = cluster.client, uuid.uuid4().hex, min(workers)
     shares, futures = [], []
     try:
-        for rank, worker in enumerate(team):
-            graph = to_graph([block.as_task(f"{name}-load") for block in blocks[rank :: len(team)]])
+        for rank, worker in enumerate(workers):
+            graph = to_graph([block.as_task(f"{name}-load") for block in blocks[rank :: len(workers)]])
             shares.append(client.get(*graph, sync=False, workers=[worker], allow_other_workers=True))
         # Loading and importing come first: a worker that waits for the others has no thread to spare.
-        ready = [client.submit(_import, key=(f"{name}-import-{token}", w), workers=[w]) for w in team]
-        _watch(cluster, team, ready + [future for share in shares for future in share])
-        meeting = client.run(_start_tracker, token, len(team), workers=[first])[first]
-        for rank, (worker, share) in enumerate(zip(team, shares, strict=True)):
-            own = {**meeting, "dmlc_task_id": f"{rank:06}", "dmlc_timeout": _PATIENCE_SECONDS}
-            place = {"key": (f"{name}-{token}", rank), "workers": [worker]}
-            futures.append(client.submit(_take_part, own, grow, share, *args, **place))
-        _watch(cluster, team, futures)
+        ready = [client.submit(_import, key=(f"{name}-import-{token}", w), workers=[w]) for w in workers]
+        _wait_for(cluster, workers, ready + [future for share in shares for future in share])
+        tracker_args = client.run(_start_tracker, token, len(workers), workers=[first])[first]
+        for rank, (worker, share) in enumerate(zip(workers, shares, strict=True)):
+            worker_args = {**tracker_args, "dmlc_task_id": f"{rank:06}", "dmlc_timeout": _PATIENCE_SECONDS}
+            placement = {"key": (f"{name}-{token}", rank), "workers": [worker]}
+            arguments = worker_args, train, share, *args, workers[worker]
+            futures.append(client.submit(_train_in_collective, *arguments, **placement))
+        _wait_for(cluster, workers, futures)
         return futures[0].result()
     finally:
         client.cancel(futures)
-        if first in _workers(cluster):
+        if first in cluster.client.nthreads():
             client.run(_stop_tracker, token, workers=[first], on_error="ignore")
 
 
-def _watch(cluster: Cluster, team: dict[str, int], futures: list[Any]) -> None:
+def _wait_for(cluster: Cluster, workers: dict[str, int], futures: list[Any]) -> None:
     while not all(future.status == "finished" for future in futures):
         cluster.watch(sum(future.done() for future in futures), len(futures))
         with suppress(TimeoutError):
@@ -105,12 +107,8 @@ def _watch(cluster: Cluster, team: dict[str, int], futures: list[Any]) -> None:
         for future in futures:
             if future.status in ("error", "cancelled"):
                 future.result()
-        if not team.keys() <= _workers(cluster).keys():
+        if not workers.keys() <= cluster.client.nthreads().keys():
             raise UnavailableError("A worker was lost.")
-
-
-def _workers(cluster: Cluster) -> dict[str, int]:
-    return cluster.client.nthreads()
 
 
 def _import() -> None:
@@ -131,6 +129,6 @@ def _stop_tracker(token: str) -> None:
             tracker.free()
 
 
-def _take_part(meeting: dict[str, Any], grow: Callable[..., bytes], *args: Any) -> bytes:
-    with xgboost.collective.CommunicatorContext(**meeting):
-        return grow(*args, get_worker().state.nthreads)
+def _train_in_collective(tracker_args: dict[str, Any], train: Callable[..., bytes], *args: Any) -> bytes:
+    with xgboost.collective.CommunicatorContext(**tracker_args):
+        return train(*args)

@@ -95,9 +95,8 @@ class _Ranker:
         best, done = _Ranking(np.empty(0), np.empty(0, np.int64)), 0
         while done < len(blocks):
             size = min(max(threads, _BATCH_GROWTH * done), largest_batch) if growing else largest_batch
-            best = _merge_rankings(
-                [best, await self.best_of(blocks[done : done + size], count, cutoff)], count
-            )
+            of_batch = await self.best_of(blocks[done : done + size], count, cutoff)
+            best = _merge_rankings([best, of_batch], count)
             cutoff = best.means[-1] if len(best.rows) == count else cutoff
             done += size
         return best

@@ -128,12 +128,8 @@ def _in_block_order(parts: list[Search]) -> Best:
     positions = np.concatenate([part.positions for part in parts])
     order = np.empty_like(positions)
     order[positions] = np.arange(len(positions))
-    return Best(
-        *(
-            np.concatenate(arrays).take(order, axis=0)
-            for arrays in zip(*(part.best for part in parts), strict=True)
-        )
-    )
+    by_field = zip(*(part.best for part in parts), strict=True)
+    return Best(*(np.concatenate(arrays).take(order, axis=0) for arrays in by_field))
 
 
 def _neighbors_of_block(best: Best, block_slice: slice) -> Neighbors:

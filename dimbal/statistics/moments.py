@@ -11,7 +11,7 @@ from dimbal.kernels.columns import column_moments
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
-# How far apart rounding may put equal values, as a share of their size. Arithmetic in float64 may be long.
+# How far apart rounding may put equal values, as a share of their size. float64 allows for many steps.
 _FLOAT64_ROUNDING = 64 * 2.0**-52
 _FLOAT32_ROUNDING = 2 * 2.0**-23
 _SMALLEST_SPREAD = 1e-100  # Dividing by less could overflow a square.
@@ -19,7 +19,7 @@ _SMALLEST_SPREAD = 1e-100  # Dividing by less could overflow a square.
 
 @dataclass(frozen=True)
 class Moments:
-    """Missing values are skipped. A column that has nothing else has mean 0 and no spread."""
+    """Missing values are skipped. A column without values has mean 0 and no spread."""
 
     count: np.ndarray
     mean: np.ndarray
@@ -29,7 +29,7 @@ class Moments:
 
     @property
     def is_constant(self) -> np.ndarray:
-        # Rounding leaves more of a trace in a long column's variance than in its range.
+        # Judged by the range, because rounding errors add up in a long column's variance.
         return (self.count == 0) | within_rounding(self.low, self.high)
 
     @property
@@ -46,10 +46,8 @@ class Moments:
         count = counts.sum(axis=0)
         mean = (counts * means).sum(axis=0) / np.maximum(count, 1)
         squares = sum(part.squares for part in parts) + (counts * (means - mean) ** 2).sum(axis=0)
-        low, high = (
-            np.min([part.low for part in parts], axis=0),
-            np.max([part.high for part in parts], axis=0),
-        )
+        low = np.min([part.low for part in parts], axis=0)
+        high = np.max([part.high for part in parts], axis=0)
         return Moments(count, mean, squares, low, high)
 
 
@@ -57,7 +55,7 @@ class Moments:
 def within_rounding(low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """Whether two values are the same but for rounding, as 0.3 and 0.1 + 0.2 are."""
     ends = np.array([low, high])
-    # Fractions that float32 holds exactly were rounded to it, whatever their type is here.
+    # A fraction that float32 holds exactly was probably stored as float32.
     is_float32 = (ends == ends.astype(np.float32)).all(axis=0) & (ends != np.floor(ends)).any(axis=0)
     rounding = np.where(is_float32, _FLOAT32_ROUNDING, _FLOAT64_ROUNDING) * abs(ends).max(axis=0)
     return high - low <= np.maximum(rounding, _SMALLEST_SPREAD)
@@ -68,7 +66,7 @@ def moments(name: str, table: Table) -> Lazy[Moments]:
 
 
 async def means_for_gaps(name: str, table: Table) -> np.ndarray:
-    """Each column's mean or, where nothing is missing and so any value will do, zeros."""
+    """Each column's mean, to fill gaps with. If there are none, zeros, which saves a pass."""
     sums = await compute(table.reduce(name, _column_sums, sum))
     return (await compute(moments(name, table))).mean if np.isnan(sums).any() else np.zeros(len(sums))
 

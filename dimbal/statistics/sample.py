@@ -26,7 +26,7 @@ def proportional(name: str, table: Table, size: int) -> Lazy[Block]:
 
 
 def _enough_blocks(table: Table, wanted: np.ndarray) -> Table:
-    """A sample is not worth a pass over a large table."""
+    """Only as many blocks as the sample needs, which saves a full pass over a large table."""
     chosen = np.zeros(len(table.blocks), bool)
     for counts, per_class in zip(table.counts.T, wanted, strict=True):
         holders = np.flatnonzero(counts)

@@ -31,7 +31,7 @@ class _Values(NamedTuple):
 
 
 async def survey_classes(targets: Sequence[Lazy[Any]]) -> Classes:
-    """As `survey_labels`, for a caller who gets y back as it came, so that spellings cannot be merged."""
+    """As `survey_labels`, but refuses two spellings of a label, since y is returned unchanged."""
     classes = await survey_labels(targets)
     for first, *others in spellings_by_class(classes.labels):
         if others and (isinstance(first, str) or isinstance(others[-1], str)):
@@ -52,10 +52,10 @@ def spellings_by_class(labels: Iterable[Any]) -> list[list[Any]]:
 async def survey_labels(targets: Sequence[Lazy[Any]]) -> Classes:
     """Count the labels in each block's target, a Series or an array."""
     per_block = await compute(
-        tree_reduce("read-labels", _joined, [visit("read-labels", _tally, t) for t in targets])
+        tree_reduce("read-labels", _concat_counts, [visit("read-labels", _count_labels, t) for t in targets])
     )
-    labels = _sorted({label for tally in per_block for label in tally})
-    counts = [[tally.get(label, 0) for label in labels] for tally in per_block]
+    labels = _sorted({label for counted in per_block for label in counted})
+    counts = [[counted.get(label, 0) for label in labels] for counted in per_block]
     return Classes(labels, np.array(counts, np.int64).reshape(len(per_block), len(labels)))
 
 
@@ -66,21 +66,21 @@ async def survey_levels(
     if not columns:
         return {}
     parts = [visit("read-levels", _distinct, frame, tuple(columns)) for frame in frames]
-    found = await compute(tree_reduce("read-levels", _united, parts))
-    return {name: _as_levels(*own) for name, own in found.items()}
+    distinct = await compute(tree_reduce("read-levels", _union_by_column, parts))
+    return {name: _as_levels(*values) for name, values in distinct.items()}
 
 
-def _tally(target: Any) -> list[dict[Any, int]]:
-    local, seen = pd.factorize(target)
-    _refuse_many_classes(len(seen))
-    counts = np.bincount(local + 1, minlength=len(seen) + 1)[1:]
-    return [{label: int(n) for label, n in zip(seen.tolist(), counts, strict=True) if _is_present(label)}]
+def _count_labels(target: Any) -> list[dict[Any, int]]:
+    positions, labels = pd.factorize(target)
+    _refuse_many_classes(len(labels))
+    counts = np.bincount(positions + 1, minlength=len(labels) + 1)[1:]
+    return [{label: int(n) for label, n in zip(labels.tolist(), counts, strict=True) if _is_present(label)}]
 
 
-def _joined(parts: list[list[dict[Any, int]]]) -> list[dict[Any, int]]:
-    tallies = [tally for part in parts for tally in part]
-    _refuse_many_classes(len(set().union(*tallies)))
-    return tallies
+def _concat_counts(parts: list[list[dict[Any, int]]]) -> list[dict[Any, int]]:
+    per_block = [counted for part in parts for counted in part]
+    _refuse_many_classes(len(set().union(*per_block)))
+    return per_block
 
 
 def _refuse_many_classes(count: int) -> None:
@@ -117,15 +117,15 @@ def _union(parts: list[_Values]) -> _Values:
     return _Values(distinct, any(part.has_missing for part in parts))
 
 
-def _united(parts: list[dict[Hashable, _Values]]) -> dict[Hashable, _Values]:
-    united = {name: _union([part[name] for part in parts]) for name in parts[0]}
-    for name, values in united.items():
+def _union_by_column(parts: list[dict[Hashable, _Values]]) -> dict[Hashable, _Values]:
+    unions = {name: _union([part[name] for part in parts]) for name in parts[0]}
+    for name, values in unions.items():
         if len(values.distinct) > MAX_LEVELS:
             raise DataError(
                 f"Column {name!r} has more than {MAX_LEVELS:,} levels, which is too many for a category. "
                 "Leave it out of the features, or group its levels."
             )
-    return united
+    return unions
 
 
 def _is_present(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A run of rows, with everything that must stay lined up with them."""
+"""A block of rows: their features, labels, row numbers and extra columns."""
 
 from __future__ import annotations
 
@@ -18,16 +18,20 @@ TIME = "time"  # float64: microseconds since 1970 in UTC, or the column's own nu
 DAY = "day"  # int32: days since 1970 on the column's own clock; only when it holds timestamps or dates
 GROUP = "group"  # int64: a hash of the card or customer
 PART = "part"  # int16: which side of a split, or which fold, the row is in
-RECORDS = "records"  # the user's own columns (DataFrame, Series or array), to be handed back
+RECORDS = "records"  # the user's own columns (DataFrame, Series or array), to be returned
 ORDER = "order"  # int64, after NearMiss: the row's place, best first, among those kept of its class
-PARENT = "parent"  # int64, after oversampling: the input row that this one is, or grew from
+PARENT = "parent"  # int64, after oversampling: the input row that this one copies or was made from
 NEIGHBOR = "neighbor"  # int64, after oversampling: the other parent, or -1
 SYNTHETIC = "synthetic"  # bool, after oversampling: true for every added row
 
 
 @dataclass(frozen=True)
 class Block:
-    """Never changed in place: other tasks, and retries, read the same arrays."""
+    """Some rows of a table. Never change one in place: other tasks, and retries, read the same arrays.
+
+    Read the numeric features with `to_numpy`. `codes` has the categorical ones, `labels` each row's position
+    in `Table.classes`, and `rows` its number in the whole table. `extras` has the columns named above.
+    """
 
     numbers: np.ndarray | RowView  # read with `to_numpy` or `row_view`
     codes: np.ndarray  # (n, categorical columns), int32
@@ -47,7 +51,7 @@ class Block:
         return len(self) * matrix[:1].nbytes + sum(map(sizeof, others))
 
     def to_numpy(self) -> np.ndarray:
-        """(n, numeric columns), float32 or float64, C order, missing as NaN. A view is copied, once."""
+        """(n, numeric columns), float32 or float64, C order, missing as NaN. A view is copied once."""
         if isinstance(numbers := self.numbers, RowView):
             object.__setattr__(self, "numbers", numbers := numbers.copied())
         return numbers
@@ -73,11 +77,11 @@ class Block:
         return self._rows(which, narrowed if isinstance(which, slice) else narrowed.copied())
 
     def view(self, which: np.ndarray) -> Block:
-        """As `take`, but many rows are not copied until they are read."""
+        """As `take`, but a large selection is not copied until it is read."""
         if which.dtype == bool:
             return self if which.all() else self.view(np.flatnonzero(which))
         matrix, positions = self.row_view()
-        # A view keeps the whole matrix alive, which a few rows must not do.
+        # A view keeps the whole matrix in memory, which is not worth it for a few rows.
         if 4 * len(which) < len(matrix):
             return self.take(which)
         return self._rows(which, RowView(matrix, positions[which]))
@@ -94,7 +98,7 @@ class Block:
         return Block(numbers, codes, labels, rows, extras)
 
     def among(self, rows: np.ndarray) -> np.ndarray:
-        """A mask of the rows whose numbers are in a sorted array. The block must be in row order."""
+        """A mask of the rows whose row numbers are in a sorted array. The block must be in row order."""
         mask = np.zeros(len(self), bool)
         if len(self):
             near = rows[np.searchsorted(rows, self.rows[0]) : np.searchsorted(rows, self.rows[-1], "right")]

@@ -26,7 +26,7 @@ _SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 
 @dataclass(frozen=True)
 class Clock:
-    """How a time column counts: on the calendar, in some zone or none, or in plain numbers."""
+    """What a time column holds: timestamps, with or without a zone, or plain numbers."""
 
     calendar: bool
     zone: str | None = None
@@ -81,7 +81,7 @@ class Clock:
         return float(moment.as_unit("us").to_datetime64().astype(np.int64))
 
     def before(self, time: float, length: float) -> float:
-        """Whole days step back to the same time of day, even where the clocks change between."""
+        """`time - length`. Whole days keep the time of day, even across a change to or from summer time."""
         earlier = time - length
         if self.zone and not length % MICROSECONDS_A_DAY:
             change = self._moment(time).utcoffset() - self._moment(earlier).utcoffset()

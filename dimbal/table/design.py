@@ -34,10 +34,12 @@ class Design:
         return matrix
 
     def one_hot(self, block: Block) -> OneHot:
-        return OneHot(block.codes, *self._places, self.width - self.n_numeric)
+        return OneHot(block.codes, *self._code_columns, self.width - self.n_numeric)
 
     @cached_property
-    def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        is_lit = np.array([self.drop_first <= code < n for n in self.levels for code in range(n + 1)], bool)
+    def _code_columns(self) -> tuple[np.ndarray, np.ndarray]:
+        has_column = np.array(
+            [self.drop_first <= code < n for n in self.levels for code in range(n + 1)], bool
+        )
         starts = np.cumsum([0, *self.levels]) + np.arange(len(self.levels) + 1)
-        return starts[:-1], np.where(is_lit, np.cumsum(is_lit) - 1, is_lit.sum())
+        return starts[:-1], np.where(has_column, np.cumsum(has_column) - 1, has_column.sum())

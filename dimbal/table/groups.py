@@ -21,19 +21,20 @@ def group_hashes(column: pd.Series, first_row: int) -> np.ndarray:
 
     A row without one is a group of its own.
     """
-    local, seen = pd.factorize(column)
-    if isinstance(seen, pd.CategoricalIndex):
-        seen = seen.astype(seen.categories.dtype)
-    if seen.dtype.kind in "biu":
-        hashes, is_blank = _of_integers(np.asarray(seen)), np.zeros(len(seen), bool)
-    elif seen.dtype.kind == "f":
-        hashes, is_blank = _of_floats(np.asarray(seen), column.name), np.isnan(np.asarray(seen))
+    codes, distinct = pd.factorize(column)
+    if isinstance(distinct, pd.CategoricalIndex):
+        distinct = distinct.astype(distinct.categories.dtype)
+    if distinct.dtype.kind in "biu":
+        hashes, is_blank = _of_integers(np.asarray(distinct)), np.zeros(len(distinct), bool)
+    elif distinct.dtype.kind == "f":
+        hashes, is_blank = _of_floats(np.asarray(distinct), column.name), np.isnan(np.asarray(distinct))
     else:
-        texts = seen.array if seen.inferred_type == "string" else [_spelt(one, column.name) for one in seen]
+        is_text = distinct.inferred_type == "string"
+        texts = distinct.array if is_text else [_as_text(value, column.name) for value in distinct]
         texts = pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
         hashes, is_blank = _of_texts(texts), np.asarray(pc.equal(texts, ""))
-    alone = ~(first_row + np.arange(len(column)))
-    return np.where(np.append(is_blank, True)[local], alone, np.append(hashes, 0)[local])
+    own_group = ~(first_row + np.arange(len(column)))
+    return np.where(np.append(is_blank, True)[codes], own_group, np.append(hashes, 0)[codes])
 
 
 def _of_integers(values: np.ndarray) -> np.ndarray:
@@ -62,7 +63,7 @@ def _of_texts(texts: Any) -> np.ndarray:
     return hashes
 
 
-def _spelt(value: Any, name: Hashable) -> str:
+def _as_text(value: Any, name: Hashable) -> str:
     if isinstance(value, float | np.floating):
         _refuse_rounded(np.array([value]), name)
     if isinstance(value, Decimal):

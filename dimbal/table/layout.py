@@ -45,11 +45,11 @@ class Layout:
         return numbers
 
     def is_all_of(self, array: np.ndarray) -> bool:
-        """Whether an array's columns are just the numeric features, as numbers."""
+        """Whether an array's columns are exactly the numeric features, as numbers."""
         return array.dtype.kind in "biuf" and array.shape[1:] == (len(self.numeric),)
 
     def _is_plain(self, frame: Any) -> bool:
-        """Whether a frame's columns are just the numeric features, in order and of the right type."""
+        """Whether a frame's columns are exactly the numeric features, in order and of the right type."""
         if not isinstance(frame, pd.DataFrame) or frame.shape[1] != len(self.numeric):
             return False
         return {*frame.dtypes} == {np.dtype(self.dtype)} and frame.columns.tolist() == list(self.numeric)
@@ -57,12 +57,11 @@ class Layout:
     def _numbers_by_column(self, frame: pd.DataFrame) -> np.ndarray:
         columns = [_as_arrow(frame[name], self.dtype) for name in self.numeric]
         matrix, start = np.empty((len(frame), len(columns)), self.dtype), 0
-        # Arrow's chunks are cut into strips without a copy, and a strip is turned while it is in the cache.
+        # Arrow cuts its chunks into strips without a copy. Each is transposed while it is in the cache.
         for strip in pa.table(columns, [*map(str, range(len(columns)))]).to_batches(_STRIP_ROWS):
             if len(strip):
-                matrix[start : start + len(strip)] = strip.to_tensor(
-                    null_to_nan=True, row_major=False
-                ).to_numpy()
+                by_column = strip.to_tensor(null_to_nan=True, row_major=False)
+                matrix[start : start + len(strip)] = by_column.to_numpy()
                 start += len(strip)
         return matrix
 

@@ -21,40 +21,42 @@ UNKNOWN = -1  # the code of a level that the layout does not list
 NEVER_MISSING = "never missing"  # the name of an index of levels, if every training row had a value
 
 _LOST_ON_READING = (*MISSING_TEXTS, "None")  # dimbal or pandas reads these as missing
-_ROWS_OF_AN_EMPTY_COLUMN = 100  # With so many and no value, the column has gone, and must be seen to have.
+_ROWS_OF_AN_EMPTY_COLUMN = 100  # This many rows without a value stay missing, so that checks notice.
 _PLAIN_VALUE = re.compile(r"(?i)true|false|yes|no|-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?")
 
 
 class LevelFinder:
-    """A value is the level of the same name or, failing that, the one level that it is another form of."""
+    """Finds values' codes. A value matches the level of the same name, or else another spelling of itself."""
 
     def __init__(self, levels: pd.Index) -> None:
         self._levels, self._typed = levels, levels.infer_objects()
 
     def codes(self, column: pd.Series) -> np.ndarray:
-        local, seen = pd.factorize(column)
-        has_gone = not len(seen) and len(column) >= _ROWS_OF_AN_EMPTY_COLUMN
-        could_be_a_level = self._lost_on_reading and not has_gone and (local < 0).any()
-        missing = self._only(self._lost_on_reading, None, column.name) if could_be_a_level else MISSING
-        return np.append(self._codes_of(seen, column.name), missing)[local]
+        positions, distinct = pd.factorize(column)
+        is_empty = not len(distinct) and len(column) >= _ROWS_OF_AN_EMPTY_COLUMN
+        could_be_a_level = self._lost_on_reading and not is_empty and (positions < 0).any()
+        missing = self._unambiguous(self._lost_on_reading, None, column.name) if could_be_a_level else MISSING
+        return np.append(self._codes_of(distinct, column.name), missing)[positions]
 
     def _codes_of(self, values: pd.Index, column: Hashable) -> np.ndarray:
-        # Numbers of one kind need not be spelt out to be matched.
+        # Numbers of the same kind are matched without turning them into text.
         is_alike = values.dtype.kind == self._typed.dtype.kind and values.dtype.kind in "if"
         if is_alike and self._typed.is_unique:  # Beside a float, long whole numbers may round to one.
-            found = self._typed.get_indexer(values.astype(self._typed.dtype))
-            return np.where(found < 0, UNKNOWN, found + 1)
+            matches = self._typed.get_indexer(values.astype(self._typed.dtype))
+            return np.where(matches < 0, UNKNOWN, matches + 1)
         codes = self._names.get_indexer(as_text(values)) + 1
-        codes, is_unsure = np.where(codes, codes, UNKNOWN), (codes == 0) & self._may_be_other_forms(values)
-        if values.inferred_type != "string" and self._rivals:
-            is_unsure |= np.isin(codes, self._rivals) & [not isinstance(value, str) for value in values]
+        is_unsure = (codes == 0) & self._may_be_other_spellings(values)
+        codes = np.where(codes, codes, UNKNOWN)
+        if values.inferred_type != "string" and self._ambiguous_codes:
+            is_text = np.array([isinstance(value, str) for value in values], bool)
+            is_unsure |= np.isin(codes, self._ambiguous_codes) & ~is_text
         codes[is_unsure] = [
-            self._only(found, value, column) if (found := self._other_forms(value)) else UNKNOWN
+            self._unambiguous(same, value, column) if (same := self._other_spellings(value)) else UNKNOWN
             for value in values[is_unsure].tolist()
         ]
         return codes
 
-    def _may_be_other_forms(self, values: pd.Index) -> np.ndarray:
+    def _may_be_other_spellings(self, values: pd.Index) -> np.ndarray:
         """Rules out most unknown values at once, since a column of shops or postcodes has many."""
         if values.dtype.kind in "iu":
             return values.isin([int(number) for number in self._by_number if abs(number) < 2**64])
@@ -63,14 +65,14 @@ class LevelFinder:
         may_be_untidy = pc.match_substring_regex(pa.array(values), "[^ -~]|^ | $|  ")
         return np.asarray(may_be_untidy) | values.isin(list(self._by_text))
 
-    def _other_forms(self, value: Any) -> Sequence[int] | None:
+    def _other_spellings(self, value: Any) -> Sequence[int] | None:
         if not isinstance(value, str):  # Arrow tells NaN from null, and pandas then counts NaN as a value.
             return self._by_number.get(number_of(value)) if value == value else [MISSING]
-        found = self._by_text.get(tidy(value))
+        matches = self._by_text.get(tidy(value))
         # Among codes such as "007", text keeps its spelling: "7" is another code.
-        return found or (self._by_number.get(number_of(value)) if self._are_plain else None)
+        return matches or (self._by_number.get(number_of(value)) if self._are_plain else None)
 
-    def _only(self, codes: Sequence[int], value: Any, column: Hashable) -> int:
+    def _unambiguous(self, codes: Sequence[int], value: Any, column: Hashable) -> int:
         if len(codes) > 1:
             first, second = (self._names[code - 1] for code in codes[:2])
             raise DataError(
@@ -93,7 +95,7 @@ class LevelFinder:
         return self._codes_by(number_of)
 
     @cached_property
-    def _rivals(self) -> list[int]:
+    def _ambiguous_codes(self) -> list[int]:
         """Text levels that spell the same number as another. The number 7 may have been "7" or "007"."""
         if self._typed.dtype.kind != "O":
             return []
@@ -115,7 +117,7 @@ class LevelFinder:
         codes = defaultdict(list)
         for code, name in enumerate(self._names, 1):
             codes[key_of(name)].append(code)
-        return {key: own for key, own in codes.items() if key is not None}
+        return {key: group for key, group in codes.items() if key is not None}
 
 
 def levels_of(values: Sequence[Any]) -> pd.Index:

@@ -1,4 +1,4 @@
-"""Most of a matrix's rows, left where they are. A fold is 80% of a block, and few readers need a copy."""
+"""A selection of a matrix's rows, without a copy. A fold is 80% of a block, and few readers need a copy."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What stays the same when a value is typed, saved or read in another way."""
+"""Normal forms of values, so that different spellings of one value can be matched."""
 
 from __future__ import annotations
 

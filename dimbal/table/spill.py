@@ -1,4 +1,4 @@
-"""A table in files, for blocks that are too costly to make again and too many to hold."""
+"""Writes a table to files, when it is too large to persist and too costly to compute again."""
 
 from __future__ import annotations
 
@@ -26,9 +26,8 @@ async def spill(name: str, table: Table, scratch: Location) -> Table:
 
 
 def _write(block: Block, file: Location) -> int:
-    arrays = dict(zip(_PARTS, (block.to_numpy(), block.codes, block.labels, block.rows), strict=True)) | dict(
-        block.extras
-    )
+    parts = block.to_numpy(), block.codes, block.labels, block.rows
+    arrays = dict(zip(_PARTS, parts, strict=True), **block.extras)
     data = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
     file.write_bytes(data, durable=False)
     return len(block)

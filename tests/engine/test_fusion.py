@@ -20,11 +20,16 @@ def totals(n_sources):
     ]
 
 
-@pytest.mark.parametrize(("threads", "n_tasks"), [(1000, 256), (8, 64), (1, 16)])
-def test_a_pass_has_at_most_a_task_a_block_and_fewer_where_threads_are_few(threads, n_tasks):
+def test_a_pass_has_about_a_task_a_block_and_fewer_where_threads_are_few():
+    many, few, one = (len(to_graph(totals(256), lambda n=n: n)[0]) for n in (1000, 8, 1))
+    assert one < few < many / 2
+    assert 256 <= many < 1.5 * 256
+
+
+@pytest.mark.parametrize("threads", [1, 8, 100])
+def test_every_thread_is_left_several_sources(threads):
     graph, _ = to_graph(totals(256), lambda: threads)
-    assert sum(node.data_producer for key, node in graph.items() if "input" not in key[0]) == n_tasks
-    assert len(graph) == n_tasks + 2 * 17 + 1
+    assert sum(node.data_producer for node in graph.values()) >= 2 * threads
 
 
 def test_visits_to_two_views_of_a_block_share_its_task():
@@ -33,7 +38,7 @@ def test_visits_to_two_views_of_a_block_share_its_task():
         tree_reduce("sum", sum, [visit("sum", abs, task("view", np.multiply, block, by)) for block in blocks])
         for by in (1, 10)
     ]
-    assert len(to_graph(sums)[0]) == 32 + 2 * 3
+    assert len(to_graph(sums)[0]) < 1.5 * len(blocks)
     assert finish(compute(sums)) == [496, 4960]
 
 

@@ -7,7 +7,7 @@ import pytest
 import scipy.linalg  # noqa: F401  (so that both BLAS libraries are there from the start)
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from dimbal.engine import Once, compute, persist, run, task, together
+from dimbal.engine import Once, compute, in_step, persist, run, task, together
 from dimbal.engine.backends import Cluster, Threads
 from dimbal.errors import DataError, UnavailableError
 from tests.tables import finish
@@ -81,10 +81,11 @@ def test_work_that_is_stopped_with_its_group_falls_to_the_next_that_waits(backen
     assert found == ["bad -1, then 7", 6]
 
 
-def test_without_errors_a_round_is_one_graph():
+def test_algorithms_together_need_no_more_graphs_than_the_longest_alone():
     on = Counting()
     assert run(together([total(1, 2, 3), together([total(4), total(5, 6)])]), on) == [6, [4, 11]]
-    assert on.graphs == 3
+    run(total(1, 2, 3), alone := Counting())
+    assert on.graphs <= alone.graphs
 
 
 @pytest.mark.parametrize(("numbers", "most_graphs"), [([-1] * 64, 2), ([*[1] * 63, -1], 16)])
@@ -105,6 +106,43 @@ def test_a_lost_cluster_is_not_asked_again():
 def test_an_error_that_does_not_recur_is_not_lost():
     with pytest.raises(RuntimeError, match="stop"):
         run(together([total(1), total(2)]), Counting(RuntimeError("stop")))
+
+
+async def two_phases(number, warm_up, section="warm-up"):
+    async with in_step(section):
+        await total(*warm_up)
+    return await compute(task("pass", checked, number))
+
+
+class Recording(Threads):
+    """Notes which numbers' passes shared each graph."""
+
+    def __init__(self):
+        super().__init__(parallel=False)
+        self.passes = []
+
+    def execute(self, values, fetch):
+        if numbers := [value.args[0] for value in values if value.name == "pass"]:
+            self.passes.append(numbers)
+        return super().execute(values, fetch)
+
+
+@pytest.mark.parametrize("lengths", [(1, 3, 5), (5, 3, 1), (2, 5, 2)])
+def test_algorithms_in_step_share_the_pass_after_their_section(lengths):
+    first, *others = (two_phases(number, [1] * length) for number, length in enumerate(lengths))
+    assert run(together([first, together(others)]), on := Recording()) == [0, 1, 2]
+    assert on.passes == [[0, 1, 2]]
+
+
+def test_a_section_holds_up_only_its_own_algorithms():
+    run(together([two_phases(0, [1] * 5), two_phases(1, [1], section="other")]), on := Recording())
+    assert on.passes == [[1], [0]]
+
+
+def test_an_algorithm_that_fails_or_is_stopped_in_a_section_holds_up_no_other():
+    stopped = together([two_phases(1, [1] * 99), total(1, -2)])
+    work = [two_phases(0, [1]), caught(two_phases(2, [1, -1])), caught(stopped)]
+    assert finish(together(work)) == [0, "bad -1, then 7", "bad -2, then 7"]
 
 
 def blas_threads():
