@@ -151,7 +151,7 @@ class _Group:
             raise error
 
     def _serve(self, indexes: list[int]) -> Generator[_Requests, list[Any], Exception | None]:
-        """Run one graph for some of the algorithms, and resume them. If it fails, return its error."""
+        """Run one graph for some algorithms and resume them, or return its error."""
         try:
             answers = iter((yield [request for index in indexes for request in self.awaited[index]]))
         except Exception as error:

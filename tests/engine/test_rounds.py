@@ -130,7 +130,7 @@ class Recording(Threads):
 @pytest.mark.parametrize("lengths", [(1, 3, 5), (5, 3, 1), (2, 5, 2)])
 def test_algorithms_in_step_share_the_pass_after_their_section(lengths):
     first, *others = (two_phases(number, [1] * length) for number, length in enumerate(lengths))
-    assert run(together([first, together(others)]), on := Recording()) == [0, 1, 2]
+    assert run(together([first, together(others)]), on := Recording()) == [0, [1, 2]]
     assert on.passes == [[0, 1, 2]]
 
 

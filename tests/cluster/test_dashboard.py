@@ -5,7 +5,9 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from html import unescape
+from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.request import urlopen
 
@@ -15,7 +17,7 @@ from distributed import Client, LocalCluster
 import dimbal
 from dimbal import events
 from dimbal.cluster.dashboard import reporting_to_dashboard
-from dimbal.cluster.dashboard_plugin import JobBoard
+from dimbal.cluster.dashboard_plugin import JobsPlugin
 from dimbal.job.commands.detach import detach
 from dimbal.job.config.loading import load_job
 from dimbal.job.stages.driver import STAGES
@@ -72,9 +74,7 @@ def started(name):
     return {"event": "job_started", "name": name, "folder": "runs", "stages": STAGES}
 
 
-def test_the_page_follows_a_job_on_its_own_cluster_to_the_end(page, tmp_path, monkeypatch):
-    for patience in ("board._SECONDS_FOR_NEXT_LOOK", "dashboard._SECONDS_FOR_LAST_BATCH"):
-        monkeypatch.setattr(f"dimbal.cluster.{patience}", 120)  # A busy machine's browser is slow.
+def test_the_page_follows_a_job_on_its_own_cluster(page, tmp_path):
     job = payments_job(tmp_path) | {"samplers": ["none", "smote"], "models": ["sgd"]}
     with pausing(job, "prepare", "evaluate") as (link, go_on, future):
         page.goto(link)
@@ -92,14 +92,24 @@ def test_the_page_follows_a_job_on_its_own_cluster_to_the_end(page, tmp_path, mo
         with urlopen(link.replace("/dimbal", "/status")) as status:
             assert '<a href="dimbal">' in status.read().decode()
         assert page.errors == []
-
-        go_on()
-        page.wait_for_selector("article[data-state=finished]")
-        assert page.inner_text("article .message") == future.result().verdict
+    assert future.result().best
     page.wait_for_selector("#silent")
     assert all("ERR_CONNECTION" in error for error in page.errors)
     page.close()
     page.errors.clear()
+
+
+def test_a_page_that_is_open_gets_the_verdict_before_the_jobs_own_cluster_ends(tmp_path):
+    with pausing(payments_job(tmp_path), "publish") as (link, go_on, future):
+        with urlopen(link.replace("/dimbal", "/status")):  # The first request starts the dashboard.
+            wait_for(lambda: jobs_at(link))
+        go_on()
+        with suppress(OSError, HTTPException):
+            while True:
+                [last] = jobs_at(link)
+                time.sleep(0.5)
+    assert 'data-state="finished"' in last
+    assert future.result().verdict in unescape(last)
 
 
 def test_a_running_scheduler_gains_the_page_and_shows_failures(page, client, tmp_path):
@@ -170,12 +180,12 @@ def test_a_broken_dashboard_does_not_fail_the_job(handler, tmp_path):
     assert refused
 
 
-def test_the_board_does_not_grow_with_jobs_candidates_or_epochs():
+def test_the_plugin_does_not_grow_with_jobs_candidates_or_epochs():
     def size_after(n):
-        board = JobBoard()
+        plugin = JobsPlugin()
 
         def send(job, *batch):
-            board.log_event("dimbal", {"job": str(job), "client": "driver", "events": batch})
+            plugin.log_event("dimbal", {"job": str(job), "client": "driver", "events": batch})
 
         send("long", started("long"))
         for number in range(n):
@@ -189,8 +199,8 @@ def test_the_board_does_not_grow_with_jobs_candidates_or_epochs():
                 {"event": "balance", "sampler": name, "before": {"0": 2}, "after": {"0": 1}},
                 {"event": "note", "message": name},
             )
-        assert board.jobs["long"].leaders[0].name == f"candidate{n - 1}"
-        return len(pickle.dumps(board))
+        assert plugin.jobs["long"].leaders[0].name == f"candidate{n - 1}"
+        return len(pickle.dumps(plugin))
 
     assert size_after(2000) < 1.1 * size_after(200)
 
