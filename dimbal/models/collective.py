@@ -23,7 +23,7 @@ from dimbal.events import note
 from dimbal.table.block import Block
 
 _ATTEMPTS = 3
-_PATIENCE_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other
+_TIMEOUT_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other
 _POLL_SECONDS = 0.5
 
 _trackers: dict[str, Any] = {}  # on the first worker, which all the others can reach
@@ -35,7 +35,7 @@ def on_every_worker(
     train: Callable[..., bytes],
     blocks: Sequence[Lazy[Block]],
     *args: Any,
-    patience: float = _PATIENCE_SECONDS,
+    patience: float = _TIMEOUT_SECONDS,
 ) -> bytes:
     """The first worker's result of `train(its blocks, *args, its threads)`. Blocks the driver meanwhile.
 
@@ -87,7 +87,7 @@ def _attempt(
         _wait_for(cluster, workers, ready + [future for share in shares for future in share])
         tracker_args = client.run(_start_tracker, token, len(workers), workers=[first])[first]
         for rank, (worker, share) in enumerate(zip(workers, shares, strict=True)):
-            worker_args = {**tracker_args, "dmlc_task_id": f"{rank:06}", "dmlc_timeout": _PATIENCE_SECONDS}
+            worker_args = {**tracker_args, "dmlc_task_id": f"{rank:06}", "dmlc_timeout": _TIMEOUT_SECONDS}
             placement = {"key": (f"{name}-{token}", rank), "workers": [worker]}
             arguments = worker_args, train, share, *args, workers[worker]
             futures.append(client.submit(_train_in_collective, *arguments, **placement))
@@ -117,7 +117,7 @@ def _import() -> None:
 
 def _start_tracker(token: str, n_workers: int, dask_worker: Any) -> dict[str, Any]:
     _trackers[token] = xgboost.RabitTracker(
-        n_workers, dask_worker.ip, sortby="task", timeout=_PATIENCE_SECONDS
+        n_workers, dask_worker.ip, sortby="task", timeout=_TIMEOUT_SECONDS
     )
     _trackers[token].start()
     return _trackers[token].worker_args()
