@@ -162,7 +162,7 @@ class _Group:
 
 
 def _is_outage(error: Exception) -> bool:
-    """Whether the cluster or the storage failed, as with dying workers. Running again would only waste time."""
+    """Whether the cluster or the storage failed, as with dying workers. A retry would only waste time."""
     is_from_dask = type(error).__module__.startswith("distributed.")
     return is_from_dask or isinstance(error, UnavailableError | CancelledError)
 
