@@ -10,12 +10,12 @@ import numpy as np
 from dimbal.engine import compute, task
 from dimbal.kernels.scores import piecewise_linear
 from dimbal.metrics.context import MetricContext
-from dimbal.metrics.tally import Tally, log_odds_of
+from dimbal.metrics.histogram import Histogram, log_odds_of
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
-_BINS_PER_UNIT = 1024  # of asinh(log-odds): fine near 0, and few more bins however wild the tails are
-_LEAN = 0.01  # added to every curve, so that it rises even where the fit is level
+_BINS_PER_UNIT = 1024  # of asinh(log-odds), so bins are narrow near 0 and few in the tails
+_LEAST_SLOPE = 0.01  # added to every curve, so that it rises even where the fit is flat
 _MOST_SEGMENTS = 16
 _RISE_PENALTY = 0.25  # a prior of about 2 log-odds for the rise of one segment
 _MOST_NEWTON_STEPS = 200
@@ -23,14 +23,16 @@ _MOST_NEWTON_STEPS = 200
 
 @dataclass(frozen=True)
 class Curve:
-    """Straight lines from raw to calibrated log-odds. Without knots it changes nothing."""
+    """A piecewise linear map from raw to calibrated log-odds. Without knots it changes nothing."""
 
     knots: tuple[float, ...] = ()
     heights: tuple[float, ...] = ()
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
         return (
-            piecewise_linear(raw, np.array(self.knots), np.array(self.heights), _LEAN) if self.knots else raw
+            piecewise_linear(raw, np.array(self.knots), np.array(self.heights), _LEAST_SLOPE)
+            if self.knots
+            else raw
         )
 
 
@@ -72,50 +74,52 @@ class Calibration:
 async def calibrate(scored: Table, context: MetricContext) -> Calibration:
     """Fit each class against the rest, on a fine histogram from one pass."""
     labels = context.scored_classes(len(scored.classes))
-    histograms = scored.reduce("calibrate", _histograms, _merged, labels)
+    histograms = scored.reduce("calibrate", _histograms, _merge_by_class, labels)
     counts = [(scored.n_rows - rows, rows) for rows in scored.class_counts[labels].tolist()]
     return Calibration(context.positive, await compute(task("calibrate-fit", _fit_all, histograms, counts)))
 
 
-def _histograms(block: Block, labels: list[int]) -> list[Tally]:
+def _histograms(block: Block, labels: list[int]) -> list[Histogram]:
     columns = ((label, log_odds_of(block, label)) for label in labels)
-    return [Tally.of(block, label, _bins(raw), raw) for label, raw in columns]
+    return [Histogram.of(block, label, _bins(raw), raw) for label, raw in columns]
 
 
 def _bins(raw: np.ndarray) -> np.ndarray:
     return np.floor(np.arcsinh(raw) * _BINS_PER_UNIT).astype(np.int64)
 
 
-def _merged(parts: list[list[Tally]]) -> list[Tally]:
-    return [Tally.merge(own) for own in zip(*parts, strict=True)]
+def _merge_by_class(parts: list[list[Histogram]]) -> list[Histogram]:
+    return [Histogram.merge(of_class) for of_class in zip(*parts, strict=True)]
 
 
-def _fit_all(histograms: list[Tally], counts: list[tuple[int, int]]) -> tuple[Curve, ...]:
+def _fit_all(histograms: list[Histogram], counts: list[tuple[int, int]]) -> tuple[Curve, ...]:
     return tuple(map(_fit, histograms, counts))
 
 
-def _fit(histogram: Tally, counts: tuple[int, int]) -> Curve:
-    """The most likely rising curve. Its level is not penalised, so its mean is the observed rate."""
+def _fit(histogram: Histogram, counts: tuple[int, int]) -> Curve:
+    """The increasing curve of greatest likelihood. Its mean is the observed rate: the intercept is free."""
     sides = histogram.sums[:2]
     totals = sides.sum(axis=1)
-    if not totals.all():  # One side was never seen: count half a row for it.
+    if not totals.all():  # There are no positives, or no negatives: count half a row for them.
         negatives, positives = np.where(totals > 0, counts, 0) + 0.5
         return Curve((0.0,), (float(np.log(positives / negatives)),))
     raw = histogram.sums[2] / histogram.weights
-    # The rarer side's rows are the evidence, in whatever unit the weights come.
-    evidence = min(counts)
-    sides = sides * evidence / totals[np.argmin(counts)]
-    n_segments = int(np.clip(np.sqrt(evidence), 2, _MOST_SEGMENTS))
+    # Rescale the weights so that the rarer side sums to its row count, whatever their unit.
+    n_rarer = min(counts)
+    sides = sides * n_rarer / totals[np.argmin(counts)]
+    n_segments = int(np.clip(np.sqrt(n_rarer), 2, _MOST_SEGMENTS))
     quantiles = np.cumsum((histogram.sums[:2] / totals[:, None]).mean(axis=0))
-    # The offset keeps a level from equalling a share of rows, where rounding would pick the knot.
+    # Without the 1e-9, a quantile could equal a cumulative share, and rounding would choose the knot.
     inner = np.searchsorted(quantiles, np.arange(1, n_segments) / n_segments + 1e-9)
     knots = np.unique(raw[[0, *inner, -1]])
     design = np.column_stack([np.ones(len(raw)), np.clip((raw[:, None] - knots[:-1]) / np.diff(knots), 0, 1)])
-    lean = Curve((0.0,), (0.0,))(raw)
-    return Curve(tuple(knots.tolist()), tuple(np.cumsum(_level_and_rises(design, lean, *sides)).tolist()))
+    offset = Curve((0.0,), (0.0,))(raw)
+    return Curve(
+        tuple(knots.tolist()), tuple(np.cumsum(_intercept_and_rises(design, offset, *sides)).tolist())
+    )
 
 
-def _level_and_rises(
+def _intercept_and_rises(
     design: np.ndarray, offset: np.ndarray, negatives: np.ndarray, positives: np.ndarray
 ) -> np.ndarray:
     """Logistic regression by projected Newton steps, with every coefficient but the first at least 0."""
@@ -135,7 +139,7 @@ def _level_and_rises(
         gradient = design.T @ (weights * scores - positives) + penalty * best
         hessian = (design.T * (weights * scores * (1 - scores))) @ design + np.diag(penalty)
         step = gradient / np.diag(hessian)
-        free = (gradient <= 0) | (best - step > floor)  # The others head for 0 on their own.
+        free = (gradient <= 0) | (best - step > floor)  # The others take a diagonal step to their bound.
         step[free] = np.linalg.solve(hessian[np.ix_(free, free)], gradient[free])
         if np.abs(np.maximum(best - step, floor) - best).max() < 1e-7:
             break

@@ -1,4 +1,4 @@
-"""The metrics that follow from a confusion matrix whose rows are the truth."""
+"""The metrics that follow from a confusion matrix whose rows are the true classes."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ def ratio(part: float, whole: float) -> float | None:
 def from_confusion(confusion: np.ndarray, classes: Sequence[Any], positive: int) -> dict[str, Any]:
     """As in scikit-learn, a class that is never predicted has precision 0, and averages leave out a class
     that is neither present nor predicted."""
-    right, support, predicted = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    correct, support, predicted = np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
     present, seen = support > 0, support + predicted > 0
-    recalls = right / np.where(present, support, 1)
+    recalls = correct / np.where(present, support, 1)
     by_class = {
-        "precision": (right / np.where(predicted > 0, predicted, 1), seen),
+        "precision": (correct / np.where(predicted > 0, predicted, 1), seen),
         "recall": (recalls, present),
-        "f1": (2 * right / np.where(seen, support + predicted, 1), seen),
+        "f1": (2 * correct / np.where(seen, support + predicted, 1), seen),
     }
     per_class = [
         {name: values[i].item() if defined[i] else None for name, (values, defined) in by_class.items()}
@@ -33,10 +33,10 @@ def from_confusion(confusion: np.ndarray, classes: Sequence[Any], positive: int)
         **(macro if len(classes) > 2 else per_class[positive]),
         "f1_macro": macro["f1"],
         "f1_weighted": ratio(by_class["f1"][0] @ support, total),
-        "accuracy": ratio(right.sum(), total),
+        "accuracy": ratio(correct.sum(), total),
         "balanced_accuracy": ratio(recalls.sum(), present.sum()),
         "geometric_mean": float(np.prod(recalls[present] ** (1 / present.sum()))) if total else None,
-        "mcc": _mcc(right.sum() / total, support / total, predicted / total) if total else None,
+        "mcc": _mcc(correct.sum() / total, support / total, predicted / total) if total else None,
         "positive_rate": ratio(support[positive], total),
         "confusion": confusion.tolist(),
         "per_class": {

@@ -1,4 +1,4 @@
-"""What the driver knows about a scored table besides its classes."""
+"""What the metrics need to know about a scored table, besides its classes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ class MetricContext:
     has_groups: bool = False
     has_amounts: bool = False
     has_weights: bool = False
-    day_shares: Mapping[int, float] = field(default_factory=dict)  # how much of each day the table holds
+    day_shares: Mapping[int, float] = field(default_factory=dict)  # the share of each day in the table
 
     @property
     def n_days(self) -> float:

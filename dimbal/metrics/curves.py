@@ -1,4 +1,4 @@
-"""What each threshold would do, and how honest the scores are, at a size that the data cannot change."""
+"""The precision, recall, cost and calibration curves, with a bounded number of points."""
 
 from __future__ import annotations
 
@@ -8,58 +8,52 @@ from typing import Any
 
 import numpy as np
 
-from dimbal.engine import compute, together
+from dimbal.engine import compute
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import MetricContext
-from dimbal.metrics.outcomes import Sums, outcomes
-from dimbal.metrics.sweep import Steps, sweep
-from dimbal.metrics.tally import log_odds_of
+from dimbal.metrics.histogram import log_odds_of
+from dimbal.metrics.outcomes import Sums
+from dimbal.metrics.sweep import OperatingPoints, sweep
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
 _POINTS = 150
 
 
-async def curves(scored: Table, context: MetricContext, calibration: Calibration) -> dict[str, Any]:
-    """Parallel lists by falling threshold, each point exact, for the positive class against the rest."""
-    work: list[Any] = [Trace.of(scored, context), outcomes(scored, [(calibration, None)])]
-    trace, [sums] = await together(work)
-    return trace.curves(calibration, sums)
-
-
 @dataclass(frozen=True)
-class Trace:
-    """The curves' points by raw score, which need not wait for the calibration."""
+class CurvePoints:
+    """The curves' points by raw score, so that they can be computed alongside the calibration."""
 
-    cuts: np.ndarray
-    just_above: np.ndarray  # whether the point leaves out the rows that score exactly its cut
+    log_odds: np.ndarray  # each point's threshold
+    just_above: np.ndarray  # whether the point leaves out the rows that score exactly its threshold
     lists: dict[str, list[float | None]]
 
     @staticmethod
-    async def of(scored: Table, context: MetricContext) -> Trace:
-        [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _points)
+    async def of(scored: Table, context: MetricContext) -> CurvePoints:
+        [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _choose_points)
         points = np.concatenate(ranges, axis=1)
-        cuts, just_above, precision, recall, false_rate, alerts, missed = points[1:, _spread(points[0])]
+        log_odds, just_above, precision, recall, false_rate, alerts, missed = points[1:, _thinned(points[0])]
         lists = {"precision": precision, "recall": recall, "false_positive_rate": false_rate}
         if context.has_days:
             rows = alerts
             if context.has_weights:  # The workload counts rows, whatever they weigh.
-                lowest = np.where(just_above, np.nextafter(cuts, np.inf), cuts)
+                lowest = np.where(just_above, np.nextafter(log_odds, np.inf), log_odds)
                 rows = await compute(
-                    scored.reduce("evaluate-curves", _rows_from, sum, context.positive, lowest)
+                    scored.reduce("evaluate-curves", _count_at_or_above, sum, context.positive, lowest)
                 )
             lists["alerts_per_day"] = rows / context.n_days
         if context.has_amounts:
             lists["missed_amount"] = missed
         rounded = {name: _rounded(values) for name, values in lists.items()}
-        return Trace(cuts, just_above, {"alerts": _rounded(alerts, 12), **rounded})
+        return CurvePoints(log_odds, just_above, {"alerts": _rounded(alerts, 12), **rounded})
 
     def curves(self, calibration: Calibration, sums: Sums) -> dict[str, Any]:
-        thresholds = calibration.against_rest(self.cuts, calibration.positive)
+        """Parallel lists by falling threshold, each point exact, for the positive class against the rest."""
+        thresholds = calibration.against_rest(self.log_odds, calibration.positive)
         negatives, positives, scores = sums["bands"][:, sums["bands"].any(axis=0)]
         rows = negatives + positives
         return {
-            # Not rounded: where the calibration is nearly level, only the last digits tell thresholds apart.
+            # Not rounded: where the calibration is nearly flat, only the last digits tell thresholds apart.
             "threshold": np.where(self.just_above, np.nextafter(thresholds, 1), thresholds).tolist(),
             **self.lists,
             "calibration": {
@@ -70,30 +64,27 @@ class Trace:
         }
 
 
-def _rows_from(block: Block, label: int, cuts: np.ndarray) -> np.ndarray:
-    return len(block) - np.searchsorted(np.sort(log_odds_of(block, label)), cuts)
+def _count_at_or_above(block: Block, label: int, thresholds: np.ndarray) -> np.ndarray:
+    return len(block) - np.searchsorted(np.sort(log_odds_of(block, label)), thresholds)
 
 
-def _points(steps: Steps) -> np.ndarray:
+def _choose_points(points: OperatingPoints) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        recall, false_positive_rate = (
-            steps.true_alerts / steps.positives,
-            steps.false_alerts / steps.negatives,
-        )
-    # Counting alerts on a log scale too puts points among the first few, where thresholds are chosen.
-    depth = np.log1p(steps.alerts) / np.log1p(steps.positives + steps.negatives)
-    progress = (2 * np.nan_to_num(recall) + np.nan_to_num(false_positive_rate) + depth) / 4
-    missed = (steps.amount - steps.caught_amount).round(6)
-    # A cut just above a positive's score would round onto it when calibrated, so it is nudged afterwards.
-    just_above = np.diff(np.sign(steps.gained[1]), append=0) > 0
-    cuts = np.where(just_above, np.roll(steps.cuts, -1), steps.cuts)
-    columns = progress, cuts, just_above, steps.precision, recall, false_positive_rate, steps.alerts, missed
-    chosen = _spread(progress)
+        recall, false_rate = points.true_alerts / points.positives, points.false_alerts / points.negatives
+    # The log of the alerts is part of `progress`, to keep many points where alerts are few.
+    depth = np.log1p(points.alerts) / np.log1p(points.positives + points.negatives)
+    progress = (2 * np.nan_to_num(recall) + np.nan_to_num(false_rate) + depth) / 4
+    missed = (points.amount - points.caught_amount).round(6)
+    # Calibration would round a threshold just above a positive's score onto it, so `curves` raises it after.
+    just_above = np.diff(np.sign(points.gained[1]), append=0) > 0
+    thresholds = np.where(just_above, np.roll(points.thresholds, -1), points.thresholds)
+    columns = progress, thresholds, just_above, points.precision, recall, false_rate, points.alerts, missed
+    chosen = _thinned(progress)
     return np.array([column[chosen] for column in columns])
 
 
-def _spread(progress: np.ndarray) -> np.ndarray:
-    """The first point in each equal stretch of progress from 0 to 1, and the last point."""
+def _thinned(progress: np.ndarray) -> np.ndarray:
+    """Marks the first point in each of `_POINTS` equal steps of progress from 0 to 1, and the last point."""
     chosen = np.diff(np.floor(progress * _POINTS), prepend=-1) > 0
     chosen[-1:] = True
     return chosen

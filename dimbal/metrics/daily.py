@@ -10,13 +10,13 @@ import numpy as np
 
 from dimbal.kernels.scores import slots_among
 from dimbal.metrics.confusion import ratio
-from dimbal.metrics.passes import Measure
-from dimbal.metrics.tally import log_odds_of
+from dimbal.metrics.histogram import log_odds_of
+from dimbal.metrics.two_pass import Measure
 from dimbal.table.block import DAY, GROUP, Block
 
-_SCRAMBLER = 0x2545F4914F6CDD1D  # odd, so different row numbers stay different
-_PREVIEW_STRIDE = 8
-_FEWEST_TO_PREVIEW = 2048
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D  # odd, so different row numbers stay different
+_SAMPLE_STRIDE = 8
+_FEWEST_TO_SAMPLE = 2048
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # day, card, score
 
@@ -25,9 +25,9 @@ Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # day, card, score
 class DailyPrecision(Measure):
     """Without `by_group`, each row counts as a card of its own.
 
-    Only a card with a fraud can be caught and leave the later days' lists. So once those cards are known,
-    whatever ranks below `budget` other cards on its day can be forgotten. Part of a day gets that part
-    of the budget, and where that is not a whole number, the last card checked counts in part.
+    A card that is caught is left out on later days, and only a card with a fraud can be caught. So the first
+    pass finds those cards, and the second keeps each day's top cards, down to `budget` without a fraud.
+    Part of a day gets that part of the budget. If that is a fraction, the last card checked counts in part.
     """
 
     label: int
@@ -70,14 +70,14 @@ class DailyPrecision(Measure):
         return ratio(sum(caught.values()), spent)
 
     def _cards(self, block: Block) -> np.ndarray:
-        # Ties go by this number. Plain row numbers would flatter a file that lists its frauds first.
-        return block.extras[GROUP] if self.by_group else block.rows * _SCRAMBLER
+        # This number breaks ties. Plain row numbers would favour a file that lists its frauds first.
+        return block.extras[GROUP] if self.by_group else block.rows * _HASH_MULTIPLIER
 
     def _shortlist_block(self, entries: Entries, fraud_cards: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A preview of some rows sets a floor for each day, which spares sorting most of the others."""
+        """A sample of the rows gives each day's lowest useful score, so that most rows need no sorting."""
         days, cards, scores = entries
-        if len(days) >= _FEWEST_TO_PREVIEW:
-            some = slice(None, None, _PREVIEW_STRIDE)
+        if len(days) >= _FEWEST_TO_SAMPLE:
+            some = slice(None, None, _SAMPLE_STRIDE)
             seen, _, top, clean = self._shortlist_block((days[some], cards[some], scores[some]), fraud_cards)
             last = clean & (_count_before(seen, clean) == self.budget - 1)
             first_day = days.min()

@@ -12,9 +12,9 @@ from dimbal.engine import together
 from dimbal.metrics.confusion import ratio
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.daily import DailyPrecision
-from dimbal.metrics.outcomes import Sums, View, from_outcomes, outcomes
-from dimbal.metrics.passes import Measure
-from dimbal.metrics.sweep import Steps, sweep
+from dimbal.metrics.outcomes import DecisionRule, Sums, from_outcomes, outcomes
+from dimbal.metrics.sweep import OperatingPoints, sweep
+from dimbal.metrics.two_pass import Measure
 from dimbal.table.table import Table
 
 
@@ -23,24 +23,26 @@ async def ranking(scored: Table, context: MetricContext) -> dict[str, float | No
     return (await _ranking(scored, context, []))[0]
 
 
-async def evaluate(scored: Table, context: MetricContext, views: Sequence[View]) -> list[dict[str, Any]]:
-    """For each way of reading the scores, the metrics as JSON values. An undefined one is None."""
+async def evaluate(
+    scored: Table, context: MetricContext, rules: Sequence[DecisionRule]
+) -> list[dict[str, Any]]:
+    """For each decision rule, the metrics as JSON values. An undefined one is None."""
     scored = scored.as_tasks("evaluate-score")
-    work: list[Any] = [Ranked.of(scored, context), outcomes(scored, views)]
-    ranked, by_view = await together(work)
-    return [ranked.with_outcomes(sums) for sums in by_view]
+    work: list[Any] = [RankingMetrics.of(scored, context), outcomes(scored, rules)]
+    ranked, by_rule = await together(work)
+    return [ranked.with_outcomes(sums) for sums in by_rule]
 
 
 @dataclass(frozen=True)
-class Ranked:
-    """What follows from the order of the scores alone, and so need not wait for a calibration or a cut."""
+class RankingMetrics:
+    """The metrics that depend only on the order of the scores, and so need no calibration or threshold."""
 
     classes: Sequence[Any]
     context: MetricContext
     metrics: dict[str, float | None]
 
     @staticmethod
-    async def of(scored: Table, context: MetricContext) -> Ranked:
+    async def of(scored: Table, context: MetricContext) -> RankingMetrics:
         daily: dict[str, Measure] = {}
         if context.has_days and (budget := context.alerts_per_day):
             by_row = DailyPrecision(context.positive, budget, context.day_shares, by_group=False)
@@ -48,7 +50,7 @@ class Ranked:
             if context.has_groups:
                 daily["group_precision_at_k"] = replace(by_row, by_group=True)
         areas, results = await _ranking(scored, context, list(daily.values()))
-        return Ranked(scored.classes, context, areas | dict(zip(daily, results, strict=True)))
+        return RankingMetrics(scored.classes, context, areas | dict(zip(daily, results, strict=True)))
 
     def with_outcomes(self, sums: Sums) -> dict[str, Any]:
         return self.metrics | from_outcomes(sums, self.classes, self.context)
@@ -64,9 +66,11 @@ async def _ranking(
     return dict(zip(("average_precision", "roc_auc"), means, strict=True)), results
 
 
-def _areas(steps: Steps) -> tuple[float, float]:
+def _areas(points: OperatingPoints) -> tuple[float, float]:
     """This range's part of the average precision and of the ROC AUC, or NaN."""
-    negatives, positives = steps.gained
-    outranked = negatives @ (steps.true_alerts - positives / 2)  # A tie counts half.
+    negatives, positives = points.gained
+    outranked = negatives @ (points.true_alerts - positives / 2)  # A tie counts half.
     with np.errstate(invalid="ignore"):
-        return positives @ steps.precision / steps.positives, outranked / (steps.positives * steps.negatives)
+        return positives @ points.precision / points.positives, outranked / (
+            points.positives * points.negatives
+        )

@@ -25,5 +25,5 @@ TITLES = {
 HIGHER_IS_BETTER = {
     name: name not in ("log_loss", "brier", "alerts_per_day")
     for name in TITLES
-    if name not in ("mean_score", "positive_rate")  # These describe; neither direction is better.
+    if name not in ("mean_score", "positive_rate")  # Neither higher nor lower is better.
 }

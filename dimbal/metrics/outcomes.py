@@ -1,4 +1,4 @@
-"""What calibrated scores and a cut make of the rows: sums from one pass, and the metrics that follow."""
+"""The metrics that need a calibration and a threshold, from sums that take one pass."""
 
 from __future__ import annotations
 
@@ -12,20 +12,20 @@ from dimbal.kernels.scores import outcome_sums
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.confusion import from_confusion, ratio
 from dimbal.metrics.context import MetricContext
-from dimbal.metrics.tally import amounts_of
+from dimbal.metrics.histogram import amounts_of
 from dimbal.metrics.threshold import Threshold, predict
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.table import Table
 
-View = tuple[Calibration, Threshold | None]  # one way of reading raw scores
+DecisionRule = tuple[Calibration, Threshold | None]  # turns raw scores into probabilities and classes
 Sums = dict[str, Any]
 
 
-async def outcomes(scored: Table, views: Sequence[View]) -> list[Sums]:
-    return await compute(scored.reduce("evaluate", _of_block, _added_by_view, views))
+async def outcomes(scored: Table, rules: Sequence[DecisionRule]) -> list[Sums]:
+    return await compute(scored.reduce("evaluate", _sums_by_rule, _add_by_rule, rules))
 
 
-def added(parts: Sequence[Sums]) -> Sums:
+def add_sums(parts: Sequence[Sums]) -> Sums:
     return {name: sum(part[name] for part in parts) for name in parts[0]}
 
 
@@ -40,20 +40,18 @@ def from_outcomes(sums: Sums, classes: Sequence[Any], context: MetricContext) ->
     return metrics
 
 
-def _of_block(block: Block, views: Sequence[View]) -> list[Sums]:
-    return [_sums(block, *view) for view in views]
+def _sums_by_rule(block: Block, rules: Sequence[DecisionRule]) -> list[Sums]:
+    return [_sums(block, *rule) for rule in rules]
 
 
-def _added_by_view(parts: list[list[Sums]]) -> list[Sums]:
-    return [added(own) for own in zip(*parts, strict=True)]
+def _add_by_rule(parts: list[list[Sums]]) -> list[Sums]:
+    return [add_sums(of_rule) for of_rule in zip(*parts, strict=True)]
 
 
-def _sums(block: Block, calibration: Calibration, cut: Threshold | None) -> Sums:
-    positive, weights = calibration.positive, block.weights
-    probabilities = calibration.probabilities(block.to_numpy())
-    predicted = (
-        predict(block.to_numpy(), calibration, cut) if cut else probabilities.argmax(1).astype(np.int16)
-    )
+def _sums(block: Block, calibration: Calibration, threshold: Threshold | None) -> Sums:
+    positive, weights, raw = calibration.positive, block.weights, block.to_numpy()
+    probabilities = calibration.probabilities(raw)
+    predicted = predict(raw, calibration, threshold) if threshold else probabilities.argmax(1).astype("int16")
     confusion, bands, error, loss = outcome_sums(probabilities, block.labels, predicted, weights, positive)
     sums = {
         "confusion": confusion if WEIGHT in block.extras else confusion.astype(np.int64),

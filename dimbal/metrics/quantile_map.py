@@ -1,6 +1,6 @@
 """Puts one fit's raw scores on the scale of another, by matching their quantiles.
 
-Two fits of one candidate rank rows much alike, but their raw scores can differ widely in level and spread.
+Two fits of one candidate rank rows similarly, but their raw scores can differ widely in level and spread.
 A calibration or threshold learnt from the folds' models holds for the refit only on the refit's own scale.
 """
 
@@ -16,7 +16,7 @@ from dimbal.kernels.draws import uniform
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
-_STEP = 0.25  # between levels, in log-odds: the tails, where thresholds lie, get most of them
+_STEP = 0.25  # between band edges, in logits of the rank: most bands are in the tails, like thresholds
 _ROWS_IN_A_TAIL = 20
 _SAMPLE_STRIDE, _FEWEST_SAMPLED, _MOST_SCORES = 16, 2**15, 2**21
 _SAMPLE_SEED, _TIE_SEED = 1, 2
@@ -24,7 +24,7 @@ _SAMPLE_SEED, _TIE_SEED = 1, 2
 
 @dataclass(frozen=True)
 class Bands:
-    """Ranges of rank. Every table is weighted to the same class shares, so that its ranks compare."""
+    """Ranges of rank, from 0 to 1. Tables are weighted to the same class shares, so their ranks compare."""
 
     edges: np.ndarray  # rising from 0 to 1
     class_shares: np.ndarray
@@ -46,15 +46,14 @@ class Bands:
         return await compute(task(f"{name}-finish", self._mean_scores, sample))
 
     def _mean_scores(self, sample: Block) -> np.ndarray:
-        weights = (self.class_shares / np.maximum(sample.class_counts(len(self.class_shares)), 1))[
-            sample.labels
-        ]
+        by_class = self.class_shares / np.maximum(sample.class_counts(len(self.class_shares)), 1)
+        weights = by_class[sample.labels]
         return np.array([_band_means(scores, weights, self.edges) for scores in sample.to_numpy().T])
 
 
 @dataclass(frozen=True)
 class QuantileMap:
-    """Straight lines from one fit's quantiles to another's, for each column of scores."""
+    """A piecewise linear map from one fit's quantiles to another's, for each column of scores."""
 
     source: np.ndarray
     target: np.ndarray
@@ -63,13 +62,12 @@ class QuantileMap:
     @staticmethod
     def between(bands: Bands, trained: np.ndarray, held_out: np.ndarray, target: np.ndarray) -> QuantileMap:
         """From a fit's quantiles on its training and held-out rows, to another's on its training rows."""
-        return QuantileMap(
-            np.array(list(map(_overfitted_alike, trained, held_out, target))), target, bands.edges
-        )
+        source = np.array(list(map(_blend_like_target, trained, held_out, target)))
+        return QuantileMap(source, target, bands.edges)
 
     def __call__(self, block: Block) -> Block:
         columns = zip(block.to_numpy().T, self.source, self.target, strict=True)
-        return replace(block, numbers=np.column_stack([self._mapped(block.rows, *own) for own in columns]))
+        return replace(block, numbers=np.column_stack([self._mapped(block.rows, *one) for one in columns]))
 
     def _mapped(
         self, rows: np.ndarray, raw: np.ndarray, source: np.ndarray, target: np.ndarray
@@ -77,8 +75,8 @@ class QuantileMap:
         mapped = np.interp(raw, source, target) + (raw - raw.clip(source[0], source[-1]))
         # A tree gives many rows one score. They are spread at random over the ranks that they share.
         for value in np.unique(source[1:][np.diff(source) == 0]):
-            tied, own = np.flatnonzero(raw == value), np.flatnonzero(source == value)
-            low, high = self.edges[[own[0], own[-1] + 1]]
+            tied, bands = np.flatnonzero(raw == value), np.flatnonzero(source == value)
+            low, high = self.edges[[bands[0], bands[-1] + 1]]
             ranks = low + (high - low) * uniform(_TIE_SEED, rows[tied])
             mapped[tied] = target[np.searchsorted(self.edges[1:-1], ranks, side="right")]
         return mapped
@@ -99,14 +97,14 @@ def _band_means(scores: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> n
     return (np.diff(np.interp(edges, ranks, sums)) / np.diff(edges)).clip(bounds[:-1], bounds[1:])
 
 
-def _overfitted_alike(trained: np.ndarray, held_out: np.ndarray, target: np.ndarray) -> np.ndarray:
+def _blend_like_target(trained: np.ndarray, held_out: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The quantiles that a fit would have on its training rows, if it overfitted as much as the target does.
 
     A fit on fewer rows overfits more. So this takes the blend of its training and held-out quantiles whose
-    upper half has most nearly the target's shape; of equals, the one nearest the training quantiles.
+    upper half correlates best with the target's. Ties go to the blend nearest the training quantiles.
     """
     blends = trained + np.linspace(0, 1, 11)[:, None] * (held_out - trained)
     upper, wanted = (values[..., len(target) // 2 :] for values in (blends, target))
     upper, wanted = (values - values.mean(axis=-1, keepdims=True) for values in (upper, wanted))
-    likeness = upper @ wanted / np.maximum(np.linalg.norm(upper, axis=1) * np.linalg.norm(wanted), 1e-300)
-    return np.maximum.accumulate(blends[likeness.round(9).argmax()])
+    correlation = upper @ wanted / np.maximum(np.linalg.norm(upper, axis=1) * np.linalg.norm(wanted), 1e-300)
+    return np.maximum.accumulate(blends[correlation.round(9).argmax()])

@@ -37,7 +37,7 @@ class ThresholdRule(BaseModel):
         return self
 
     def check(self, context: MetricContext) -> None:
-        """Refuse a rule that the data cannot serve. It reads no rows, so it can run before any training."""
+        """Refuse a rule whose columns the data lacks. It reads no rows, so it can run before any training."""
         if self.rule == "cost" and not context.has_amounts:
             raise JobError("threshold.rule 'cost' needs the amount of each missed positive. Set data.amount.")
         if self.rule == "alerts" and not context.has_days:

@@ -1,7 +1,7 @@
-"""Lowers a cut through one class's scores, exactly, without sorting all the rows in one place.
+"""Exact counts at every threshold for one class against the rest, without sorting all rows in one place.
 
-Recall changes only at a positive's score. So for a small class, its sorted scores are gathered and each
-block counts its rows at and between them. A class too large for that is ranked in ranges of scores.
+Recall changes only at a positive's score. So a small class's scores are gathered and sorted, and each block
+counts its rows at and between them. For a large class, the scores are split into ranges, each sorted apart.
 """
 
 from __future__ import annotations
@@ -17,25 +17,25 @@ import numpy as np
 from dimbal.engine import call, compute, task, together, tree_reduce, visit
 from dimbal.kernels.draws import uniform
 from dimbal.kernels.scores import slots_among
-from dimbal.metrics.passes import Measure, measure
-from dimbal.metrics.tally import Tally, amounts_of, log_odds_of
+from dimbal.metrics.histogram import Histogram, amounts_of, log_odds_of
+from dimbal.metrics.two_pass import Measure, measure
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
 T = TypeVar("T")
 
-FAR = 1e300  # a finite cut beyond every score
-ROWS_IN_ONE_PLACE = 2**20
-_SAMPLE_PER_RANGE = 128
+UNREACHABLE = 1e300  # a finite threshold beyond every score
+MOST_ROWS_GATHERED = 2**20  # in one task; also the usual size of a range
+SAMPLES_PER_RANGE = 128  # sampled scores, from which the ranges' edges are chosen
 _BLOCKS_PER_TASK = 16
 
 
 @dataclass(frozen=True)
-class Steps:
-    """Falling cuts, with the weight that scores at least each. Every positive's score is among the cuts."""
+class OperatingPoints:
+    """Falling thresholds, with the weight at or above each. Every positive's score is among them."""
 
-    cuts: np.ndarray
-    gained: np.ndarray  # (2, cuts): the negative and the positive weight that each cut adds
+    thresholds: np.ndarray
+    gained: np.ndarray  # (2, thresholds): the negative and the positive weight that each threshold adds
     false_alerts: np.ndarray
     true_alerts: np.ndarray
     caught_amount: np.ndarray
@@ -44,12 +44,13 @@ class Steps:
     amount: float
 
     @staticmethod
-    def of(tally: Tally, totals: np.ndarray, index: int) -> Steps:
-        """For range `index` of several rising ones, given the sums of each."""
+    def of(histogram: Histogram, totals: np.ndarray, index: int) -> OperatingPoints:
+        """The points of range `index`. `totals` holds each range's sums, from the lowest scores up."""
         above = totals[index + 1 :].sum(axis=0)
-        gained = tally.sums[:, ::-1]
+        gained = histogram.sums[:, ::-1]
         false_alerts, true_alerts, amount = above[:, None] + np.cumsum(gained, axis=1)
-        return Steps(tally.keys[::-1], gained[:2], false_alerts, true_alerts, amount, *totals.sum(axis=0))
+        falling = histogram.keys[::-1]
+        return OperatingPoints(falling, gained[:2], false_alerts, true_alerts, amount, *totals.sum(axis=0))
 
     @property
     def alerts(self) -> np.ndarray:
@@ -64,16 +65,16 @@ async def sweep(
     name: str,
     scored: Table,
     labels: Sequence[int],
-    summarise: Callable[[Steps], T],
+    summarise: Callable[[OperatingPoints], T],
     others: Sequence[Measure] = (),
 ) -> tuple[list[list[T]], list[Any]]:
-    """For each class, `summarise` of each range of cuts from the top; and the other measures' results."""
+    """For each class, a summary of each range of thresholds, highest first; and the results of `others`."""
     sizes = scored.class_counts
     by_size = np.array(sorted(labels, key=sizes.__getitem__))
-    fits = np.cumsum(sizes[by_size]) <= max(ROWS_IN_ONE_PLACE, scored.n_rows // 100)
+    fits = np.cumsum(sizes[by_size]) <= max(MOST_ROWS_GATHERED, scored.n_rows // 100)
     small, large = by_size[fits].tolist(), by_size[~fits].tolist()
 
-    async def one_at_a_time() -> list[Any]:  # Each has all the rows' scores on the cluster while it runs.
+    async def one_at_a_time() -> list[Any]:  # Each holds all the rows' scores on the cluster.
         return [await _in_ranges(name, scored, label, summarise) for label in large]
 
     measures = [*others, *(_Gathered(label, summarise) for label in small)]
@@ -85,58 +86,62 @@ async def sweep(
 @dataclass(frozen=True)
 class _Gathered(Measure):
     label: int
-    summarise: Callable[[Steps], Any]
+    summarise: Callable[[OperatingPoints], Any]
 
     def find(self, block: Block) -> np.ndarray:
-        own = block.take(block.labels == self.label)
-        return log_odds_of(own, self.label)[own.weights > 0]
+        positives = block.take(block.labels == self.label)
+        return log_odds_of(positives, self.label)[positives.weights > 0]
 
     def join(self, found: Sequence[np.ndarray]) -> np.ndarray:
         return np.unique(np.concatenate(found))
 
-    def count(self, block: Block, found: np.ndarray) -> Tally:
+    def count(self, block: Block, found: np.ndarray) -> Histogram:
         slots = slots_among(found, log_odds_of(block, self.label))
-        return Tally.of(block, self.label, slots, amounts_of(block, self.label))
+        return Histogram.of(block, self.label, slots, amounts_of(block, self.label))
 
-    def merge(self, counted: Sequence[Tally]) -> Tally:
-        return Tally.merge(counted)
+    def merge(self, counted: Sequence[Histogram]) -> Histogram:
+        return Histogram.merge(counted)
 
-    def finish(self, found: np.ndarray, counted: Tally) -> list[Any]:
-        lowest_in_slot = np.append(-FAR, np.column_stack([found, np.nextafter(found, np.inf)]))
-        tally = Tally(lowest_in_slot[counted.keys], counted.sums)
-        return [self.summarise(Steps.of(tally, _total(tally)[None], 0))]
+    def finish(self, found: np.ndarray, counted: Histogram) -> list[Any]:
+        lowest_in_slot = np.append(-UNREACHABLE, np.column_stack([found, np.nextafter(found, np.inf)]))
+        histogram = Histogram(lowest_in_slot[counted.keys], counted.sums)
+        return [self.summarise(OperatingPoints.of(histogram, _total(histogram)[None], 0))]
 
 
-async def _in_ranges(name: str, scored: Table, label: int, summarise: Callable[[Steps], T]) -> list[T]:
-    share = _SAMPLE_PER_RANGE / ROWS_IN_ONE_PLACE
+async def _in_ranges(
+    name: str, scored: Table, label: int, summarise: Callable[[OperatingPoints], T]
+) -> list[T]:
+    share = SAMPLES_PER_RANGE / MOST_ROWS_GATHERED
     sample = await compute(scored.reduce(name, _sample, np.concatenate, label, share))
-    edges = np.unique(np.sort(sample)[_SAMPLE_PER_RANGE::_SAMPLE_PER_RANGE])
+    edges = np.unique(np.sort(sample)[SAMPLES_PER_RANGE::SAMPLES_PER_RANGE])
     parts = [visit(name, _by_score, block, label) for block in scored.blocks]
-    dealt = [
-        task(f"{name}-deal", _deal, parts[i : i + _BLOCKS_PER_TASK], edges)
+    split = [
+        task(f"{name}-ranges", _split_by_range, parts[i : i + _BLOCKS_PER_TASK], edges)
         for i in range(0, len(parts), _BLOCKS_PER_TASK)
     ]
     ranges = [
-        tree_reduce(name, Tally.merge, [call(itemgetter(i), d) for d in dealt]) for i in range(len(edges) + 1)
+        tree_reduce(name, Histogram.merge, [call(itemgetter(i), part) for part in split])
+        for i in range(len(edges) + 1)
     ]
-    totals = task(f"{name}-total", np.array, [task(f"{name}-total", _total, tally) for tally in ranges])
-    steps = [call(Steps.of, tally, totals, index) for index, tally in enumerate(ranges)]
-    return await compute(task(f"{name}-finish", summarise, each) for each in reversed(steps))
+    totals = task(f"{name}-total", np.array, [task(f"{name}-total", _total, one) for one in ranges])
+    points = [call(OperatingPoints.of, histogram, totals, index) for index, histogram in enumerate(ranges)]
+    return await compute(task(f"{name}-finish", summarise, each) for each in reversed(points))
 
 
 def _sample(block: Block, label: int, share: float) -> np.ndarray:
     return log_odds_of(block, label)[uniform(0, block.rows) < share]
 
 
-def _by_score(block: Block, label: int) -> Tally:
-    return Tally.of(block, label, log_odds_of(block, label), amounts_of(block, label))
+def _by_score(block: Block, label: int) -> Histogram:
+    return Histogram.of(block, label, log_odds_of(block, label), amounts_of(block, label))
 
 
-def _deal(parts: list[Tally], edges: np.ndarray) -> list[Tally]:
-    tally = Tally.merge(parts)
-    bounds = [0, *np.searchsorted(tally.keys, edges), len(tally.keys)]
-    return [tally[np.arange(start, stop)] for start, stop in pairwise(bounds)]  # copies, to be freed apart
+def _split_by_range(parts: list[Histogram], edges: np.ndarray) -> list[Histogram]:
+    histogram = Histogram.merge(parts)
+    bounds = [0, *np.searchsorted(histogram.keys, edges), len(histogram.keys)]
+    # These are copies, so that each can be freed on its own.
+    return [histogram[np.arange(start, stop)] for start, stop in pairwise(bounds)]
 
 
-def _total(tally: Tally) -> np.ndarray:
-    return tally.sums.sum(axis=1)
+def _total(histogram: Histogram) -> np.ndarray:
+    return histogram.sums.sum(axis=1)

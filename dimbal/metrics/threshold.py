@@ -1,4 +1,4 @@
-"""Where to start alerting."""
+"""Chooses the score from which a row raises an alert."""
 
 from __future__ import annotations
 
@@ -11,13 +11,11 @@ import numpy as np
 from dimbal.engine import compute, task
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import MetricContext
+from dimbal.metrics.histogram import Histogram, log_odds_of
 from dimbal.metrics.rule import ThresholdRule
-from dimbal.metrics.sweep import FAR, Steps, sweep
-from dimbal.metrics.tally import Tally, log_odds_of
+from dimbal.metrics.sweep import UNREACHABLE, OperatingPoints, sweep
 from dimbal.table.block import Block
 from dimbal.table.table import Table
-
-__all__ = ["Threshold", "ThresholdRule", "choose_cut", "predict", "search_cut"]
 
 BUDGET_TOLERANCE = 0.15  # the share by which the alerts may miss their budget
 _ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
@@ -32,24 +30,20 @@ class Threshold:
     note: str | None = None
 
 
-def predict(log_odds: np.ndarray, calibration: Calibration, cut: Threshold | None) -> np.ndarray:
-    """Each row's class, as a position: by the cut, or else the most probable."""
-    if cut is None:
+def predict(log_odds: np.ndarray, calibration: Calibration, threshold: Threshold | None) -> np.ndarray:
+    """Each row's class, as a position: by the threshold, or else the most probable."""
+    if threshold is None:
         return calibration.probabilities(log_odds).argmax(axis=1).astype(np.int16)
-    return ((log_odds[:, 0] >= cut.log_odds) == bool(calibration.positive)).astype(np.int16)
+    return ((log_odds[:, 0] >= threshold.log_odds) == bool(calibration.positive)).astype(np.int16)
 
 
-async def choose_cut(
-    scored: Table, context: MetricContext, rule: ThresholdRule, calibration: Calibration
-) -> Threshold | None:
-    """The rule's best cut on these rows, and the highest of equals. More than two classes have none."""
-    return (await search_cut(scored, context, rule))(calibration)
-
-
-async def search_cut(
+async def find_threshold(
     scored: Table, context: MetricContext, rule: ThresholdRule
 ) -> Callable[[Calibration], Threshold | None]:
-    """The passes of `choose_cut`, which need not wait for the calibration."""
+    """The rule's best threshold on these rows; ties go to the highest. More than two classes have none.
+
+    The result takes the calibration later, so that the search can share the calibration's passes.
+    """
     if len(scored.classes) > 2:
         return lambda calibration: None
     rule.check(context)
@@ -58,7 +52,8 @@ async def search_cut(
         return partial(_fixed, value)
     if rule.rule == "alerts":
         budget = value * context.n_days * (1 + _ROUNDING)
-        highest = scored.reduce("threshold", _highest, partial(_merged, budget), context.positive, budget)
+        merge = partial(_merge_highest, budget)
+        highest = scored.reduce("threshold", _highest, merge, context.positive, budget)
         chosen = await compute(task("threshold", _within_budget, highest, value, context.n_days))
     else:
         [ranges], _ = await sweep("threshold", scored, [context.positive], partial(_best, rule.rule, value))
@@ -75,62 +70,63 @@ def _fixed(probability: float, calibration: Calibration) -> Threshold:
     low, high = -1e9, 1e9
     if (highest := _calibrated(high, calibration)) < probability:
         note = f"No calibrated score reaches {probability:g} (the highest is {highest:.3g}): nothing alerts."
-        return Threshold(FAR, probability, note)
+        return Threshold(UNREACHABLE, probability, note)
     for _ in range(100):
         middle = (low + high) / 2
         low, high = (low, middle) if _calibrated(middle, calibration) >= probability else (middle, high)
     return Threshold(high, probability)
 
 
-def _best(rule: str, value: float, steps: Steps) -> tuple[bool, float, tuple[float, str | None]]:
-    """Whether the rule is met, the merit, and the cut with its note: the greatest over all ranges wins."""
-    at = np.flatnonzero(steps.gained[1])  # A cut that adds only negatives is never better.
+def _best(rule: str, value: float, points: OperatingPoints) -> tuple[bool, float, tuple[float, str | None]]:
+    """One range's best, as (meets the rule, merit, (threshold, note)), so that `max` picks among ranges."""
+    at = np.flatnonzero(points.gained[1])  # A threshold that adds only negatives is never better.
     if not len(at):
-        return False, -np.inf, (FAR, "No positive row was held out to set the threshold on: nothing alerts.")
-    true, alerts = steps.true_alerts[at], steps.alerts[at]
+        return False, -np.inf, _never("No positive row was held out to set the threshold on")
+    true, alerts = points.true_alerts[at], points.alerts[at]
     met = np.ones(len(at), bool)
     if rule == "f1":
-        merit = true / (alerts + steps.positives)
+        merit = true / (alerts + points.positives)
     elif rule == "cost":
-        merit = steps.caught_amount[at] - value * alerts
+        merit = points.caught_amount[at] - value * alerts
         if merit.max() <= 0:
-            return False, 0, (FAR, f"At a fee of {value:g} no threshold saves what it costs: nothing alerts.")
+            return False, 0, _never(f"At a fee of {value:g} no threshold saves what it costs")
     elif rule == "recall":
-        met, merit = true >= value * steps.positives * (1 - _ROUNDING), steps.cuts[at]
+        met, merit = true >= value * points.positives * (1 - _ROUNDING), points.thresholds[at]
     else:
         met, merit = true >= value * alerts * (1 - _ROUNDING), true
     if met.any():
         best = np.where(met, merit, -np.inf).argmax()
-        return True, merit[best], (float(steps.cuts[at[best]]), None)
+        return True, merit[best], (float(points.thresholds[at[best]]), None)
     precision = true / alerts
     best = len(at) - 1 - precision[::-1].argmax()
     note = f"No threshold reaches a {rule} of {value:g}; using the most precise one ({precision[best]:.3g})."
-    return (
-        False,
-        precision[best] + _ROUNDING * true[best] / steps.positives,
-        (float(steps.cuts[at[best]]), note),
-    )
+    merit = precision[best] + _ROUNDING * true[best] / points.positives  # Recall breaks ties.
+    return False, merit, (float(points.thresholds[at[best]]), note)
 
 
-def _highest(block: Block, label: int, budget: float) -> Tally:
+def _never(reason: str) -> tuple[float, str]:
+    return UNREACHABLE, f"{reason}: nothing alerts."
+
+
+def _highest(block: Block, label: int, budget: float) -> Histogram:
     """A budget counts rows, whatever they weigh."""
     block, scores = block.only_extras(), log_odds_of(block, label)
     if len(block) > budget + 1:  # Sort only the rows that can matter.
         block = block.take(scores >= np.partition(scores, -int(budget) - 1)[-int(budget) - 1])
-    return _merged(budget, [Tally.of(block, label, log_odds_of(block, label))])
+    return _merge_highest(budget, [Histogram.of(block, label, log_odds_of(block, label))])
 
 
-def _merged(budget: float, parts: Sequence[Tally]) -> Tally:
-    """The highest scores, down to the first that breaks the budget."""
-    tally = Tally.merge(parts)
-    within = np.count_nonzero(np.cumsum(tally.weights[::-1]) <= budget)
-    return tally[np.arange(len(tally.keys))[-within - 1 :]]
+def _merge_highest(budget: float, parts: Sequence[Histogram]) -> Histogram:
+    """The highest scores, down to the first that exceeds the budget."""
+    histogram = Histogram.merge(parts)
+    within = np.count_nonzero(np.cumsum(histogram.weights[::-1]) <= budget)
+    return histogram[np.arange(len(histogram.keys))[-within - 1 :]]
 
 
-def _within_budget(highest: Tally, per_day: float, n_days: float) -> tuple[float, str | None]:
-    """The lowest cut that stays within so many alerts on the average day."""
+def _within_budget(highest: Histogram, per_day: float, n_days: float) -> tuple[float, str | None]:
+    """The lowest threshold that stays within `per_day` alerts on the average day."""
     if not len(highest.keys):
-        return FAR, "No row was held out to set the threshold on: nothing alerts."
+        return _never("No row was held out to set the threshold on")
     if highest.weights.sum() <= per_day * n_days * (1 + _ROUNDING):
         return float(highest.keys[0]), None
     if len(highest.keys) > 1:

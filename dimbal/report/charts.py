@@ -1,4 +1,4 @@
-"""The arithmetic of a chart. `templates/parts.html` draws the result as SVG."""
+"""A chart's axes and coordinates. `templates/parts.html` draws the result as SVG."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 Values = Sequence[float | None]  # None is undefined, and is not drawn
 
-# Told apart with the common kinds of colour blindness. The first is the winner's.
+# Distinguishable with the common kinds of colour blindness. The first is the winner's.
 COLOURS = ("#1f5fbf", "#e07b00", "#009e73", "#c4488f", "#56b4e9", "#8c6d31", "#6f4bb8", "#333c48")
 GREY, RED = "#7c8796", "#d1342f"
 
@@ -39,7 +39,7 @@ class Axis:
         first = max(min(math.floor(min(powers)), last - 1), last - 7)
         return Axis(title, [10.0**power for power in range(first, last + 1)], is_log=True)
 
-    def place(self, value: float) -> float:
+    def position(self, value: float) -> float:
         """From 0 at the first tick to 1 at the last."""
         low, high = self.ticks[0], self.ticks[-1]
         if self.is_log:
@@ -62,19 +62,19 @@ class Chart:
     x: Axis
     y: Axis
     lines: Sequence[Line]
-    mark: float | None = None  # a place on x to point out
+    mark: float | None = None  # an x value to mark with a vertical line
 
     width, height = 300, 200  # of the area inside the axes
 
-    def across(self, x: float) -> float:
-        return round(self.x.place(x) * self.width, 1)
+    def pixel_x(self, x: float) -> float:
+        return round(self.x.position(x) * self.width, 1)
 
-    def down(self, y: float) -> float:
-        return round((1 - self.y.place(y)) * self.height, 1)
+    def pixel_y(self, y: float) -> float:
+        return round((1 - self.y.position(y)) * self.height, 1)
 
     def points(self, line: Line) -> list[tuple[float, float]]:
         pairs = [defined(pair) for pair in zip(line.x, line.y, strict=True)]
-        return [(self.across(pair[0]), self.down(pair[1])) for pair in pairs if len(pair) == 2]
+        return [(self.pixel_x(pair[0]), self.pixel_y(pair[1])) for pair in pairs if len(pair) == 2]
 
 
 def defined(values: Iterable[float | None]) -> list[float]:

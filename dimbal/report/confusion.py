@@ -1,4 +1,4 @@
-"""Confusion matrices of a size that can be read."""
+"""Confusion matrices, with classes merged if there are too many to show."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Confusion:
 
     @staticmethod
     def of(test: Mapping[str, Any]) -> Confusion:
-        support = {label: own["support"] for label, own in test["per_class"].items()}
+        support = {label: scores["support"] for label, scores in test["per_class"].items()}
         if len(support) <= _MOST_CLASSES:
             return Confusion(list(support), test["confusion"], 0)
         shown = notable_classes(support, _MOST_CLASSES - 1)

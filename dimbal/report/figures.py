@@ -8,16 +8,17 @@ from typing import Any
 from dimbal.report.charts import COLOURS, GREY, RED, Axis, Chart, Line, defined
 from dimbal.report.standings import Standing
 
-Curves = Mapping[str, Any]  # as `dimbal.metrics.curves` gives them
+Curves = Mapping[str, Any]  # from `dimbal.metrics.curves.CurvePoints.curves`
 Epochs = Sequence[Mapping[str, float]]
 
 _MOST_EPOCHS_DRAWN = 150
+_LOSSES = ("train_loss", "Training", GREY), ("validation_loss", "Early stopping", RED)
 
 
 def precision_recall(drawn: Sequence[Standing]) -> Chart:
     rate = drawn[0].metrics["test"]["positive_rate"]
     lines = [_chance([0, 1], [rate, rate])]
-    for one in reversed(drawn):  # The winner is painted last, on top.
+    for one in reversed(drawn):  # The winner is drawn last, on top.
         curves = one.diagnostics["test"]
         recall, precision = [0, *curves["recall"]], curves["precision"]
         lines.append(Line(one.name, recall, [*precision[:1], *precision], one.colour))
@@ -34,13 +35,13 @@ def roc(drawn: Sequence[Standing]) -> Chart:
 
 def calibration(drawn: Sequence[Standing]) -> Chart:
     bands = {one: one.diagnostics["test"]["calibration"] for one in reversed(drawn)}
-    shares = [share for own in bands.values() for share in (*own["mean_score"], *own["positive_rate"])]
+    shares = [share for bins in bands.values() for share in (*bins["mean_score"], *bins["positive_rate"])]
     ticks = Axis.log("", [1, *shares]).ticks[-6:]
     lines = [Line("Perfect", ticks, ticks, GREY, "dashed")]
-    for one, own in bands.items():
-        # A log scale has no place for 0, and leaving out a band with no positives would flatter.
-        scores, rates = ([max(n or 0, ticks[0]) for n in own[key]] for key in ("mean_score", "positive_rate"))
-        lines.append(Line(one.name, scores, rates, one.colour, "dotted"))
+    for one, bins in bands.items():
+        # A log scale has no place for 0, and leaving out a band with no positives would mislead.
+        xs, ys = ([max(n or 0, ticks[0]) for n in bins[key]] for key in ("mean_score", "positive_rate"))
+        lines.append(Line(one.name, xs, ys, one.colour, "dotted"))
     x, y = Axis("Mean score", ticks, is_log=True), Axis("Share that is positive", ticks, is_log=True)
     return Chart("Scores against outcomes", x, y, lines)
 
@@ -87,10 +88,7 @@ def learning(title: str, fits: Sequence[Epochs]) -> Chart:
     for epochs in fits:
         shown = [*epochs[: -1 : 1 + len(epochs) // _MOST_EPOCHS_DRAWN], epochs[-1]]
         numbers, style = [epoch["epoch"] for epoch in shown], "solid" if len(shown) > 12 else "dotted"
-        for key, name, colour in (
-            ("train_loss", "Training", GREY),
-            ("validation_loss", "Stopping slice", RED),
-        ):
+        for key, name, colour in _LOSSES:
             if defined(losses := [epoch.get(key) for epoch in shown]):
                 lines.append(Line(name, numbers, losses, colour, style))
     x = Axis.linear("Epoch", [0, *(epochs[-1]["epoch"] for epochs in fits)], least_step=1)

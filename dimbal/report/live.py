@@ -1,4 +1,4 @@
-"""A job as the dashboard knows it: its events so far, folded into a state of bounded size."""
+"""A job's state on the dashboard, which its events update and whose size is bounded."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from dimbal.report.standings import MOST_LEADERS, Standing, fold_axis, ranked
 from dimbal.report.templating import pages
 
 _MOST_SAMPLERS, _MOST_NOTES = 12, 12
-_MOST_LEARNERS, _MOST_FITS, _MOST_EPOCHS = 6, 6, 300
+_MOST_CHARTS, _MOST_FITS, _MOST_EPOCHS = 6, 6, 300
 
 
 @dataclass
@@ -21,7 +21,7 @@ class LiveJob:
     key: str
     name: str
     folder: str
-    stages: dict[str, float | None]  # seconds so far, for those that have been through once
+    stages: dict[str, float | None]  # seconds so far, or None until the stage has finished once
     started: float = field(default_factory=time.time)  # by the scheduler's clock, not the driver's
     seconds: float | None = None  # once it has ended
     state: str = "running"  # then finished, failed, gate failed or lost
@@ -36,7 +36,7 @@ class LiveJob:
     leaders: list[Standing] = field(default_factory=list)
     epochs: dict[str, dict[str, list[Event]]] = field(default_factory=dict)  # by candidate, then fold
     notes: list[str] = field(default_factory=list)
-    _done_learning: list[str] = field(default_factory=list)
+    _replaceable_charts: list[str] = field(default_factory=list)
     _last_html: str = ""
 
     def hear(self, event: Event) -> None:
@@ -55,7 +55,7 @@ class LiveJob:
             case "planned":
                 self.n_candidates = event["candidates"]
             case "balance":
-                # Models that stop early start from fewer rows, and their counts would not compare.
+                # Models that stop early start from fewer rows, and their counts would not be comparable.
                 before = self.balance.setdefault("Before resampling", event["before"])
                 if before == event["before"] and len(self.balance) <= _MOST_SAMPLERS:
                     self.balance[event["sampler"]] = event["after"]
@@ -64,9 +64,9 @@ class LiveJob:
                 scored = [*self.leaders, Standing(event["candidate"], event, colour=COLOURS[0])]
                 self.leaders = ranked(scored, self.metric)[:MOST_LEADERS]
                 if event["candidate"] in self.epochs:
-                    self._done_learning.append(event["candidate"])
+                    self._replaceable_charts.append(event["candidate"])
             case "epoch":
-                self._learn(event)
+                self._add_epoch(event)
             case "note" if event["message"] not in self.notes:
                 self.notes = [*self.notes, event["message"]][-_MOST_NOTES:]
             case "job_finished":
@@ -85,13 +85,13 @@ class LiveJob:
             self._last_html = pages.get_template("live/job.html").render(job=self, **self._view())
         return self._last_html
 
-    def _learn(self, epoch: Event) -> None:
-        """Candidates train side by side, so one gives up its chart only after it has been validated."""
+    def _add_epoch(self, epoch: Event) -> None:
+        """Candidates train at the same time, so a chart is replaced only once its candidate is validated."""
         name = epoch["candidate"]
-        if name not in self.epochs and len(self.epochs) == _MOST_LEARNERS:
-            if not self._done_learning:
+        if name not in self.epochs and len(self.epochs) == _MOST_CHARTS:
+            if not self._replaceable_charts:
                 return
-            del self.epochs[self._done_learning.pop(0)]
+            del self.epochs[self._replaceable_charts.pop(0)]
         fits = self.epochs.setdefault(name, {})
         if epoch["fold"] in fits or len(fits) < _MOST_FITS:
             epochs = fits.setdefault(epoch["fold"], [])

@@ -9,7 +9,7 @@ from typing import Any
 
 from dimbal.report import figures
 from dimbal.report.confusion import Confusion
-from dimbal.report.scatter import Scatter
+from dimbal.report.density import DensityMaps
 from dimbal.report.standings import Standings, fold_axis
 from dimbal.report.templating import pages
 
@@ -34,7 +34,7 @@ def render_report(metrics: dict[str, Any], diagnostics: dict[str, Any], manifest
             figures.learning(one.name, [epochs]) for one in drawn if (epochs := one.diagnostics["epochs"])
         ],
         influence=diagnostics["influence"],
-        scatter=Scatter.of(standings),
+        density=DensityMaps.of(standings),
     )
 
 
@@ -46,20 +46,20 @@ def render_summary(metrics: dict[str, Any], diagnostics: dict[str, Any], manifes
 
 @dataclass(frozen=True, repr=False)
 class Framed:
-    """A whole page for a notebook to show, in a frame that keeps its styles to itself."""
+    """A whole page for a notebook to show in an iframe, so that its styles do not affect the notebook."""
 
     html: str
 
     def _repr_html_(self) -> str:
-        look = "width:100%;height:720px;border:0;background:white"
-        return f'<iframe sandbox title="dimbal report" style="{look}" srcdoc="{escape(self.html)}"></iframe>'
+        style = "width:100%;height:720px;border:0;background:white"
+        return f'<iframe sandbox title="dimbal report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
 
 def _choices(curves: Mapping[str, Any], fee: float | None) -> list[dict[str, Any]]:
-    """The highest threshold on the curve that reaches each of some recalls."""
+    """The highest threshold on the curve that reaches each of `_RECALLS_LISTED`."""
     columns = {name: values for name, values in curves.items() if name != "calibration"}
     if fee:
         columns["cost"] = figures.costs(curves, fee)
     points = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     reaching = ([point for point in points if (point["recall"] or 0) >= least] for least in _RECALLS_LISTED)
-    return list({found[0]["threshold"]: found[0] for found in reaching if found}.values())
+    return list({above[0]["threshold"]: above[0] for above in reaching if above}.values())

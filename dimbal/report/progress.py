@@ -51,7 +51,7 @@ class PlainLog:
         self._notes: set[str] = set()
 
     def __call__(self, event: Event) -> None:
-        if event["event"] == "note":  # Every fold may have the same thing to say.
+        if event["event"] == "note":  # Every fold may send the same note.
             if event["message"] in self._notes:
                 return
             self._notes.add(event["message"])
@@ -65,7 +65,7 @@ def stamped_lines(event: Event) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """A column name or a label must not be able to forge a log line or steer the terminal."""
+    """A column name or a label must not be able to forge a log line or send codes to the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 

@@ -16,7 +16,7 @@ MOST_LEADERS = 14
 @dataclass(eq=False)
 class Standing:
     name: str
-    cv: Mapping[str, Any]  # the deciding metric's mean, std and folds
+    cv: Mapping[str, Any]  # the mean, std and folds of cv.select_by
     metrics: Mapping[str, Any] = field(default_factory=dict)  # its entry in metrics.json
     diagnostics: Mapping[str, Any] = field(default_factory=dict)  # and in diagnostics.json, for a finalist
     colour: str = GREY
@@ -41,7 +41,7 @@ class Standings:
         )
         everyone.sort(key=lambda one: one.name != metrics["best"])  # It may have won a tie.
         finalists = [one for one in everyone if one.diagnostics]
-        # However far behind it is, no resampling is what the rest are measured against.
+        # The sampler `none` is the baseline, so it is drawn however badly it scores.
         baseline = [one for one in finalists if one.metrics["sampler"] == "none"][:1]
         drawn = _first(len(COLOURS), finalists, always=baseline)
         for one, colour in zip(drawn, COLOURS, strict=False):

@@ -46,7 +46,7 @@ def brief(name: str) -> str:
 
 
 def notable_classes(counts: Mapping[str, float], most: int = 6) -> list[str]:
-    """The commonest class and the rarest ones, in their own order."""
+    """The commonest class and the rarest ones, in the order of `counts`."""
     rising = sorted(counts, key=counts.__getitem__)
     chosen = {*rising[: most - 1], rising[-1]}
     return [label for label in counts if label in chosen]

@@ -31,10 +31,10 @@ def print_results(metrics: Mapping[str, Any], folder: str) -> None:
     if len(tested) > _MOST_CLASS_REPORTS:
         tested = [one for one in tested if one["name"] == metrics["best"]]
     for one in tested:
-        cut = "the most probable class (in brackets: uncalibrated)"
+        rule = "the most probable class (in brackets: uncalibrated)"
         if one["threshold"] is not None:
-            cut = f"threshold {one['threshold']:.3g} (in brackets: uncalibrated, at 0.5)"
-        console.print(printable(f"{one['name']} on the test rows, at {cut}"))
+            rule = f"threshold {one['threshold']:.3g} (in brackets: uncalibrated, at 0.5)"
+        console.print(printable(f"{one['name']} on the test rows, at {rule}"))
         console.print(_class_report(one))
     _print_lines([metrics["verdict"], "", f"Run: {folder}", f"Report: {folder}/report.html"])
 
@@ -77,10 +77,13 @@ def _class_report(candidate: Mapping[str, Any]) -> Table:
     rows = [
         [
             label,
-            *(f"{_number(own[key])} ({_number(raw[label][key])})" for key in ("precision", "recall", "f1")),
-            f"{own['support']:,.0f}",
+            *(
+                f"{_number(scores[key])} ({_number(raw[label][key])})"
+                for key in ("precision", "recall", "f1")
+            ),
+            f"{scores['support']:,.0f}",
         ]
-        for label, own in candidate["test"]["per_class"].items()
+        for label, scores in candidate["test"]["per_class"].items()
     ]
     return _table(["Class", "Precision", "Recall", "F1", "Rows"], rows)
 

@@ -1,4 +1,4 @@
-"""What every way of splitting offers."""
+"""The base class of the splitters, and the folds that they make."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ VALIDATION_SHARE = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A stretch of time that is held out whole."""
+    """A period of time whose rows are all held out."""
 
     start: float
     end: float
-    rows: Table  # all of its rows, with those of any groups that are not evaluated
+    rows: Table  # including those of groups that are left out of the evaluation
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ async def as_is(table: Table) -> Table:
 
 
 class Splitter:
-    """Subclasses say which part each row is in."""
+    """A subclass implements `label`, which assigns each row to a part."""
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         n_held = rows_of(size, table.n_rows)
@@ -65,7 +65,7 @@ class Splitter:
         return Fold(train, await persist(final.held_out)), folds
 
     async def label(self, table: Table, sizes: np.ndarray) -> Table:
-        """The table with each row's `PART`, part `p` having `sizes[p]` rows or as near as can be."""
+        """The table with each row's `PART`, part `p` having as close to `sizes[p]` rows as possible."""
         raise NotImplementedError
 
 
@@ -95,7 +95,7 @@ def equal_parts(n_rows: int, n_parts: int) -> np.ndarray:
 
 
 def seed_for(seed: int, table: Table) -> int:
-    """A split of a split must not repeat the first one's draw."""
+    """Depends on the row count, so that the folds do not reuse the test split's random numbers."""
     return derive_seed(seed, "split", table.n_rows)
 
 

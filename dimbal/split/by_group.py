@@ -14,13 +14,15 @@ from dimbal.split.base import Splitter, seed_for, with_parts
 from dimbal.table.block import GROUP, Block
 from dimbal.table.table import Table
 
-_MOST_GROUPS_DEALT = 100_000
+_MOST_GROUPS_LISTED = 100_000
 
 
 @dataclass(frozen=True)
 class Grouped(Splitter):
-    """Groups are dealt out largest first, so as to even out every class, and the rarest most. When there
-    are very many, those with only the commonest class are drawn by lot, which evens out by itself."""
+    """Assigns groups to parts, largest first, so that each part gets its share of every class, rarest first.
+
+    With very many groups, those that hold only the commonest class are assigned at random.
+    """
 
     seed: int
 
@@ -28,51 +30,53 @@ class Grouped(Splitter):
         counts, shares = table.class_counts, sizes / sizes.sum()
         seed = seed_for(self.seed, table)
         by_rarity = np.argsort(np.argsort(counts, kind="stable")).astype(np.int16)
-        tally = table.without_features.reduce("split-groups", _Tally.of, _Tally.merge, by_rarity)
-        dealt = await persist(task("split-groups", _dealt, tally, shares, seed))
-        return table.map(_labelled, dealt, shares, seed)
+        rows = table.without_features
+        by_group = rows.reduce("split-groups", _GroupCounts.of, _GroupCounts.merge, by_rarity)
+        assigned = await persist(task("split-groups", _parts_of_groups, by_group, shares, seed))
+        return table.map(_label_rows, assigned, shares, seed)
 
 
 @dataclass(frozen=True)
-class _Tally:
+class _GroupCounts:
     groups: np.ndarray  # sorted
     counts: np.ndarray  # (groups, classes), rarest class first
     complete: bool = True  # false once the commonest class has been dropped
 
     @staticmethod
-    def of(block: Block, by_rarity: np.ndarray) -> _Tally:
+    def of(block: Block, by_rarity: np.ndarray) -> _GroupCounts:
         groups, local = np.unique(block.extras[GROUP], return_inverse=True)
-        cells = np.bincount(
-            local * len(by_rarity) + by_rarity[block.labels], minlength=len(groups) * len(by_rarity)
-        )
-        return _Tally(groups, cells.reshape(-1, len(by_rarity)))
+        n_classes = len(by_rarity)
+        cells = np.bincount(local * n_classes + by_rarity[block.labels], minlength=len(groups) * n_classes)
+        return _GroupCounts(groups, cells.reshape(-1, n_classes))
 
     @staticmethod
-    def merge(parts: list[_Tally]) -> _Tally:
+    def merge(parts: list[_GroupCounts]) -> _GroupCounts:
         groups, local = np.unique(np.concatenate([part.groups for part in parts]), return_inverse=True)
         counts = np.zeros((len(groups), parts[0].counts.shape[1]), np.int64)
         np.add.at(counts, local, np.concatenate([part.counts for part in parts]))
-        if len(groups) <= _MOST_GROUPS_DEALT and all(part.complete for part in parts):
-            return _Tally(groups, counts)
+        if len(groups) <= _MOST_GROUPS_LISTED and all(part.complete for part in parts):
+            return _GroupCounts(groups, counts)
         counts[:, -1] = 0
-        return _Tally(groups[counts.any(axis=1)], counts[counts.any(axis=1)], complete=False)
+        return _GroupCounts(groups[counts.any(axis=1)], counts[counts.any(axis=1)], complete=False)
 
 
-def _dealt(tally: _Tally, shares: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    if tally.complete and len(tally.groups) < len(shares):
+def _parts_of_groups(by_group: _GroupCounts, shares: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    if by_group.complete and len(by_group.groups) < len(shares):
         raise DataError(
-            f"Cannot make {len(shares)} parts of {len(tally.groups)} groups. Ask for fewer folds."
+            f"Cannot make {len(shares)} parts of {len(by_group.groups)} groups. Ask for fewer folds."
         )
-    rarest = (tally.counts > 0).argmax(axis=1)
-    sizes = tally.counts[np.arange(len(rarest)), rarest]
-    order = np.lexsort((uniform(seed, tally.groups), -sizes, rarest))
+    rarest = (by_group.counts > 0).argmax(axis=1)
+    sizes = by_group.counts[np.arange(len(rarest)), rarest]
+    order = np.lexsort((uniform(seed, by_group.groups), -sizes, rarest))
     parts = np.empty(len(order), np.int16)
-    parts[order] = assign_groups(tally.counts[order], shares)
-    return tally.groups, parts
+    parts[order] = assign_groups(by_group.counts[order], shares)
+    return by_group.groups, parts
 
 
-def _labelled(block: Block, dealt: tuple[np.ndarray, np.ndarray], shares: np.ndarray, seed: int) -> Block:
-    groups, (listed, listed_parts) = block.extras[GROUP], dealt
+def _label_rows(
+    block: Block, assigned: tuple[np.ndarray, np.ndarray], shares: np.ndarray, seed: int
+) -> Block:
+    groups, (listed, listed_parts) = block.extras[GROUP], assigned
     parts = np.searchsorted(np.cumsum(shares)[:-1], uniform(seed, groups), side="right")
     if len(listed):
         at = np.searchsorted(listed, groups).clip(max=len(listed) - 1)

@@ -18,7 +18,7 @@ from dimbal.table.table import Table
 
 @dataclass(frozen=True)
 class Ordered(Splitter):
-    """Runs of rows, by time (ties keep row order) or by row. Each fold trains on all that came before it."""
+    """Consecutive parts, in time order (ties keep row order) or row order. A fold trains on earlier parts."""
 
     by_time: bool
 
@@ -26,7 +26,7 @@ class Ordered(Splitter):
         if not n_folds:
             return await super().folds(table, 0, persist)
         labelled = await persist(await self.label(table, equal_parts(table.n_rows, n_folds + 1)))
-        return labelled, await together(_following(labelled, part) for part in range(1, n_folds + 1))
+        return labelled, await together(_expanding_fold(labelled, part) for part in range(1, n_folds + 1))
 
     async def label(self, table: Table, sizes: np.ndarray) -> Table:
         if not self.by_time:
@@ -37,7 +37,7 @@ class Ordered(Splitter):
 
 @dataclass(frozen=True)
 class Marked(Splitter):
-    """The test rows already have `PART` 1. The others are folded by another splitter."""
+    """The test rows already have `PART` 1. `inner` makes the folds of the other rows."""
 
     inner: Splitter
 
@@ -58,7 +58,7 @@ async def time_span(table: Table) -> Moments:
     return await compute(moments("split-times", table.without_features.map(time_as_number)))
 
 
-async def _following(labelled: Table, part: int) -> Fold:
+async def _expanding_fold(labelled: Table, part: int) -> Fold:
     spans = (0, part), (part, part + 1)
     train, held_out = await together(labelled.where("split", _in_parts, *span) for span in spans)
     return Fold(train, held_out)

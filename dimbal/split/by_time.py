@@ -20,13 +20,13 @@ from dimbal.split.base import (
     equal_parts,
     rows_of,
 )
-from dimbal.split.timeline import ALWAYS, Point, Timeline
+from dimbal.split.timeline import Point, Timeline
 from dimbal.table.block import DAY, GROUP, TIME, Block
 from dimbal.table.clock import MICROSECONDS_A_DAY, Clock
 from dimbal.table.table import Table
 
-_DAWN = ALWAYS[0]
-_NUMBERS = Clock(calendar=False)
+_BEGINNING = Point(-np.inf)
+_NUMERIC_CLOCK = Clock(calendar=False)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Timed(Splitter):
     train: float | None = None
     end: float | None = None
     excluded_label: int | None = None  # groups already known to have this class are not evaluated
-    clock: Clock = _NUMBERS
+    clock: Clock = _NUMERIC_CLOCK
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         past, end = await self._past(table, as_is)
@@ -51,7 +51,7 @@ class Timed(Splitter):
         start = await self._test_start(past, end, size)
         final, last = await self._final(past, start, end), self._before(start, self.gap)
         length = self.test or (self.train and end.time - start.time)
-        return final, await self._folds(await past.between(_DAWN, last), n_folds, last, length)
+        return final, await self._folds(await past.between(_BEGINNING, last), n_folds, last, length)
 
     async def folds(self, table: Table, n_folds: int, persist: Persist = as_is) -> tuple[Table, list[Fold]]:
         past, end = await self._past(table, persist)
@@ -61,10 +61,10 @@ class Timed(Splitter):
         """The rows before the end, and the end."""
         whole = await Timeline.of(table)
         last = whole.latest.max()
-        # Several steps, so that the last row's counterpart stays out after a length is subtracted.
-        nudge = 4 * np.spacing(max(abs(last), self.test or 0, self.gap, self.train or 0))
-        end = Point(last + nudge if self.end is None else self.end)
-        past = await whole.between(_DAWN, end)
+        # Larger than rounding error, so a row exactly one length before the last stays out of the window.
+        margin = 4 * np.spacing(max(abs(last), self.test or 0, self.gap, self.train or 0))
+        end = Point(last + margin if self.end is None else self.end)
+        past = await whole.between(_BEGINNING, end)
         if not past.table.n_rows:
             raise DataError(f"No rows lie before split.end: they run {self._span(whole)}. Set a later end.")
         return replace(past, table=await persist(past.table)), end
@@ -84,38 +84,39 @@ class Timed(Splitter):
         return final
 
     async def _folds(self, past: Timeline, n_folds: int, end: Point, length: float | None) -> list[Fold]:
-        """Oldest first. They roll back from `end` by `length` or, without one, expand over equal counts."""
+        """Oldest first. Windows step back from `end` by `length` or, without one, have equal row counts."""
         wanted, n_rows = max(n_folds, 1), past.table.n_rows
         # A validation window must start after this, to leave its fold something to train on.
         soonest = past.earliest.min() + self.gap + self._least_training()
         if length:
             starts = [self._before(end, length * steps) for steps in range(wanted, 0, -1)]
-            _check_fit(sum(start.time > soonest for start in starts), wanted)
+            _check_folds_fit(sum(start.time > soonest for start in starts), wanted)
         else:
-            too_soon = await past.between(_DAWN, Point(soonest, past.table.row_limit))
+            too_soon = await past.between(_BEGINNING, Point(soonest, past.table.row_limit))
             lowest = too_soon.table.n_rows if self.gap or self.train else 1
             if n_folds:
-                _check_fit(sum(n_rows > max(k, (lowest - 1) * (k + 1)) for k in range(1, wanted + 1)), wanted)
+                fitting = sum(n_rows > max(k, (lowest - 1) * (k + 1)) for k in range(1, wanted + 1))
+                _check_folds_fit(fitting, wanted)
                 ranks = equal_parts(n_rows, n_folds + 1).cumsum()[:-1].tolist()
             else:
                 ranks = [n_rows - rows_of(VALIDATION_SHARE, n_rows)]
-                _check_fit(int(ranks[0] >= lowest), wanted)
+                _check_folds_fit(int(ranks[0] >= lowest), wanted)
             starts = await together(map(past.at, ranks))
         return await together(self._fold(past, *window) for window in pairwise([*starts, end]))
 
     async def _fold(self, past: Timeline, start: Point, end: Point) -> Fold:
         until = self._before(start, self.gap)
-        since = self._before(until, self.train) if self.train else _DAWN
+        since = self._before(until, self.train) if self.train else _BEGINNING
         train, held_out = await together([past.between(since, until), past.between(start, end)])
         window = Window(start.time, end.time, held_out.table)
         if self.excluded_label is None:
             return Fold(train.table, window.rows, window)
         recent = (await past.between(since, end)).table.without_features
-        known = await persist(recent.reduce("split-known", _cases, _first_cases, self.excluded_label))
+        known = await persist(recent.reduce("split-known", _positives, _first_positives, self.excluded_label))
         return Fold(train.table, await window.rows.where("split-known", _is_unknown, known, self.gap), window)
 
     def _least_training(self) -> float:
-        """The first row may come a little after its window opens: within a day, a unit or a hundredth."""
+        """The history that a fold needs: `train`, less a day, one unit or 1%, as data may start late."""
         train, tick = self.train or 0, MICROSECONDS_A_DAY if self.clock.calendar else 1
         return train - max(tick if train >= tick else 0, train / 100)
 
@@ -126,7 +127,7 @@ class Timed(Splitter):
         return f"from {self.clock.spelt(rows.earliest.min())} to {self.clock.spelt(rows.latest.max())}"
 
 
-def _check_fit(fitting: int, wanted: int) -> None:
+def _check_folds_fit(fitting: int, wanted: int) -> None:
     if fitting < wanted:
         fewer = f"Set cv.folds = {fitting if fitting > 1 else 0}, shorten" if fitting else "Shorten"
         raise DataError(
@@ -135,17 +136,17 @@ def _check_fit(fitting: int, wanted: int) -> None:
         )
 
 
-def _when(block: Block) -> np.ndarray:
-    """Labels arrive day by day, where there are days."""
+def _label_times(block: Block) -> np.ndarray:
+    """Labels arrive by the day, so times are rounded down to the day where the data has days."""
     return block.extras[DAY] * float(MICROSECONDS_A_DAY) if DAY in block.extras else block.extras[TIME]
 
 
-def _cases(block: Block, label: int) -> tuple[np.ndarray, np.ndarray]:
-    cases = block.labels == label
-    return block.extras[GROUP][cases], _when(block)[cases]
+def _positives(block: Block, label: int) -> tuple[np.ndarray, np.ndarray]:
+    is_positive = block.labels == label
+    return block.extras[GROUP][is_positive], _label_times(block)[is_positive]
 
 
-def _first_cases(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def _first_positives(parts: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
     groups, times = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(times)
     distinct, firsts = np.unique(groups[order], return_index=True)
@@ -157,4 +158,4 @@ def _is_unknown(block: Block, known: tuple[np.ndarray, np.ndarray], gap: float) 
     if not len(groups):
         return np.ones(len(block), bool)
     at = np.searchsorted(groups, block.extras[GROUP]).clip(max=len(groups) - 1)
-    return (groups[at] != block.extras[GROUP]) | (first_times[at] + gap >= _when(block))
+    return (groups[at] != block.extras[GROUP]) | (first_times[at] + gap >= _label_times(block))

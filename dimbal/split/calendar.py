@@ -1,4 +1,4 @@
-"""How much of each day a set of held-out rows stands for, which turns counts into daily rates."""
+"""The share of each day that some held-out rows cover, which turns counts into daily rates."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from dimbal.table.clock import Clock
 from dimbal.table.table import Table
 
 _LONGEST_PAUSE = 0.2  # of a test window
-_UNUSUAL = 1.75  # times the usual pause between rows
+_UNUSUAL_PAUSE = 1.75  # times the usual pause between rows
 _TOTALS = {"rows": "sum", "first": "min", "last": "max"}
 
 
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    """The days on which the data has rows. A day with none counts for nothing."""
+    """The days on which the data has rows. Other days are not counted."""
 
     clock: Clock
     days: pd.DataFrame  # by day: its number of rows, and its first and last time
@@ -32,7 +32,7 @@ class Calendar:
         return Calendar(clock, await _by_day(table))
 
     async def day_shares(self, rows: Table, window: Window | None = None) -> dict[int, float]:
-        """For a time window, the share of each day's hours. For any other rows, of each day's rows."""
+        """The share of each day's hours that a time window covers or, for other rows, of each day's rows."""
         days = self.days.index.to_numpy()
         first, last = (self.clock.in_days(self.days[end].to_numpy()) for end in ("first", "last"))
         # A day runs from the earliest to the latest time of day in the data: office hours make whole days.
@@ -51,7 +51,7 @@ class Calendar:
 
 
 async def check_covered(window: Window, clock: Clock, calendar: Calendar | None) -> None:
-    """Refuse a test window that has no rows for much of its length, as when a lake has stopped."""
+    """Refuse a test window that has no rows for much of its length, as when data stops arriving."""
     if calendar:
         first, last = calendar.days["first"].to_numpy(), calendar.days["last"].to_numpy()
         earlier = (first[1:] - last[:-1])[first[1:] <= window.start]
@@ -62,10 +62,10 @@ async def check_covered(window: Window, clock: Clock, calendar: Calendar | None)
     else:
         usual, starts, ends = 1, (await time_span(window.rows)).high, np.array([window.end])
     longest = (ends - starts).argmax()
-    if ends[longest] - starts[longest] > max(_LONGEST_PAUSE * (window.end - window.start), _UNUSUAL * usual):
-        since, until, start, end = map(
-            clock.spelt, (starts[longest], ends[longest], window.start, window.end)
-        )
+    pause, length = ends[longest] - starts[longest], window.end - window.start
+    if pause > max(_LONGEST_PAUSE * length, _UNUSUAL_PAUSE * usual):
+        times = starts[longest], ends[longest], window.start, window.end
+        since, until, start, end = map(clock.spelt, times)
         raise DataError(
             f"The test window runs from {start} to {end}, but there are no rows between {since} and {until}. "
             "Wait for those rows, or set split.end to a time up to which the data is complete."
@@ -73,7 +73,7 @@ async def check_covered(window: Window, clock: Clock, calendar: Calendar | None)
 
 
 async def _by_day(table: Table) -> pd.DataFrame:
-    return await compute(table.without_features.reduce("split-days", _block_by_day, _merged))
+    return await compute(table.without_features.reduce("split-days", _block_by_day, _merge_days))
 
 
 def _block_by_day(block: Block) -> pd.DataFrame:
@@ -81,5 +81,5 @@ def _block_by_day(block: Block) -> pd.DataFrame:
     return totals.set_axis(list(_TOTALS), axis=1)
 
 
-def _merged(parts: list[pd.DataFrame]) -> pd.DataFrame:
+def _merge_days(parts: list[pd.DataFrame]) -> pd.DataFrame:
     return pd.concat(parts).groupby(level=0).agg(_TOTALS)

@@ -1,4 +1,4 @@
-"""The real rows that early stopping watches."""
+"""Holds out real training rows, on which early stopping measures the loss."""
 
 from dimbal.kernels.draws import derive_seed
 from dimbal.split.at_random import Stratified

@@ -1,7 +1,7 @@
-"""A table in time order, without sorting it.
+"""Finds time windows and ranks in a table, without sorting it.
 
 Each block's earliest and latest time is known. Data mostly arrives in time order, so a window or a rank then
-needs a look at a block or two, not a pass over all.
+needs only a block or two to be read.
 """
 
 from __future__ import annotations
@@ -29,9 +29,6 @@ class Point(NamedTuple):
         return (times > self.time) | ((times == self.time) & (block.rows >= self.row))
 
 
-ALWAYS = Point(-np.inf), Point(np.inf)
-
-
 @dataclass(frozen=True, eq=False)
 class Timeline:
     table: Table
@@ -41,18 +38,18 @@ class Timeline:
     @staticmethod
     async def of(table: Table) -> Timeline:
         unknown = np.full(len(table.blocks), np.inf)
-        return await Timeline(table, -unknown, unknown).between(*ALWAYS)
+        return await Timeline(table, -unknown, unknown).between(Point(-np.inf), Point(np.inf))
 
     async def between(self, start: Point, end: Point) -> Timeline:
-        """The rows from `start` up to, and without, `end`."""
+        """The rows from `start` up to but not including `end`."""
         table, earliest, latest = self.table, self.earliest.copy(), self.latest.copy()
         touching = (latest >= start.time) & (earliest <= end.time)
         counts, blocks = table.counts * touching[:, None], list(table.blocks)
-        cut = np.flatnonzero(touching & ((earliest <= start.time) | (latest >= end.time)))
-        if len(cut):
-            survey = self._some(cut).reduce("split", _survey, np.concatenate, start, end, len(table.classes))
-            found = await compute(survey)
-            earliest[cut], latest[cut], counts[cut] = found[:, 0], found[:, 1], found[:, 2:]
+        partial = np.flatnonzero(touching & ((earliest <= start.time) | (latest >= end.time)))
+        if len(partial):
+            rows, n_classes = self._blocks(partial), len(table.classes)
+            new = await compute(rows.reduce("split", _span_and_counts, np.concatenate, start, end, n_classes))
+            earliest[partial], latest[partial], counts[partial] = new[:, 0], new[:, 1], new[:, 2:]
         kept = np.flatnonzero(counts.any(axis=1)).tolist() or [0]
         for i in kept:
             if (counts[i] < table.counts[i]).any():
@@ -66,21 +63,19 @@ class Timeline:
         low, high = _weighted_rank(self.earliest, sizes, rank), _weighted_rank(self.latest, sizes, rank)
         near = np.flatnonzero((self.latest >= low) & (self.earliest <= high))
         rank -= sizes[self.latest < low].sum()
-        rows = self._some(near)
+        rows = self._blocks(near)
         span = _span(rows.n_rows, self.earliest[near].min(), self.latest[near].max())
         [[time]] = await ranked_values("split", rows.map(time_as_number), span, np.array([[rank]]))
         earlier, tied = (await compute(rows.reduce("split", _earlier_and_tied, np.concatenate, time))).T
         if not (ties_before := rank - earlier.sum()):
             return Point(float(time))
-        home = np.searchsorted(np.cumsum(tied), ties_before, side="right")
-        row = visit("split", _tied_row, rows.blocks[home], time, ties_before - tied[:home].sum())
+        index = np.searchsorted(np.cumsum(tied), ties_before, side="right")
+        row = visit("split", _tied_row, rows.blocks[index], time, ties_before - tied[:index].sum())
         return Point(float(time), await compute(row))
 
-    def _some(self, which: np.ndarray) -> Table:
-        table = self.table
-        return replace(
-            table, blocks=[table.blocks[i] for i in which], counts=table.counts[which]
-        ).without_features
+    def _blocks(self, which: np.ndarray) -> Table:
+        blocks = [self.table.blocks[i] for i in which]
+        return replace(self.table, blocks=blocks, counts=self.table.counts[which]).without_features
 
 
 def _weighted_rank(times: np.ndarray, sizes: np.ndarray, rank: int) -> float:
@@ -101,7 +96,7 @@ def _take_between(block: Block, start: Point, end: Point) -> Block:
     return block.take(_is_between(block, start, end))
 
 
-def _survey(block: Block, start: Point, end: Point, n_classes: int) -> np.ndarray:
+def _span_and_counts(block: Block, start: Point, end: Point, n_classes: int) -> np.ndarray:
     inside = _is_between(block, start, end)
     times, counts = block.extras[TIME][inside], np.bincount(block.labels[inside], minlength=n_classes)
     return np.array([[times.min(initial=np.inf), times.max(initial=-np.inf), *counts]])

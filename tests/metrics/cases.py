@@ -7,6 +7,9 @@ import numpy as np
 from dimbal.engine import Constant
 from dimbal.engine.backends import Threads
 from dimbal.metrics.context import MetricContext
+from dimbal.metrics.curves import CurvePoints
+from dimbal.metrics.outcomes import outcomes
+from dimbal.metrics.threshold import find_threshold
 from dimbal.table.table import Table
 from tests.tables import collect, table_of
 
@@ -59,6 +62,15 @@ def random_case(seed, n_classes=2, size=None):
     weights = extras.get("weight", np.ones(size))
     table = Table.concat([empty, replace(table, blocks=table.blocks[::-1], counts=table.counts[::-1])])
     return Case(table, context, log_odds, labels, weights, extras["day"], extras["group"], extras["amount"])
+
+
+async def choose_threshold(scored, context, rule, calibration):
+    return (await find_threshold(scored, context, rule))(calibration)
+
+
+async def curves(scored, context, calibration):
+    [sums] = await outcomes(scored, [(calibration, None)])
+    return (await CurvePoints.of(scored, context)).curves(calibration, sums)
 
 
 class Counting(Threads):

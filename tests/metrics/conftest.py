@@ -7,5 +7,5 @@ from dimbal.metrics import sweep
 def either_route(request, monkeypatch):
     """Runs a test again with a limit so low that its classes count as huge."""
     if request.param == "in ranges":
-        monkeypatch.setattr(sweep, "ROWS_IN_ONE_PLACE", 12)
-        monkeypatch.setattr(sweep, "_SAMPLE_PER_RANGE", 3)
+        monkeypatch.setattr(sweep, "MOST_ROWS_GATHERED", 12)
+        monkeypatch.setattr(sweep, "SAMPLES_PER_RANGE", 3)

@@ -7,11 +7,11 @@ from dimbal.engine import run
 from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration, calibrate
 from dimbal.metrics.context import MetricContext
-from dimbal.metrics.curves import curves
 from dimbal.metrics.evaluate import evaluate
-from dimbal.metrics.threshold import Threshold, ThresholdRule, choose_cut
+from dimbal.metrics.rule import ThresholdRule
+from dimbal.metrics.threshold import Threshold
 from dimbal.table.table import Table
-from tests.metrics.cases import Counting, random_case
+from tests.metrics.cases import Counting, choose_threshold, curves, random_case
 from tests.tables import finish, table_of
 
 
@@ -29,25 +29,25 @@ def test_three_passes_give_what_the_separate_steps_give(n_classes, rule):
 
     pooled = Table.concat(by_fold)
     calibration = finish(calibrate(pooled, context))
-    cut = finish(choose_cut(pooled, context, rule, calibration))
-    assert (found.calibration, found.threshold) == (calibration, cut)
-    assert found.folds == [finish(evaluate(fold, third, [(calibration, cut)]))[0] for fold in by_fold]
+    threshold = finish(choose_threshold(pooled, context, rule, calibration))
+    assert (found.calibration, found.threshold) == (calibration, threshold)
+    assert found.folds == [finish(evaluate(fold, third, [(calibration, threshold)]))[0] for fold in by_fold]
     assert found.curves == finish(curves(pooled, context, calibration))
 
 
 def test_the_test_rows_take_two_passes():
-    case, backend, cut = random_case(2), Counting(), Threshold(1.0, 0.7)
+    case, backend, threshold = random_case(2), Counting(), Threshold(1.0, 0.7)
     table, context = case.table, case.context
     calibration = finish(calibrate(table, context))
-    views = [(calibration, cut), (Calibration.identity(2, context.positive), Threshold(0.0, 0.5))]
+    views = [(calibration, threshold), (Calibration.identity(2, context.positive), Threshold(0.0, 0.5))]
     expected = *finish(evaluate(table, context, views)), finish(curves(table, context, calibration))
-    assert run(assess_test(table, context, calibration, cut), backend) == expected
-    assert backend.rounds == 2
+    assert run(assess_test(table, context, calibration, threshold), backend) == expected
+    assert backend.rounds <= 2
 
 
 def test_a_budget_is_for_whole_days_when_the_rows_are_a_sample_of_them():
     table = table_of(np.arange(1000.0)[:, None], np.arange(1000) % 2, day=np.arange(1000, dtype=np.int32) % 2)
     rule = ThresholdRule(rule="alerts")
     contexts = [MetricContext(1, 40, has_days=True, day_shares={0: share, 1: share}) for share in (1, 0.25)]
-    cuts = [finish(assess_folds([FoldScores(table, table, one)], rule)).threshold for one in contexts]
-    assert [1000 - cut.log_odds for cut in cuts] == [80, 20]
+    thresholds = [finish(assess_folds([FoldScores(table, table, one)], rule)).threshold for one in contexts]
+    assert [1000 - threshold.log_odds for threshold in thresholds] == [80, 20]

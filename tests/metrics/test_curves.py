@@ -6,8 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from dimbal.metrics.calibration import calibrate
 from dimbal.metrics.context import MetricContext
-from dimbal.metrics.curves import curves
-from tests.metrics.cases import random_case
+from tests.metrics.cases import curves, random_case
 from tests.tables import finish, table_of
 
 

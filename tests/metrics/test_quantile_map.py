@@ -24,11 +24,11 @@ def test_a_change_of_level_and_spread_is_undone():
     )
 
 
-def test_any_rising_change_of_scale_keeps_the_share_above_a_cut():
+def test_any_rising_change_of_scale_keeps_the_share_above_a_threshold():
     found = mapped(TRAINED, HELD_OUT, np.sinh(TRAINED))
     assert (np.diff(found[np.argsort(HELD_OUT)]) > 0).all()
-    for cut in (1, 2, 3):
-        assert (found > np.sinh(cut)).mean() == pytest.approx((cut < HELD_OUT).mean(), rel=0.05)
+    for threshold in (1, 2, 3):
+        assert (found > np.sinh(threshold)).mean() == pytest.approx((threshold < HELD_OUT).mean(), rel=0.05)
 
 
 def test_models_that_know_their_training_rows_by_heart_keep_their_scale():

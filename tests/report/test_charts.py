@@ -10,12 +10,12 @@ from dimbal.report.templating import count, duration, percent
 def test_a_linear_axis_holds_its_values_within_a_few_ticks(values):
     axis = Axis.linear("", [*values, None, float("nan")])
     assert 2 <= len(axis.ticks) <= 8
-    assert all(-0.01 <= axis.place(value) <= 1.01 for value in values)
+    assert all(-0.01 <= axis.position(value) <= 1.01 for value in values)
 
 
 def test_a_log_axis_gives_each_power_of_ten_the_same_room():
     axis = Axis.log("", [0, 0.02, 70, None])
-    assert [axis.place(value) for value in (0.01, 1, 100)] == pytest.approx([0, 0.5, 1])
+    assert [axis.position(value) for value in (0.01, 1, 100)] == pytest.approx([0, 0.5, 1])
 
 
 def test_small_numbers_do_not_round_to_nothing():

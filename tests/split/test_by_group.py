@@ -2,22 +2,20 @@ import numpy as np
 import pytest
 
 from dimbal.errors import DataError
-from dimbal.split import by_group
 from dimbal.split.base import as_is
 from dimbal.split.by_group import Grouped
 from tests.split.sides import sides_of, table_with
 from tests.tables import finish
 
 
-@pytest.fixture(params=["all dealt", "most by lot"])
-def cards(request, monkeypatch):
-    """20,000 rows of cards of very unequal sizes. Fraud comes in bursts on a tenth of them."""
-    if request.param == "most by lot":
-        monkeypatch.setattr(by_group, "_MOST_GROUPS_DEALT", 50)
+@pytest.fixture(params=[0, 160_000], ids=["few groups", "very many groups"])
+def cards(request):
+    """20,000 rows of cards of very unequal sizes, with fraud on a tenth of them; then cards of one row."""
     rng = np.random.default_rng(0)
     activity = rng.lognormal(0, 0.7, 3000)
     groups = rng.choice(3000, 20_000, p=activity / activity.sum())
-    return groups, (groups % 10 == 0) & (rng.random(20_000) < 0.3)
+    frauds = (groups % 10 == 0) & (rng.random(20_000) < 0.3)
+    return np.append(groups, 3000 + np.arange(request.param)), np.pad(frauds, (0, request.param))
 
 
 def split(groups, labels, seed=0, block_rows=4000, n_folds=4):
@@ -33,7 +31,7 @@ def test_no_card_is_on_both_sides_and_each_side_has_its_share(cards, n_folds):
     final, folds = split(groups, frauds, n_folds=n_folds)
     shares = [0.3, *[1 / (n_folds or 5)] * len(folds)]
     for (train, held_out), whole, share in zip(
-        [final, *folds], [range(20_000), *[final[0]] * len(folds)], shares, strict=True
+        [final, *folds], [range(len(groups)), *[final[0]] * len(folds)], shares, strict=True
     ):
         assert sorted(train + held_out) == list(whole)
         assert not set(groups[train]) & set(groups[held_out])

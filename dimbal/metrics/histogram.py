@@ -1,4 +1,4 @@
-"""How much positive and negative weight has each score, or each range of scores."""
+"""The positive and negative weight at each score, or in each bin of scores."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from dimbal.table.block import AMOUNT, WEIGHT, Block
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Lists only the keys that have weight, so a block's tally is never longer than the block."""
+class Histogram:
+    """Lists only the keys that have weight, so a block's histogram is never longer than the block."""
 
     keys: np.ndarray  # rising
     sums: np.ndarray  # (3, keys): negative weight, positive weight, and one more quantity
 
     @staticmethod
-    def of(block: Block, label: int, keys: np.ndarray, quantity: np.ndarray | None = None) -> Tally:
+    def of(block: Block, label: int, keys: np.ndarray, quantity: np.ndarray | None = None) -> Histogram:
         """Class `label` against the rest, by each row's key. `quantity` is summed with the rows' weights."""
         distinct, positions = _numbered(keys)
         sums = np.zeros((3, len(distinct)))
@@ -26,34 +26,34 @@ class Tally:
         cells = 2 * positions + (block.labels == label)
         sums[:2] = np.bincount(cells, weights, 2 * len(distinct)).reshape(-1, 2).T
         if quantity is not None:
-            sums[2] = np.bincount(
-                positions, quantity if weights is None else quantity * weights, len(distinct)
-            )
-        return Tally(distinct, sums)._with_weight()
+            weighted = quantity if weights is None else quantity * weights
+            sums[2] = np.bincount(positions, weighted, len(distinct))
+        return Histogram(distinct, sums)._without_empty_keys()
 
     @staticmethod
-    def merge(parts: Sequence[Tally]) -> Tally:
+    def merge(parts: Sequence[Histogram]) -> Histogram:
         distinct, positions = _numbered(np.concatenate([part.keys for part in parts]))
         rows = (np.concatenate([part.sums[i] for part in parts]) for i in range(3))
         sums = np.array([np.bincount(positions, row, len(distinct)) for row in rows], np.float64)
-        return Tally(distinct, sums)._with_weight()
+        return Histogram(distinct, sums)._without_empty_keys()
 
     @property
     def weights(self) -> np.ndarray:
         return self.sums[0] + self.sums[1]
 
-    def __getitem__(self, which: np.ndarray | slice) -> Tally:
-        return Tally(self.keys[which], self.sums[:, which])
+    def __getitem__(self, which: np.ndarray | slice) -> Histogram:
+        return Histogram(self.keys[which], self.sums[:, which])
 
     def __sizeof__(self) -> int:
         return self.keys.nbytes + self.sums.nbytes
 
-    def _with_weight(self) -> Tally:
+    def _without_empty_keys(self) -> Histogram:
         return self[np.flatnonzero(self.weights > 0)]
 
 
 def log_odds_of(block: Block, label: int) -> np.ndarray:
-    return block.to_numpy()[:, label if block.to_numpy().shape[1] > 1 else 0]
+    scores = block.to_numpy()
+    return scores[:, label if scores.shape[1] > 1 else 0]
 
 
 def amounts_of(block: Block, label: int) -> np.ndarray | None:

@@ -1,36 +1,35 @@
-"""Lets several measures share two passes, in each of which a block is scored once."""
+"""Runs several measures in the same two passes, so that each pass scores a block only once."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from dimbal.engine import compute, persist, task, tree_reduce, visit
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
-_COUNTS_MERGED_AT_ONCE = 5  # Each can hold a few numbers for every positive row, so few should wait.
+_COUNTS_MERGED_AT_ONCE = 5  # Each can hold a few numbers per positive row, so few are held at once.
 
 
-class Measure:
-    """The first pass finds something, and the second counts with its help. Every step runs on a worker."""
+class Measure(Protocol):
+    """A statistic that takes two passes. Every step runs on a worker."""
 
     def find(self, block: Block) -> Any:
-        return None
+        """First pass: what the second needs from this block, such as its positives' scores."""
 
     def join(self, found: Sequence[Any]) -> Any:
-        return None
+        """Combine results of `find`."""
 
     def count(self, block: Block, found: Any) -> Any:
-        return None
+        """Second pass: this block's counts, given what was found in all the blocks."""
 
     def merge(self, counted: Sequence[Any]) -> Any:
-        return None
+        """Combine results of `count`."""
 
     def finish(self, found: Any, counted: Any) -> Any:
         """The small result that goes to the driver."""
-        return found
 
 
 async def measure(name: str, scored: Table, measures: Sequence[Measure]) -> list[Any]:
@@ -47,16 +46,16 @@ def _find(block: Block, measures: Sequence[Measure]) -> list[Any]:
 
 
 def _join(measures: Sequence[Measure], parts: list[list[Any]]) -> list[Any]:
-    return [each.join(own) for each, *own in zip(measures, *parts, strict=True)]
+    return [each.join(values) for each, *values in zip(measures, *parts, strict=True)]
 
 
 def _count(block: Block, measures: Sequence[Measure], found: list[Any]) -> list[Any]:
-    return [each.count(block, own) for each, own in zip(measures, found, strict=True)]
+    return [each.count(block, its_found) for each, its_found in zip(measures, found, strict=True)]
 
 
 def _merge(measures: Sequence[Measure], parts: list[list[Any]]) -> list[Any]:
-    return [each.merge(own) for each, *own in zip(measures, *parts, strict=True)]
+    return [each.merge(values) for each, *values in zip(measures, *parts, strict=True)]
 
 
 def _finish(measures: Sequence[Measure], found: list[Any], counted: list[Any]) -> list[Any]:
-    return [each.finish(*own) for each, *own in zip(measures, found, counted, strict=True)]
+    return [each.finish(*values) for each, *values in zip(measures, found, counted, strict=True)]
