@@ -17,6 +17,7 @@ from dimbal.table.table import Table
 
 _LONGEST_PAUSE = 0.2  # of a test window
 _UNUSUAL_PAUSE = 1.75  # times the usual pause between rows
+_LONGEST_BATCH = 0.1  # of the range of times of day
 _TOTALS = {"rows": "sum", "first": "min", "last": "max"}
 
 
@@ -37,7 +38,9 @@ class Calendar:
         first, last = (self.clock.in_days(self.days[end].to_numpy()) for end in ("first", "last"))
         # A day runs from the earliest to the latest time of day in the data: office hours make whole days.
         opens, closes = (first - days).min(), (last - days).max()
-        has_hours, start, end = closes > opens, first[0], last[-1]
+        # Where each day's rows arrive as one batch, the hours of a window say nothing about its rows.
+        usual_span = np.median((last - first)[1:-1]) if len(days) > 2 else closes - opens
+        has_hours, start, end = usual_span > _LONGEST_BATCH * (closes - opens), first[0], last[-1]
         if window and has_hours:
             start, end = self.clock.in_days(np.array([window.start, window.end])).clip(start, end)
             shares = np.ones(len(days))
