@@ -53,8 +53,7 @@ class Cluster:
 
     def execute(self, values: Sequence[Lazy[Any]], fetch: Sequence[bool]) -> list[Any]:
         futures = self.client.get(*to_graph(values, lambda: self.capacity().threads), sync=False)
-        self._watchdog.note_progress()
-        self._wait(futures)
+        self.wait(futures)
         wanted = [future for future, is_wanted in zip(futures, fetch, strict=True) if is_wanted]
         fetched = iter(self.ask(lambda: self.client.gather(wanted, asynchronous=True)))
         return [next(fetched) if wanted else Persisted(f) for f, wanted in zip(futures, fetch, strict=True)]
@@ -75,13 +74,16 @@ class Cluster:
         self._watch(done, total)
         self._watchdog.check()
 
-    def _wait(self, futures: list[Any]) -> None:
+    def wait(self, futures: list[Any], check: Callable[[], None] = lambda: None) -> None:
+        """Return when all have finished, or raise the first error. `check` is called often, and may raise."""
+        self._watchdog.note_progress()
         finished: SimpleQueue[Any] = SimpleQueue()
         for future in futures:
             future.add_done_callback(finished.put)
         done = 0
         while done < len(futures):
             self.watch(done, len(futures))
+            check()
             with suppress(Empty):
                 future = finished.get(timeout=_WATCH_SECONDS)
                 done += 1

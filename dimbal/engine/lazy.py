@@ -38,13 +38,10 @@ class Call(Lazy[T]):
         return self if self.name else Call(self.function, self.args, name)
 
     def without_features(self) -> Lazy[T]:
-        block = self.args[0] if self.args else None
-        if (
-            not self.featureless
-            and isinstance(block, Lazy)
-            and (bare := block.without_features()) is not block
-        ):
-            self.featureless = replace(self, args=(bare, *self.args[1:]))  # Cached, so that users share it.
+        if not self.featureless and self.args and isinstance(block := self.args[0], Lazy):
+            bare = block.without_features()
+            # Cached, so that all its users share one task.
+            self.featureless = None if bare is block else replace(self, args=(bare, *self.args[1:]))
         return self.featureless or self
 
 

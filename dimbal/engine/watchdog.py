@@ -65,11 +65,8 @@ class Watchdog:
             self._earlier_restarts = set(restarts)
         sizes = [size for at, size in restarts.items() if at not in self._earlier_restarts]
         if len(sizes) > _RESTARTS_PER_WORKER * self._n_workers:
-            raise _out_of_memory(
-                f"Workers were restarted {len(sizes)} times in one step for lack of memory",
-                used=max(sizes),
-                limit=self._cluster.last_capacity.worker_memory,
-            )
+            what = f"Workers were restarted {len(sizes)} times in one step for lack of memory"
+            raise _out_of_memory(what, max(sizes), self._cluster.last_capacity.worker_memory)
 
 
 def _out_of_memory(what: str, used: int, limit: int) -> UnavailableError:

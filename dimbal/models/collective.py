@@ -12,7 +12,6 @@ from contextlib import suppress
 from typing import Any
 
 import xgboost
-from distributed import wait
 
 from dimbal.engine import Lazy
 from dimbal.engine.backends import Cluster
@@ -78,37 +77,30 @@ def _attempt(
 ) -> bytes:
     client, token, first = cluster.client, uuid.uuid4().hex, min(workers)
     shares, futures = [], []
+
+    def check_workers() -> None:
+        if not workers.keys() <= client.nthreads().keys():
+            raise UnavailableError("A worker was lost.")
+
     try:
         for rank, worker in enumerate(workers):
             graph = to_graph([block.as_task(f"{name}-load") for block in blocks[rank :: len(workers)]])
             shares.append(client.get(*graph, sync=False, workers=[worker], allow_other_workers=True))
         # Loading and importing come first: a worker that waits for the others has no thread to spare.
         ready = [client.submit(_import, key=(f"{name}-import-{token}", w), workers=[w]) for w in workers]
-        _wait_for(cluster, workers, ready + [future for share in shares for future in share])
+        cluster.wait(ready + [future for share in shares for future in share], check_workers)
         tracker_args = client.run(_start_tracker, token, len(workers), workers=[first])[first]
         for rank, (worker, share) in enumerate(zip(workers, shares, strict=True)):
             worker_args = {**tracker_args, "dmlc_task_id": f"{rank:06}", "dmlc_timeout": _TIMEOUT_SECONDS}
             placement = {"key": (f"{name}-{token}", rank), "workers": [worker]}
             arguments = worker_args, train, share, *args, workers[worker]
             futures.append(client.submit(_train_in_collective, *arguments, **placement))
-        _wait_for(cluster, workers, futures)
+        cluster.wait(futures, check_workers)
         return futures[0].result()
     finally:
         client.cancel(futures)
-        if first in cluster.client.nthreads():
+        if first in client.nthreads():
             client.run(_stop_tracker, token, workers=[first], on_error="ignore")
-
-
-def _wait_for(cluster: Cluster, workers: dict[str, int], futures: list[Any]) -> None:
-    while not all(future.status == "finished" for future in futures):
-        cluster.watch(sum(future.done() for future in futures), len(futures))
-        with suppress(TimeoutError):
-            wait(futures, timeout=_POLL_SECONDS)
-        for future in futures:
-            if future.status in ("error", "cancelled"):
-                future.result()
-        if not workers.keys() <= cluster.client.nthreads().keys():
-            raise UnavailableError("A worker was lost.")
 
 
 def _import() -> None:

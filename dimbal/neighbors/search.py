@@ -59,21 +59,16 @@ async def nearest(
     neighbors: list[Lazy[Neighbors]] = []
     for first in range(0, len(sizes), batch_size):
         batch = slice(first, first + batch_size)
-        searches = [
-            task(f"{name}-start", start_search, block, projection, k) for block in groups.blocks[batch]
-        ]
-        results = await _search_in_parallel(
-            name, searches, sizes[batch], indexes, references.n_rows, projection, group_rows
-        )
+        starts = [task(f"{name}-start", start_search, block, projection, k) for block in groups.blocks[batch]]
+        bests = await _finish(name, starts, sizes[batch], indexes, references.n_rows, projection, group_rows)
+        pairs = zip(bests, slices[batch], strict=True)
         neighbors += await persist(
-            task(name, _neighbors_of_block, result, block_slice)
-            for result, of_group in zip(results, slices[batch], strict=True)
-            for block_slice in of_group
+            task(name, _neighbors, best, part) for best, parts in pairs for part in parts
         )
     return neighbors
 
 
-async def _search_in_parallel(
+async def _finish(
     name: str,
     searches: list[Lazy[Search]],
     sizes: np.ndarray,
@@ -132,7 +127,5 @@ def _in_block_order(parts: list[Search]) -> Best:
     return Best(*(np.concatenate(arrays).take(order, axis=0) for arrays in by_field))
 
 
-def _neighbors_of_block(best: Best, block_slice: slice) -> Neighbors:
-    return Neighbors(
-        np.sqrt(np.abs(best.scores[block_slice])), best.rows[block_slice], best.labels[block_slice]
-    )
+def _neighbors(best: Best, part: slice) -> Neighbors:
+    return Neighbors(np.sqrt(np.abs(best.scores[part])), best.rows[part], best.labels[part])

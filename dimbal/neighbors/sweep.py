@@ -26,9 +26,7 @@ def build_indexes(
     name: str, references: Table, projection: Projection, k: int, n_queries: int, group_rows: int | None
 ) -> list[Lazy[Index]]:
     size = _BLOCKS_PER_INDEX * (group_rows or most_rows_per_block(projection.width))
-    if (
-        references.n_rows > _MANY_REFERENCES_PER_QUERY * n_queries
-    ):  # Indexing is most of the work, so divide it.
+    if references.n_rows > _MANY_REFERENCES_PER_QUERY * n_queries:  # Indexing is then most of the work.
         size = min(size, -(-references.n_rows // capacity().threads))
     groups = in_groups(name, references, size)
     return [task(f"{name}-index", build_index, group, projection, k, n_queries) for group in groups.blocks]

@@ -130,9 +130,8 @@ class Table:
         `combine` merges a list of results, in block order, and must accept its own results too, as `sum`
         and `np.concatenate` do. `each` is as in `map`.
         """
-        return tree_reduce(
-            name, combine, [visit(name, function, *arguments) for arguments in self._arguments(each, args)]
-        )
+        parts = [visit(name, function, *arguments) for arguments in self._arguments(each, args)]
+        return tree_reduce(name, combine, parts)
 
     async def where(
         self, name: str, mask_of: Callable[..., np.ndarray], *args: Any, each: Sequence[Any] | None = None
@@ -243,11 +242,8 @@ class Table:
             for index in np.flatnonzero(np.diff(bounds[:, label])):
                 sources[index].update(holders[lows[index] : highs[index]].tolist())
         return [
-            [
-                make(name, _take_ranks, self.blocks[i], low - firsts[i], high - firsts[i])
-                for i in sorted(members)
-            ]
-            for low, high, members in zip(bounds[:-1], bounds[1:], sources, strict=True)
+            [make(name, _take_ranks, self.blocks[i], low - firsts[i], high - firsts[i]) for i in sorted(ids)]
+            for low, high, ids in zip(bounds[:-1], bounds[1:], sources, strict=True)
         ]
 
     def _no_rows(self) -> list[Lazy[Selection]]:
