@@ -18,7 +18,7 @@ def test_it_drops_the_far_rows_and_two_of_it_share_their_passes():
     exec(code, names := {"__name__": __name__})
     y = np.arange(500) % 10 == 0
     X, reads = np.random.default_rng(0).normal(size=(500, 3)) + 2 * y[:, None], []
-    table = table_of(X, y).map(lambda block: reads.append(1) or block).shared("read")
+    table = table_of(X, y).map(lambda block: reads.append(1) or block).as_tasks("read")
     context = SamplingContext(Space(np.zeros(3), np.ones(3)), seed=0)
 
     def resampled(*radii):
