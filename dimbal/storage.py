@@ -16,7 +16,7 @@ from dimbal.errors import DimbalError, JobError, UnavailableError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# A secret key may hold slashes, so a user part with a colon runs on to its `@`.
+# A secret key may hold slashes, so a user part with a colon extends to its `@`.
 _USER_PART = re.compile(r"(?<=://)(?:[^\s/@:]*:(?!\d+/)[^\s@]*|[^\s/]*)(?:@[^\s/]*)?(?=@)")
 _QUERY = re.compile(r"""(://[^\s?]*\?)([^\s=/'"]+=[^\s'"]*)""")
 _SECRET_OPTION = re.compile("key|secret|token|pass|credential|auth|connection_string", re.IGNORECASE)
@@ -28,7 +28,7 @@ _VERSION_FIELDS = (
 
 
 def draft_name() -> str:
-    """For a file that lives a moment, unless its writer is killed."""
+    """A hidden name for a file that is being written. The file stays only if its writer is killed."""
     return f".{uuid.uuid4().hex}.tmp"
 
 
@@ -49,7 +49,7 @@ def without_secrets(text: str, options: Mapping[str, Any], *others: str) -> str:
 
 
 class Stamp(NamedTuple):
-    """What changes when a file does."""
+    """A file's size and version, which show whether it has changed."""
 
     size: int
     version: str  # empty if the storage gives neither a tag nor a time
@@ -105,23 +105,12 @@ class Location:
 
     @property
     def fs(self) -> Any:
-        import fsspec
-
-        if self.is_local:
-            return fsspec.filesystem("file")
-        protocol = self.url.partition("://")[0]
-        try:
-            return fsspec.url_to_fs(self.url, **{**self.options, "use_listings_cache": False})[0]
-        except ImportError as error:
-            remedy = _INSTALL_S3 if protocol in ("s3", "s3a") else str(error)
-            raise UnavailableError(f"{protocol}:// needs a package that is not installed. {remedy}") from None
-        except (ValueError, TypeError) as error:
-            raise JobError(f"Cannot use {self}: {self._scrubbed(error)}.") from None
+        return self._resolved()[0]
 
     @property
     def path(self) -> str:
-        """The name that `fs` knows it by."""
-        return self.url if self.is_local else self.fs._strip_protocol(self.url)
+        """The path to give to `fs`."""
+        return self.url if self.is_local else self._resolved()[1]
 
     def exists(self) -> bool:
         with self.reaching("read"), suppress(FileNotFoundError, NotADirectoryError):
@@ -165,9 +154,7 @@ class Location:
         import pyarrow.parquet as pq
 
         # Trying a dictionary on measurements or row numbers takes most of the writer's time, for nothing.
-        repeating = [
-            one.name for one in table.schema if not pa.types.is_floating(one.type) and one.name != "_row"
-        ]
+        repeating = [f.name for f in table.schema if not pa.types.is_floating(f.type) and f.name != "_row"]
         sink = pa.BufferOutputStream()
         pq.write_table(table, sink, row_group_size=group_rows, use_dictionary=repeating)
         self.write_bytes(sink.getvalue(), durable=durable)
@@ -221,9 +208,24 @@ class Location:
             remedy = "Check the path and its permissions."
         else:
             remedy = "Check the bucket, the endpoint and the credentials (data.storage or the environment)."
-        return UnavailableError(f"Cannot {verb} {self}: {self._scrubbed(error).rstrip('.')}. {remedy}")
+        return UnavailableError(f"Cannot {verb} {self}: {self._redacted(error).rstrip('.')}. {remedy}")
 
-    def _scrubbed(self, error: BaseException) -> str:
+    def _resolved(self) -> tuple[Any, str]:
+        """The fsspec file system, and the path in it."""
+        import fsspec
+
+        if self.is_local:
+            return fsspec.filesystem("file"), self.url
+        protocol = self.url.partition("://")[0]
+        try:
+            return fsspec.url_to_fs(self.url, **{**self.options, "use_listings_cache": False})
+        except ImportError as error:
+            remedy = _INSTALL_S3 if protocol in ("s3", "s3a") else str(error)
+            raise UnavailableError(f"{protocol}:// needs a package that is not installed. {remedy}") from None
+        except (ValueError, TypeError) as error:
+            raise JobError(f"Cannot use {self}: {self._redacted(error)}.") from None
+
+    def _redacted(self, error: BaseException) -> str:
         text = getattr(error, "strerror", None) or str(error) or type(error).__name__
         in_url = [part for user in _USER_PART.findall(self.url) for part in re.split("[:/@]", user)]
         queries = [query for _, query in _QUERY.findall(self.url)]
@@ -249,7 +251,7 @@ def _walk(folder: str, prefix: str) -> Iterator[tuple[str, Stamp]]:
     """Unlike fsspec's walk, this follows links: a linked partition holds rows like any other."""
     with os.scandir(folder) as entries:
         for entry in entries:
-            with suppress(FileNotFoundError):  # Another writer's draft may go while we look.
+            with suppress(FileNotFoundError):  # Another writer's draft may vanish during the listing.
                 if entry.is_dir():
                     yield from _walk(entry.path, f"{prefix}{entry.name}/")
                 else:

@@ -1,1 +1,1 @@
-"""From files as users have them to blocks of rows."""
+"""Reads Parquet and CSV files as blocks of rows."""

@@ -14,16 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimbal.errors import JobError, did_you_mean
-from dimbal.read.filters import MEMBERSHIPS, Filter
+from dimbal.read.filters import COMPARISONS, MEMBERSHIPS, Filter
 
-_KERNELS = {
-    "==": "equal",
-    "!=": "not_equal",
-    "<": "less",
-    "<=": "less_equal",
-    ">": "greater",
-    ">=": "greater_equal",
-}
 _PYTHON_TYPES = {
     pa.types.is_boolean: bool,
     pa.types.is_integer: int,
@@ -42,14 +34,14 @@ def bind(condition: Filter, schema: pa.Schema) -> Filter:
     if name not in schema.names:
         raise JobError(f"data.filters names no column {name!r}. {did_you_mean(name, schema.names)}")
     kind = schema.field(name).type
-    python_type = next((found for fits, found in _PYTHON_TYPES.items() if fits(kind)), None)
+    python_type = next((python for fits, python in _PYTHON_TYPES.items() if fits(kind)), None)
     if python_type is None:
         raise JobError(f"Column {name!r} has the type {kind}, which data.filters cannot compare.")
     values: Any = condition.typed(python_type).values
     if python_type is float:
         values = pa.array(values, kind).to_pylist()
     elif python_type is datetime:
-        values = [_on_clock(value, kind.tz) for value in values]
+        values = [_in_zone(value, kind.tz) for value in values]
     return replace(condition, values=tuple(values))
 
 
@@ -57,11 +49,11 @@ def may_pass(reader: Any, group: int, conditions: Sequence[Filter]) -> bool:
     """False if the footer shows that no row of the group passes."""
     paths = reader.column_paths
     for condition in conditions:
-        seen = reader.metadata.row_group(group).column(paths.index([condition.column])).statistics
+        stats = reader.metadata.row_group(group).column(paths.index([condition.column])).statistics
         # Bounds that Python cannot hold or compare, as for INT96 and half floats, rule nothing out.
         with suppress(TypeError, ValueError, OverflowError):
-            bounded = seen is not None and seen.has_min_max and seen.min <= seen.max  # Old writers saved NaN.
-            if bounded and not condition.may_hold_between(seen.min, seen.max):
+            bounded = stats and stats.has_min_max and stats.min <= stats.max  # Old writers saved NaN.
+            if bounded and not condition.may_hold_between(stats.min, stats.max):
                 return False
     return True
 
@@ -73,7 +65,7 @@ def passing(table: pa.Table, conditions: Sequence[Filter]) -> pa.Table:
 def _mask(column: pa.ChunkedArray, condition: Filter) -> pa.ChunkedArray:
     try:
         if condition.op not in MEMBERSHIPS:
-            mask = pc.call_function(_KERNELS[condition.op], [column, pa.scalar(condition.values[0])])
+            mask = pc.call_function(COMPARISONS[condition.op][1], [column, pa.scalar(condition.values[0])])
         else:
             mask = pc.is_in(column, _members(condition.values, column.type))
             mask = mask if condition.op == "in" else pc.invert(mask)
@@ -92,13 +84,10 @@ def _members(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
     return pa.array(members, kind)
 
 
-def _on_clock(moment: datetime, zone: str | None) -> datetime:
-    """A time with no zone is on the column's clock, and a column with no zone is in UTC."""
-    if moment.tzinfo is None:
-        local = pa.scalar(moment)
-        return (
-            pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest").as_py()
-            if zone
-            else moment
-        )
-    return moment.astimezone(UTC).replace(tzinfo=UTC if zone else None)
+def _in_zone(moment: datetime, zone: str | None) -> datetime:
+    """A time with no zone is in the column's zone, and a column with no zone is in UTC."""
+    if moment.tzinfo:
+        return moment.astimezone(UTC).replace(tzinfo=UTC if zone else None)
+    if not zone:
+        return moment
+    return pc.assume_timezone(pa.scalar(moment), zone, ambiguous="earliest", nonexistent="latest").as_py()

@@ -1,4 +1,4 @@
-"""Rows that are repeated more than chance explains, found in a sample that keeps copies together."""
+"""Finds rows that are repeated more often than chance explains, in a sample that keeps copies together."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ _SAMPLE_ROWS, _SAMPLE_CELLS = 40_000, 2**22
 _FEWEST_PER_CLASS = 200
 _MOST_PER_ORIGINAL = 16  # so that one very common row, such as all zeros, counts for little
 _COPIED_SHARE = 0.1  # of a class; real data often has a few copies
-_CHANCE = 0.01  # of a row being repeated so often, below which its copies are unexplained
+_CHANCE = 0.01  # Repeats that are less likely than this count as copies.
 _MIXED_SHARE = 0.25
 _FEW_VALUES = 20
-_CELLS_WORTH_A_SCREEN = 2**24
-_SCREENED_COLUMNS = 3
+_PRECHECK_ABOVE_CELLS = 2**24
+_PRECHECK_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -40,30 +40,30 @@ class Copies:
 
 
 async def find_copies(dataset: Dataset, table: Table) -> Copies | None:
-    """None unless a tenth of some class in `table`, a view of the dataset, is copies."""
+    """The copies in `table`, a view of the dataset, or None unless they are a tenth of some class."""
     layout = dataset.layout
     if not layout.numeric:
         return None
-    if table.n_rows * layout.width > _CELLS_WORTH_A_SCREEN and layout.width > 2 * _SCREENED_COLUMNS:
-        # Rows that differ in a few columns are no copies, which usually spares a pass over all the others.
-        finest = await compute(task("read-copies", _finest_columns, table.blocks[0]))
-        narrow = Layout([layout.numeric[i] for i in finest], {}, layout.dtype)
+    if table.n_rows * layout.width > _PRECHECK_ABOVE_CELLS and layout.width > 2 * _PRECHECK_COLUMNS:
+        # Copies are equal in every column, so a pass over a few columns usually shows that there are none.
+        varied = await compute(task("read-copies", _most_varied_columns, table.blocks[0]))
+        narrow = Layout([layout.numeric[i] for i in varied], {}, layout.dtype)
         few = replace(dataset, layout=narrow, declared=Declared(target=dataset.declared.target), mark=None)
-        if not await _in_sample(few.table(), narrow.width, screening=True):
+        if not await _sample_copies(few.table(), narrow.width, precheck=True):
             return None
-    return await _in_sample(table, layout.width, screening=False)
+    return await _sample_copies(table, layout.width, precheck=False)
 
 
-def _finest_columns(block: Block) -> list[int]:
+def _most_varied_columns(block: Block) -> list[int]:
     head = block.take(slice(0, None, max(1, len(block) // 2048))).to_numpy()
-    return np.argsort([-len(np.unique(column)) for column in head.T])[:_SCREENED_COLUMNS].tolist()
+    return np.argsort([-len(np.unique(column)) for column in head.T])[:_PRECHECK_COLUMNS].tolist()
 
 
-async def _in_sample(table: Table, width: int, screening: bool) -> Copies | None:
+async def _sample_copies(table: Table, width: int, precheck: bool) -> Copies | None:
     per_class = max(_FEWEST_PER_CLASS, min(_SAMPLE_ROWS, _SAMPLE_CELLS // width) // len(table.classes))
     shares = np.minimum(1, per_class / np.maximum(table.class_counts, 1))
     sample = table.reduce("read-copies", _sampled, _merged, shares)
-    return await compute(task("read-copies", _copies, sample, shares, table.class_counts, screening))
+    return await compute(task("read-copies", _copies, sample, shares, table.class_counts, precheck))
 
 
 def _sampled(block: Block, shares: np.ndarray) -> Block:
@@ -74,6 +74,7 @@ def _sampled(block: Block, shares: np.ndarray) -> Block:
 
 
 def _merged(parts: list[Block]) -> Block:
+    """The parts as one block, with only a few copies of each row."""
     sample = Block.concat(parts)
     originals, sizes = _originals(sample)
     if sizes.max(initial=0) <= _MOST_PER_ORIGINAL:
@@ -90,19 +91,19 @@ def _originals(sample: Block) -> tuple[np.ndarray, np.ndarray]:
     return originals, np.bincount(originals)
 
 
-def _copies(sample: Block, shares: np.ndarray, counts: np.ndarray, screening: bool) -> Copies | None:
+def _copies(sample: Block, shares: np.ndarray, counts: np.ndarray, precheck: bool) -> Copies | None:
     originals, sizes = _originals(sample)
     labels, is_copied = sample.labels, sizes[originals] > 1
     copied = _copied_classes(labels, originals, is_copied)
-    if copied and not screening:
+    if copied and not precheck:
         if _repeats_ignore_labels(sample.take(sample.extras[_HASH] < shares.min()), int(counts.argmax())):
             return None
         distinct = sample.take(np.unique(originals, return_index=True)[1])
         expected = np.minimum(_chances(distinct) * counts[distinct.labels], 1)
         is_copied &= (expected ** (sizes - 1) < _CHANCE)[originals]
         copied = _copied_classes(labels, originals, is_copied)
-    own = np.isin(labels, copied)
-    return Copies(sample.rows[own], labels[own], np.where(is_copied, originals, -1)[own]) if copied else None
+    use = np.isin(labels, copied)
+    return Copies(sample.rows[use], labels[use], np.where(is_copied, originals, -1)[use]) if copied else None
 
 
 def _copied_classes(labels: np.ndarray, originals: np.ndarray, is_copied: np.ndarray) -> list[int]:
@@ -122,7 +123,7 @@ def _repeats_ignore_labels(sample: Block, commonest: int) -> bool:
 
 
 def _chances(distinct: Block) -> np.ndarray:
-    """For each of some different rows, the chance that another of its class has all its values.
+    """For each distinct row, the chance that another row of its class has the same values.
 
     The estimate errs high. Columns with few values often depend on each other, so only the rarest of their
     values counts. A category with many, such as a shop, often decides other columns, and does not count.

@@ -1,10 +1,10 @@
-"""A source whose columns have roles, as a table."""
+"""Gives a source's columns their roles, and encodes its rows as a table."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from dimbal.errors import DataError
 from dimbal.read.deduplication import Originals, find_originals
 from dimbal.read.guesses import INDEX
 from dimbal.read.labels import check_classes, merge_spellings
-from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, worth_sampling
+from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, columns_to_sample
 from dimbal.read.source import Source
 from dimbal.statistics.survey import Classes, survey_labels, survey_levels
 from dimbal.table.block import AMOUNT, PART, RECORDS, WEIGHT, Block
@@ -56,9 +56,7 @@ class Dataset:
     classes: Classes
     block_rows: int
     mark: TestMark | None = None
-    respelt: Mapping[str, str] = field(
-        default_factory=dict
-    )  # the class of each label that is spelt otherwise
+    respelt: Mapping[str, str] = field(default_factory=dict)  # from a label's other spellings to its class
     originals: Sequence[Lazy[Originals]] | None = None  # for each block, if copies are dropped
 
     @property
@@ -84,30 +82,20 @@ class Dataset:
         return Table(blocks, self.classes.counts, self.classes.labels, self.block_rows, self.source.n_rows)
 
     def _blocks(self, layout: Layout, with_records: bool, featureless: Iterable[Any]) -> list[Lazy[Block]]:
-        own = self.declared
-        extras = [own.time, own.group, own.amount, own.weight, self.mark.column if self.mark else None]
-        needed: list[Any] = [*layout.numeric, *layout.levels, own.target, *filter(None, extras)]
+        named = self.declared
+        extras = [named.time, named.group, named.amount, named.weight, self.mark and self.mark.column]
+        needed: list[Any] = [*layout.numeric, *layout.levels, named.target, *filter(None, extras)]
         frames = self.frames(self.source.schema.names if with_records else needed)
-        encoder = Constant(_Encoder(own, layout, self.classes.labels, self.mark, with_records))
+        encoder = Constant(_Encoder(named, layout, self.classes.labels, self.mark, with_records))
+        starts, originals = count(0, self.block_rows), self.originals or repeat(None)
         return [
-            task(
-                "read",
-                _encoded,
-                frame,
-                i * self.block_rows,
-                encoder,
-                originals,
-                is_source=True,
-                featureless=bare,
-            )
-            for i, (frame, originals, bare) in enumerate(
-                zip(frames, self.originals or repeat(None), featureless, strict=False)
-            )
+            task("read", _encoded, frame, start, encoder, firsts, is_source=True, featureless=bare)
+            for frame, start, firsts, bare in zip(frames, starts, originals, featureless, strict=False)
         ]
 
 
 async def open_dataset(source: Source, declared: Declared, mark: TestMark | None = None) -> Dataset:
-    """Settle the roles, then count the classes and list the levels."""
+    """Assign the roles, then count the classes and list the levels."""
     mentions = [(f"data.{key}", name) for key, name in declared.mentions()]
     check_columns(mentions + ([("split.column", mark.column)] if mark else []), source.schema)
     roles = await _roles(source, declared, mark)
@@ -121,13 +109,13 @@ async def open_dataset(source: Source, declared: Declared, mark: TestMark | None
     classes, respelt = merge_spellings(classes, declared.target, declared.target in declared.categorical)
     check_classes(classes, declared.target, source.n_rows)
     dtype = number_type(pd.ArrowDtype(source.schema.field(name).type) for name in roles.numeric)
-    layout = Layout(roles.numeric, {name: _tidied(own) for name, own in levels.items()}, dtype)
+    layout = Layout(roles.numeric, {name: _merge_spacing(levels[name]) for name in levels}, dtype)
     dataset = Dataset(source, declared, roles, layout, classes, size, mark, respelt)
     return await without_copies(dataset) if declared.duplicates == "drop" else dataset
 
 
-def _tidied(levels: pd.Index) -> pd.Index:
-    """Text with stray spaces is the level without them, where that occurs too."""
+def _merge_spacing(levels: pd.Index) -> pd.Index:
+    """Drop each level that differs from another only by stray spaces."""
     if levels.inferred_type != "string":
         return levels
     tidied = pd.Index(list(map(tidy, levels)), dtype=object)
@@ -137,10 +125,8 @@ def _tidied(levels: pd.Index) -> pd.Index:
 async def without_copies(dataset: Dataset) -> Dataset:
     before = dataset.classes
     dataset = replace(dataset, originals=await find_originals(dataset.table()))
-    counting = dataset.table().without_features.reduce(
-        "read-copies", _counts, np.concatenate, len(before.labels)
-    )
-    counts = await compute(counting)
+    table = dataset.table().without_features
+    counts = await compute(table.reduce("read-copies", _counts, np.concatenate, len(before.labels)))
     if dropped := int(before.counts.sum() - counts.sum()):
         events.note(f"Left out {dropped:,} of the rows, which repeat an earlier row's features and label.")
     return replace(dataset, classes=Classes(before.labels, counts))
@@ -152,7 +138,7 @@ def _counts(block: Block, n_classes: int) -> np.ndarray:
 
 async def _roles(source: Source, declared: Declared, mark: TestMark | None) -> Roles:
     sample = pd.DataFrame()
-    if columns := worth_sampling(declared, source.schema):
+    if columns := columns_to_sample(declared, source.schema):
         runs = source.sample(columns, min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(columns))))
         sample = pd.concat(await compute(run.as_task("read-sample") for run in runs), ignore_index=True)
     others = dict.fromkeys(source.index_columns, INDEX) | ({mark.column: "split.column"} if mark else {})
@@ -175,9 +161,8 @@ async def refuse_synthetic_rows(source: Source) -> None:
     if "_synthetic" not in source.schema.names:
         return
     frames = source.frames(["_synthetic"], rows_per_block(source.n_rows, 1))
-    if await compute(
-        tree_reduce("read-synthetic", any, [call(_has_synthetic_rows, frame) for frame in frames])
-    ):
+    flags = [call(_has_synthetic_rows, frame) for frame in frames]
+    if await compute(tree_reduce("read-synthetic", any, flags)):
         raise DataError(
             "The data holds synthetic rows (see its _synthetic column), and a job would test on them. "
             "Give the job the original data: it resamples inside each fold."
@@ -198,7 +183,7 @@ class _Encoder:
 
 
 def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder, originals: Originals | None) -> Block:
-    own = encoder.declared
+    named = encoder.declared
     extras: dict[str, Any] = {RECORDS: frame} if encoder.with_records else {}
     if encoder.mark:
         extras[PART] = encoder.mark.parts(frame)
@@ -206,17 +191,17 @@ def _encoded(frame: pd.DataFrame, first_row: int, encoder: _Encoder, originals: 
         frame,
         encoder.layout,
         first_row,
-        target=_labels(frame, own.target),
+        target=_labels(frame, named.target),
         classes=encoder.classes,
-        weights=frame.get(own.weight),
-        amounts=frame.get(own.amount),
-        groups=frame.get(own.group),
-        times=frame.get(own.time),
+        weights=frame.get(named.weight),
+        amounts=frame.get(named.amount),
+        groups=frame.get(named.group),
+        times=frame.get(named.time),
         extras=extras,
     )
-    if own.weight and (block.weights < 0).any():
-        raise DataError(f"Weight column {own.weight!r} has negative values. Mend or filter them.")
-    for role, name in ((AMOUNT, own.amount), (WEIGHT, own.weight)):
+    if named.weight and (block.weights < 0).any():
+        raise DataError(f"Weight column {named.weight!r} has negative values. Mend or filter them.")
+    for role, name in ((AMOUNT, named.amount), (WEIGHT, named.weight)):
         if name:
             check_magnitudes(block.extras[role][:, None], [name])
     return originals.among(block) if originals else block

@@ -1,4 +1,4 @@
-"""The columns that a job names. Apart from `roles`, so that reading a job file does not import pandas."""
+"""The columns that a job names. Kept out of `roles.py`, so that reading a job file does not import pandas."""
 
 from collections.abc import Iterator
 from typing import Literal

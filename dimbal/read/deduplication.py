@@ -1,6 +1,7 @@
-"""Which rows are the first with their features and label.
+"""Finds the rows that are the first with their features and label.
 
-Rows are compared by 128-bit hashes, which are shuffled into buckets. No task holds more than a run's worth.
+Rows are compared by 128-bit hashes, which are shuffled into buckets. A run is a few consecutive blocks,
+and no task holds the hashes of many more rows than one run has.
 """
 
 from __future__ import annotations
@@ -33,22 +34,22 @@ class Originals:
 
 
 async def find_originals(table: Table, run_rows: int = _RUN_ROWS) -> list[Lazy[Originals]]:
-    """For each block, what picks its originals. Block `i` must start at row `i * table.block_rows`."""
+    """For each block, the `Originals` of its run. Block `i` must start at row `i * table.block_rows`."""
     per_run = min(_MOST_BLOCKS_IN_A_RUN, max(1, run_rows // table.block_rows))
     hashed = [task("read-copies", _hashed, block) for block in table.blocks]
     runs = [hashed[start : start + per_run] for start in range(0, len(hashed), per_run)]
     bounds = np.arange(len(runs) + 1) * per_run * table.block_rows
     by_hash = _transposed([task("read-copies-split", _by_hash, run, len(runs)) for run in runs])
     by_run = _transposed([task("read-copies-compare", _by_run, bucket, bounds) for bucket in by_hash])
-    found = await persist(
+    marks = await persist(
         task("read-copies-mark", _as_bits, rows, *bounds[i : i + 2].tolist()) for i, rows in enumerate(by_run)
     )
-    return [found[index // per_run] for index in range(len(hashed))]
+    return [marks[index // per_run] for index in range(len(hashed))]
 
 
 def _transposed(lists: list[Lazy[list[np.ndarray]]]) -> list[list[Lazy[np.ndarray]]]:
-    """A task for each item, so that it travels without the rest of its list."""
-    return [[task("read-copies-piece", getitem, one, i) for one in lists] for i in range(len(lists))]
+    """Regroup the items by position. Each gets a task, so that it moves between workers without its list."""
+    return [[task("read-copies-piece", getitem, items, i) for items in lists] for i in range(len(lists))]
 
 
 def _hashed(block: Block) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Opening a listed file, and saying which file it was when that goes wrong."""
+"""Opens listed files, with errors that name the file."""
 
 from __future__ import annotations
 
@@ -39,18 +39,18 @@ def opened(file: DataFile, read_ahead: bool = False) -> Iterator[Any]:
                 with pa.OSFile(path) as handle:
                     yield handle
             finally:  # Afterwards, so that a change during the read is caught too.
-                _check(file, Stamp.of_stat(os.stat(path)))
+                _require_unchanged(file, Stamp.of_stat(os.stat(path)))
         else:
             location = file.location
             cache = "readahead" if read_ahead else "none"
             with location.fs.open(location.path, cache_type=cache, block_size=2**24) as handle:
-                # An open link knows its size but not its ETag.
+                # An open HTTP file has no ETag among its details.
                 info = location.fs.info(location.path) if location.is_web else handle.details
-                _check(file, Stamp.of_info(info))
+                _require_unchanged(file, Stamp.of_info(info))
                 try:
                     yield handle
-                except OSError:  # S3 refuses to read on in an object that was replaced.
-                    _check(file, Stamp.of_info(location.fs.info(location.path)))
+                except OSError:  # S3 refuses to continue reading an object that was replaced.
+                    _require_unchanged(file, Stamp.of_info(location.fs.info(location.path)))
                     raise
     except FileNotFoundError:
         raise DataError(
@@ -67,7 +67,7 @@ def opened(file: DataFile, read_ahead: bool = False) -> Iterator[Any]:
 def parquet_reader(
     file: DataFile, footer: pq.FileMetaData | None = None, streaming: bool = False
 ) -> Iterator[pq.ParquetReader]:
-    """`ParquetFile` indexes every column in Python on opening, which tells on thousands of small files."""
+    """The reader inside `ParquetFile`. That class opens slowly, as it indexes every column in Python."""
     with opened(file) as handle:
         try:
             small = file.stamp and file.stamp.size <= _SMALL_FILE_BYTES
@@ -77,7 +77,7 @@ def parquet_reader(
                 metadata=footer,
                 buffer_size=2**19 if streaming else 0,
                 pre_buffer=not (small or streaming or file.root.is_local),
-                coerce_int96_timestamp_unit="us",  # Nanoseconds would wrap round after the year 2262.
+                coerce_int96_timestamp_unit="us",  # Nanoseconds would overflow after the year 2262.
                 page_checksum_verification=True,
             )
             yield reader
@@ -92,6 +92,6 @@ def parquet_reader(
             ) from None
 
 
-def _check(file: DataFile, now: Stamp) -> None:
+def _require_unchanged(file: DataFile, now: Stamp) -> None:
     if file.stamp not in (None, now):
         raise DataError(f"{file} changed during the run. Run again once nothing else writes to the input.")

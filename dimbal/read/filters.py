@@ -11,13 +11,13 @@ from typing import Any
 
 from dimbal.errors import JobError, did_you_mean
 
-COMPARISONS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
+COMPARISONS = {  # each as a Python function, and as the name of Arrow's
+    "==": (operator.eq, "equal"),
+    "!=": (operator.ne, "not_equal"),
+    "<": (operator.lt, "less"),
+    "<=": (operator.le, "less_equal"),
+    ">": (operator.gt, "greater"),
+    ">=": (operator.ge, "greater_equal"),
 }
 MEMBERSHIPS = ("in", "not in")
 
@@ -37,10 +37,10 @@ class Filter:
         try:
             if kind is str and self.op[0] in "<>" and isinstance(self.values[0], int | float):
                 raise ValueError  # As text, 10 would come before 9.
-            return replace(self, values=tuple(map(_KINDS[kind][1], self.values)))
+            return replace(self, values=tuple(map(_PARSERS[kind][1], self.values)))
         except (ValueError, TypeError, ArithmeticError):
             raise JobError(
-                f"The filter {self} does not fit column {self.column!r}, which holds {_KINDS[kind][0]}. "
+                f"The filter {self} does not fit column {self.column!r}, which holds {_PARSERS[kind][0]}. "
                 "Change its value in data.filters."
             ) from None
 
@@ -49,7 +49,7 @@ class Filter:
             return False
         if self.op in MEMBERSHIPS:
             return (value in self.values) == (self.op == "in")
-        return COMPARISONS[self.op](value, self.values[0])
+        return COMPARISONS[self.op][0](value, self.values[0])
 
     def may_hold_between(self, lowest: Any, highest: Any) -> bool:
         if self.op in ("==", "in"):
@@ -93,7 +93,7 @@ def _as_date(value: Any) -> date:
     return moment.date()
 
 
-_KINDS: dict[type, tuple[str, Callable[[Any], Any]]] = {
+_PARSERS: dict[type, tuple[str, Callable[[Any], Any]]] = {
     bool: ("true and false", _as_boolean),
     int: ("numbers", _as_number),
     float: ("numbers", lambda value: float(_as_number(value))),

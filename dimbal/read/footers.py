@@ -1,24 +1,25 @@
-"""Every file's footer, checked up front, and the one schema that all their columns fit."""
+"""Checks every Parquet footer before work starts, and finds one schema that fits all the files."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from dimbal.errors import DataError
 from dimbal.read.files import in_batches, parquet_reader
 from dimbal.read.listing import DataFile
+from dimbal.read.pieces import Piece
 
 _PANDAS_INDEX = "__index_level_"
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """A schema without dictionaries or metadata, and what those said."""
+    """A plain schema, and the columns that were saved as categories or as a pandas index."""
 
     schema: pa.Schema
     dictionary: frozenset[str]
@@ -26,46 +27,56 @@ class Columns:
     decimal_commas: bool = False  # CSV only
 
 
-class Footer(NamedTuple):
-    columns: Columns  # one object for a run of files that agree
-    group_rows: tuple[int, ...]
+async def read_row_groups(files: Sequence[DataFile]) -> tuple[Columns, list[Piece]]:
+    """The columns that the files share, and each row group that has rows."""
+    footers = zip(files, await in_batches("read-footers", _read_footers, files), strict=True)
+    columns, groups = {}, []
+    for file, (in_file, sizes) in footers:
+        if any(sizes):
+            columns[file] = in_file
+            groups += [Piece(file, group, 0, size, size) for group, size in enumerate(sizes) if size]
+    require_rows(groups, files)
+    return await _unify(columns), groups
 
 
-def read_footers(files: Sequence[DataFile]) -> list[Footer]:
-    footers: list[Footer] = []
+def _read_footers(files: Sequence[DataFile]) -> list[tuple[Columns, list[int]]]:
+    """Each file's columns and the sizes of its row groups. Consecutive files share equal columns."""
+    footers = []
     last: Any = None
     for file in files:
         with parquet_reader(file) as reader:
             metadata, schema = reader.metadata, reader.schema_arrow
-            columns = footers[-1].columns if last and last.equals(schema) else _columns_of(file, schema)
-            rows = tuple(metadata.row_group(i).num_rows for i in range(metadata.num_row_groups))
-        footers.append(Footer(columns, rows))
-        last = schema
+            if not (last and last.equals(schema)):
+                columns, last = _columns_of(file, schema), schema
+            footers.append((columns, [metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]))
     return footers
 
 
-async def unify(files: Sequence[DataFile], footers: Sequence[Footer]) -> Columns:
+async def _unify(by_file: dict[DataFile, Columns]) -> Columns:
     """The columns in the first file's order, each in a type that holds every file's values."""
     examples: dict[Columns, DataFile] = {}
-    for file, footer in zip(files, footers, strict=True):
-        examples.setdefault(footer.columns, file)
+    for file, columns in by_file.items():
+        examples.setdefault(columns, file)
     types = {columns: {field.name: field.type for field in columns.schema} for columns in examples}
-    names = _shared_names({examples[columns]: list(own) for columns, own in types.items()})
+    names = _shared_names({file: list(types[columns]) for columns, file in examples.items()})
     unified = {name: next(iter(types.values()))[name] for name in names}
-    if disputed := [name for name in names if len({own[name] for own in types.values()}) > 1]:
-        # A column with no values says nothing by its type: writers pick null, double or string for it.
-        filled = await in_batches("read-footers", _filled_columns, files, disputed)
-        for name in disputed:
-            holders: dict[pa.DataType, DataFile] = {}
-            for file, footer, with_values in zip(files, footers, filled, strict=True):
+    if differing := [name for name in names if len({each[name] for each in types.values()}) > 1]:
+        # The type of a column with no values means nothing: writers pick null, double or string for it.
+        filled = await in_batches("read-footers", _filled_columns, list(by_file), differing)
+        for name in differing:
+            first_files: dict[pa.DataType, DataFile] = {}
+            for (file, columns), with_values in zip(by_file.items(), filled, strict=True):
                 if name in with_values:
-                    holders.setdefault(types[footer.columns][name], file)
-            unified[name] = _common_type(name, holders)
-    return Columns(
-        pa.schema(unified),
-        frozenset(name for columns in examples for name in columns.dictionary if name in unified),
-        frozenset(name for columns in examples for name in columns.index if name in unified),
-    )
+                    first_files.setdefault(types[columns][name], file)
+            unified[name] = _common_type(name, first_files)
+    dictionary = frozenset(name for columns in examples for name in columns.dictionary)
+    index = frozenset(name for columns in examples for name in columns.index)
+    return Columns(pa.schema(unified), dictionary, index)
+
+
+def require_rows(with_rows: Sized, files: Sequence[DataFile]) -> None:
+    if not with_rows:
+        raise DataError(f"{files[0] if len(files) == 1 else files[0].root} has no rows. Check data.path.")
 
 
 def require_same_columns(names_by_file: dict[DataFile, list[str]]) -> None:
@@ -88,18 +99,18 @@ def require_distinct_names(file: DataFile, names: Sequence[str]) -> None:
 def _shared_names(names_by_file: dict[DataFile, list[str]]) -> list[str]:
     """pandas saves an unnamed index for some frames and not for others, so that one may be absent."""
     everywhere = set.intersection(*map(set, names_by_file.values()))
-    kept = {
+    required = {
         file: [name for name in names if name in everywhere or not name.startswith(_PANDAS_INDEX)]
         for file, names in names_by_file.items()
     }
-    require_same_columns(kept)
-    return next(iter(kept.values()))
+    require_same_columns(required)
+    return next(iter(required.values()))
 
 
 def _columns_of(file: DataFile, schema: pa.Schema) -> Columns:
     require_distinct_names(file, schema.names)
     saved = schema.pandas_metadata or {}
-    # Arrow restores only dictionaries of text; pandas's own notes tell of categories that are numbers.
+    # Arrow restores only dictionaries of text; pandas's metadata also lists numeric categories.
     dictionary = {c.get("field_name") for c in saved.get("columns", ()) if c["pandas_type"] == "categorical"}
     dictionary |= {field.name for field in schema if pa.types.is_dictionary(field.type)}
     index = {name for name in saved.get("index_columns", ()) if isinstance(name, str)}
@@ -132,9 +143,9 @@ def _has_values(reader: Any, name: str) -> bool:
     return any(batch[0].null_count < len(batch) for batch in batches)
 
 
-def _common_type(name: str, holders: dict[pa.DataType, DataFile]) -> pa.DataType:
+def _common_type(name: str, first_files: dict[pa.DataType, DataFile]) -> pa.DataType:
     common = pa.null()
-    for kind, file in holders.items():
+    for kind, file in first_files.items():
         pair = [common, kind]
         if all(getattr(each, "tz", None) for each in pair) and common.tz != kind.tz:
             pair = [pa.timestamp(each.unit, "UTC") for each in pair]
@@ -142,7 +153,7 @@ def _common_type(name: str, holders: dict[pa.DataType, DataFile]) -> pa.DataType
             schemas = [pa.schema({name: each}) for each in pair]
             common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         except pa.ArrowException:
-            first_kind, first = next(iter(holders.items()))
+            first_kind, first = next(iter(first_files.items()))
             raise DataError(
                 f"Column {name!r} is {kind} in {file}, but {first_kind} in {first}. Write it with one type, "
                 "or choose the files that agree with data.path or data.filters."

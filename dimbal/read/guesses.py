@@ -1,4 +1,4 @@
-"""What a column is when the job does not say, judged by its name and by a sample of its values in order."""
+"""Guesses the role of a column that the job does not name, from its name and a sample of its values."""
 
 from __future__ import annotations
 
@@ -36,20 +36,20 @@ _NUMBER_TEXT = rf"{_FRACTION_TEXT}|\s*[-+]?\d+\s*"
 _FEW_LEVELS = 20
 _FEWEST_TO_JUDGE = 50
 # Dates written as 20270131, then seconds, milliseconds, microseconds and nanoseconds from 1990 to 2100.
-_CALENDARS = [(19000101, 21001231), *((6.3e8 * 1000**power, 4.1e9 * 1000**power) for power in range(4))]
+_DATE_RANGES = [(19000101, 21001231), *((6.3e8 * 1000**power, 4.1e9 * 1000**power) for power in range(4))]
 
 
-def has_telling_name(name: str) -> bool:
-    """Whether even a column of floats might be no feature. Ids become floats when one is missing."""
+def has_suspect_name(name: str) -> bool:
+    """Whether the name suggests an id, an index or a time. Ids become floats when one is missing."""
     patterns = _UNNAMED, _ID_OF_A_THING, _ID_NAME, _SERIAL_NAME, _TIME_NAME
-    return any(pattern.fullmatch(text) for pattern in patterns for text in (name, _spelt(name)))
+    return any(pattern.fullmatch(text) for pattern in patterns for text in (name, _words_of(name)))
 
 
 def guess(name: str, sample: pd.Series) -> str | None:
-    """None for an ordinary feature."""
+    """Why a column is not a feature, or CODE for numbers that are categories, or None for a plain feature."""
     if _UNNAMED.fullmatch(name):
         return INDEX
-    words, values = _spelt(name), sample.dropna()
+    words, values = _words_of(name), sample.dropna()
     if pd.api.types.is_bool_dtype(values):
         return None
     if pd.api.types.is_string_dtype(values):
@@ -57,7 +57,7 @@ def guess(name: str, sample: pd.Series) -> str | None:
     numbers = as_numbers(values)
     numbers = numbers[np.isfinite(numbers)]
     is_just_a_time = words in ("time", "timestamp", "date", "datetime") and values.nunique() > 31
-    if is_just_a_time or (_TIME_NAME.fullmatch(words) and _tells_the_time(numbers)):
+    if is_just_a_time or (_TIME_NAME.fullmatch(words) and _looks_like_time(numbers)):
         return TIME
     return None if (numbers % 1).any() else _guess_whole_numbers(words, numbers, values.nunique())
 
@@ -70,7 +70,7 @@ def spells_numbers(texts: pd.Series) -> bool:
     return bool(seen.str.fullmatch(_NUMBER_TEXT).mean() > 0.9 and seen.str.fullmatch(_FRACTION_TEXT).any())
 
 
-def _spelt(name: str) -> str:
+def _words_of(name: str) -> str:
     return " ".join(_WORDS.findall(name)).lower()
 
 
@@ -105,15 +105,15 @@ def _guess_whole_numbers(words: str, numbers: np.ndarray, distinct: int) -> str 
         return INDEX
     if distinct < len(numbers):
         return None
-    # Had they been measured, some would be equal: about this many pairs, or more.
+    # Measurements in this range would give at least about this many equal pairs.
     pairs = len(numbers) ** 2 / 2 / (np.ptp(numbers) + 1)
     is_long = np.median(np.abs(numbers)) > 1e14
     return ID if pairs > 15 or is_long or (steps > 0).all() or _SERIAL_NAME.fullmatch(words) else None
 
 
-def _tells_the_time(numbers: np.ndarray) -> bool:
-    """A clock runs with the rows, even if they are sorted by label first. `time_on_site` does not."""
-    if len(numbers) and any(low <= numbers.min() and numbers.max() <= high for low, high in _CALENDARS):
+def _looks_like_time(numbers: np.ndarray) -> bool:
+    """Whether the numbers are dates or rise with the rows, as a duration such as `time_on_site` does not."""
+    if len(numbers) and any(low <= numbers.min() and numbers.max() <= high for low, high in _DATE_RANGES):
         return True
     steps = np.diff(numbers)
     ups, downs = (steps > 0).sum(), (steps < 0).sum()

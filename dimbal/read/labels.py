@@ -1,4 +1,4 @@
-"""From the labels in a job's files to its classes, and which of those is positive."""
+"""Turns the labels in a job's files into classes, and chooses the positive one."""
 
 from __future__ import annotations
 
@@ -22,28 +22,28 @@ _PLACEHOLDERS = {
 }
 
 
-def merge_spellings(found: Classes, target: str, exact: bool) -> tuple[Classes, dict[str, str]]:
+def merge_spellings(surveyed: Classes, target: str, exact: bool) -> tuple[Classes, dict[str, str]]:
     """The classes, and the class of each label that is spelt otherwise. Blank text is no label."""
-    totals = dict(zip(found.labels, found.counts.sum(axis=0).tolist(), strict=True))
-    labels = [label for label in found.labels if label_key(label) != ""]
+    totals = dict(zip(surveyed.labels, surveyed.counts.sum(axis=0).tolist(), strict=True))
+    labels = [label for label in surveyed.labels if label_key(label) != ""]
     if exact or not all(isinstance(label, str) for label in labels):
         members = {label: [label] for label in labels}
     else:
-        members = {_usual_spelling(own, totals): own for own in spellings_by_class(labels)}
+        members = {_usual_spelling(alike, totals): alike for alike in spellings_by_class(labels)}
     names = sorted(members)
-    counts = np.zeros((len(found.counts), len(names)), np.int64)
+    counts = np.zeros((len(surveyed.counts), len(names)), np.int64)
     for position, name in enumerate(names):
-        counts[:, position] = found.counts[:, list(map(found.labels.index, members[name]))].sum(axis=1)
-    if merged := [", ".join(map(repr, own[:4])) for own in members.values() if len(own) > 1]:
+        counts[:, position] = surveyed.counts[:, list(map(surveyed.labels.index, members[name]))].sum(axis=1)
+    if merged := [", ".join(map(repr, alike[:4])) for alike in members.values() if len(alike) > 1]:
         events.note(
             f"In {target}, these are spellings of one class: {'; and '.join(merged[:5])}. To keep them "
             "apart, list the target in data.categorical."
         )
-    return Classes(names, counts), {one: name for name, own in members.items() for one in own if one != name}
+    return Classes(names, counts), {text: name for name in members for text in members[name] if text != name}
 
 
 def _usual_spelling(labels: list[str], totals: dict[str, int]) -> str:
-    """The commonest, but "no" before "no." and "1" before "1.0"."""
+    """The shortest spelling, and of equally short ones the commonest."""
     counts: Counter[str] = Counter()
     for label in labels:
         counts[label.strip()] += totals[label]
@@ -63,13 +63,12 @@ def check_classes(classes: Classes, target: str, n_rows: int) -> None:
             "rather than like classes. Name the column that holds the labels, or bin this one."
         )
     if unlabelled := n_rows - int(classes.counts.sum()):
-        events.note(
-            f"Left out {unlabelled:,} {'row' if unlabelled == 1 else 'rows'} with no label in {target}."
-        )
+        rows = "row" if unlabelled == 1 else "rows"
+        events.note(f"Left out {unlabelled:,} {rows} with no label in {target}.")
 
 
 def stray_classes(classes: Classes) -> list[int]:
-    """The rarest classes, if they are tiny beside the next and at least two others remain."""
+    """The rarest classes, if they are far rarer than the next class and at least two classes remain."""
     counts = classes.counts.sum(axis=0)
     order = np.argsort(counts, kind="stable").tolist()
     for n_strays in range(len(order) - 2, 0, -1):
@@ -86,7 +85,7 @@ def is_near_balance(classes: Classes) -> bool:
 
 
 def default_positive(classes: Classes) -> int:
-    """The rarest class, and the last of equals. Near balance, where a few rows tip that, it is "yes"."""
+    """The rarest class, or the last of several. Near balance it is "yes", as the rarer one is chance."""
     yes = [position for position, label in enumerate(classes.labels) if label_key(label) in (1, "y")]
     if yes and is_near_balance(classes):
         return yes[-1]
@@ -94,7 +93,7 @@ def default_positive(classes: Classes) -> int:
 
 
 def find_class(wanted: Any, classes: Classes) -> int | None:
-    """The class with this name, or else one that it is another spelling of."""
+    """The position of the class with this name, or with another spelling of it."""
     for key_of in (str, label_key):
         if key_of(wanted) in (keys := list(map(key_of, classes.labels))):
             return keys.index(key_of(wanted))

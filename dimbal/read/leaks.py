@@ -15,15 +15,15 @@ from dimbal.table.table import Table
 _ROWS_PER_CLASS = 4_000
 _SAMPLE_CELLS = 2**23
 _LEAKING_RECALL = 0.99
-# The rows in all, and of each class, below which an honest feature can be perfect by luck. A leak is mostly
-# a code, or a value that only one class has, and that shows on fewer rows than a measurement needs.
+# The fewest rows, in all and in each class, at which a perfect feature is not just luck. A code, or a value
+# that only one class has, needs fewer rows than a measurement.
 _FEWEST_FOR_A_CODE = 30, 4
 _FEWEST_FOR_A_MEASUREMENT = 200, 50
 _MOST_CODES_PER_CLASS = 3
 
 
 async def leaking_features(table: Table, layout: Layout) -> list[Hashable]:
-    """The features from which alone, learnt on half of a sample, every class of the rest is recovered."""
+    """The features that each predict every class in one half of a sample, after learning from the other."""
     sample_rows = min(40_000, _SAMPLE_CELLS // layout.width)
     per_class = max(_FEWEST_FOR_A_MEASUREMENT[1], min(_ROWS_PER_CLASS, sample_rows // len(table.classes)))
     leaks = await compute(task("read-leaks", _leaks, evenly_spaced("read-leaks", table, per_class)))
@@ -48,13 +48,13 @@ def _gives_away(values: np.ndarray, labels: np.ndarray) -> bool:
     guesses[::2] = _nearest(values[1::2], labels[1::2], values[::2])
     if (np.bincount(labels, guesses == labels) / counts).min() < _LEAKING_RECALL:
         return False
-    varied = [len(np.unique(own)) > _MOST_CODES_PER_CLASS for own in np.split(values, counts.cumsum()[:-1])]
+    varied = [len(np.unique(run)) > _MOST_CODES_PER_CLASS for run in np.split(values, counts.cumsum()[:-1])]
     in_all, per_class = _FEWEST_FOR_A_MEASUREMENT if sum(varied) > 1 else _FEWEST_FOR_A_CODE
     return len(labels) >= in_all and bool(np.sort(counts)[-2] >= per_class)
 
 
 def _nearest(known: np.ndarray, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The commonest class among the rows with the nearest value, all classes weighing the same."""
+    """The commonest class among the rows with the nearest value, with the classes weighted equally."""
     n_classes = int(labels.max()) + 1
     seen, local = np.unique(known, return_inverse=True)
     votes = np.bincount(local * n_classes + labels, minlength=len(seen) * n_classes).reshape(-1, n_classes)

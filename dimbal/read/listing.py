@@ -43,7 +43,7 @@ class DataFile(NamedTuple):
 
     @property
     def plain_name(self) -> str:
-        """Without the query of a signed link, which is a credential."""
+        """The name without the query of a signed link, which is a credential."""
         return self.name.partition("?")[0] if self.root.is_web else self.name
 
     @property
@@ -87,9 +87,9 @@ def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> List
         raise DataError(
             f"{other} is neither CSV nor Parquet. Save it as one of those, or leave it out of data.path."
         )
-    if odd := next((file for file in files if file.is_csv != files[0].is_csv), None):
+    if unlike := next((file for file in files if file.is_csv != files[0].is_csv), None):
         raise DataError(
-            f"The input mixes CSV and Parquet: {files[0]} and {odd}. "
+            f"The input mixes CSV and Parquet: {files[0]} and {unlike}. "
             "Choose one kind with a glob in data.path, such as '**/*.parquet'."
         )
     files, keys = _with_keys(files)
@@ -158,7 +158,7 @@ def _refuse_table_formats(root: Location, names: Iterable[str]) -> None:
 
 
 def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:
-    """Keys come from the folders below each root, and from those that every root itself ends in."""
+    """Read hive keys from the folders below each root, and from the last folders of the root itself."""
     above = {
         url: keys_in([*takewhile(lambda folder: "=" in folder, url.split("/")[::-1])][::-1])
         for url in {file.root.url for file in files}
@@ -167,7 +167,7 @@ def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:
     names = [name for name in texts[0] if all(name in keys for keys in texts)]
     for file, keys in zip(files, texts, strict=True):
         for name in keys.keys() - names - above[file.root.url].keys():
-            lacking = next(other for other, its in zip(files, texts, strict=True) if name not in its)
+            lacking = next(other for other, has in zip(files, texts, strict=True) if name not in has)
             raise DataError(
                 f"{lacking} is in no {name}= folder, but {file} is. Move it into its partition, or leave "
                 "it out with a glob in data.path."

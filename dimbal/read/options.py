@@ -1,4 +1,4 @@
-"""The job file's `[data.csv]`: what to say when a CSV file does not speak for itself."""
+"""The job file's `[data.csv]`: settings for CSV files that are ambiguous."""
 
 import codecs
 from datetime import UTC, datetime
@@ -26,10 +26,11 @@ class CsvOptions(BaseModel):
     date_format: str | None = None
 
     def for_scoring(self) -> dict[str, Any]:
-        """The options that say what cells mean, which a model keeps. The rest belong to one file."""
+        """The options that are saved with a model, because they say what cells mean in any file."""
         return self.model_dump(mode="json", include={"missing", "decimal"}, exclude_defaults=True)
 
     def over(self, defaults: dict[str, Any]) -> "CsvOptions":
+        """These options, with `defaults` for those that are not set."""
         return CsvOptions(**defaults | self.model_dump(exclude_defaults=True))
 
     @field_validator("separator", mode="before")

@@ -1,4 +1,4 @@
-"""Hive keys: the columns that live in folder names, such as `day=2027-01-31`."""
+"""Hive keys: the columns that are stored in folder names, such as `day=2027-01-31`."""
 
 import re
 from collections.abc import Callable, Collection, Iterable

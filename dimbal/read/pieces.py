@@ -1,4 +1,4 @@
-"""Reading runs of rows out of Parquet files, on a worker."""
+"""Reads ranges of rows from Parquet files, on a worker."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _Batch = tuple[DataFile, pa.Table]
 
 
 class Piece(NamedTuple):
-    """Rows `start` to `stop` of those in one row group that pass the filters."""
+    """Rows `start` to `stop` of one row group, counting only the rows that pass the filters."""
 
     file: DataFile
     group: int
@@ -48,10 +48,10 @@ class Request:
     """What to read from each piece."""
 
     schema: pa.Schema  # of the result
-    keys: dict[str, int]  # for the columns that are hive keys, their places in `DataFile.keys`
+    keys: dict[str, int]  # each hive key's position in `DataFile.keys`
     conditions: Sequence[Filter] = ()
     condition_schema: pa.Schema | None = None
-    threaded: bool = False  # whether Arrow may share a group's columns out among its own threads
+    threaded: bool = False  # whether Arrow may decode a group's columns on its own threads
 
 
 def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
@@ -61,10 +61,10 @@ def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
         with task_cache() as cache:
             table = _joined(cache.setdefault(request, _Cursor()).read(pieces, stored, request), stored)
         columns = dict(zip(stored.names, table.columns, strict=True))
-    owners = np.repeat(np.arange(len(pieces), dtype=np.int32), [piece.n_rows for piece in pieces])
+    piece_of_row = np.repeat(np.arange(len(pieces), dtype=np.int32), [piece.n_rows for piece in pieces])
     for name, place in request.keys.items():
         values = pa.array([piece.file.keys[place] for piece in pieces], request.schema.field(name).type)
-        columns[name] = pa.chunked_array([values.take(owners)])
+        columns[name] = pa.chunked_array([values.take(piece_of_row)])
     return pa.table({name: columns[name] for name in request.schema.names})
 
 
@@ -106,7 +106,7 @@ class _Cursor:
 def _batches(pieces: Sequence[Piece], stored: pa.Schema, request: Request) -> Generator[_Batch, None, None]:
     for file, in_file in groupby(pieces, lambda piece: piece.file):
         runs = list(in_file)
-        footer = _long_footer(file) if runs[-1].group >= _MANY_GROUPS else None
+        footer = _cached_footer(file) if runs[-1].group >= _MANY_GROUPS else None
         # Unless it streams, Arrow holds a group's raw bytes beside its values.
         streaming = file.root.is_local and runs[0].group_rows > _BATCH_ROWS
         with parquet_reader(file, footer, streaming) as reader:
@@ -136,9 +136,9 @@ def group_batches(reader: Any, piece: Piece, stored: pa.Schema, request: Request
 def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
     """How many rows of each whole row group pass the filters."""
     counts = []
-    for file, own in groupby(groups, lambda piece: piece.file):
+    for file, in_file in groupby(groups, lambda piece: piece.file):
         with parquet_reader(file, streaming=True) as reader:
-            for piece in own:
+            for piece in in_file:
                 batches = group_batches(reader, piece._replace(filtered=True), pa.schema([]), request)
                 skipped = not may_pass(reader, piece.group, request.conditions)
                 counts.append(0 if skipped else sum(map(len, batches)))
@@ -147,35 +147,30 @@ def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
 
 def conformed(table: pa.Table, schema: pa.Schema, file: DataFile) -> pa.Table:
     """The schema's columns, in its order and types."""
-    columns = []
-    for field in schema:
-        column = table[field.name]
-        if column.type != field.type:
-            try:
+    columns = table.select(schema.names).columns
+    for i, (column, field) in enumerate(zip(columns, schema, strict=True)):
+        try:
+            if column.type != field.type:
                 empty = column.null_count == len(column)
-                column = pa.nulls(len(column), field.type) if empty else column.cast(field.type)
-            except pa.ArrowException as error:
-                raise DataError(
-                    f"Column {field.name!r} of {file} does not fit {field.type}, the type that it shares "
-                    f"with the other files ({error}). Write it with one type in every file."
-                ) from None
-        columns.append(column)
+                columns[i] = pa.nulls(len(column), field.type) if empty else column.cast(field.type)
+        except pa.ArrowException as error:
+            raise DataError(
+                f"Column {field.name!r} of {file} does not fit {field.type}, the type that it shares "
+                f"with the other files ({error}). Write it with one type in every file."
+            ) from None
     return pa.Table.from_arrays(columns, schema=schema)
 
 
 def _joined(parts: list[_Batch], schema: pa.Schema) -> pa.Table:
-    """Neighbours of one schema are converted together, since small files come by the thousand."""
-    runs: list[tuple[DataFile, pa.Schema, list[pa.Table]]] = []
-    for file, part in parts:
-        if not runs or not part.schema.equals(runs[-1][1]):
-            runs.append((file, part.schema, []))
-        runs[-1][2].append(part)
-    table = pa.concat_tables(conformed(pa.concat_tables(run), schema, file) for file, _, run in runs)
+    """Consecutive parts with one schema are converted together, which is quicker for many small files."""
+    runs = (list(run) for _, run in groupby(parts, lambda part: part[1].schema))
+    tables = (conformed(pa.concat_tables(rows for _, rows in run), schema, run[0][0]) for run in runs)
+    table = pa.concat_tables(tables)
     return table.combine_chunks() if len(parts) * _FEW_ROWS > len(table) else table
 
 
 @lru_cache(maxsize=2)
-def _long_footer(file: DataFile) -> pq.FileMetaData:
-    """Parsing it again for every block would take time quadratic in the file's size."""
+def _cached_footer(file: DataFile) -> pq.FileMetaData:
+    """Parsing a long footer for every block would take time quadratic in the file's size."""
     with parquet_reader(file) as reader:
         return reader.metadata

@@ -45,37 +45,33 @@ def check_columns(mentions: list[tuple[str, str]], schema: pa.Schema) -> None:
 
 
 def check_categories(levels: Mapping[Any, Collection[str]], schema: pa.Schema) -> None:
-    """New rows that hold a model's category as another type would all be unknown, without a sign."""
+    """Check the types of a model's categories in new rows. A wrong type would silently make them unknown."""
     for name, known in levels.items():
         kind = schema.field(name).type
         if _kind(kind) == _NESTED:
             raise DataError(
                 f"The model needs categories in column {name!r}, but it holds {kind}. Save it as text."
             )
-        if pa.types.is_integer(kind) and (
-            text := next((level for level in known if number_of(level) is None), None)
-        ):
+        words = (level for level in known if number_of(level) is None)
+        if pa.types.is_integer(kind) and (text := next(words, None)):
             events.note(
                 f"Column {name!r} holds numbers, but the model knows it as text, such as {text!r}. Values "
                 "that are spelt otherwise are scored as an unknown category."
             )
 
 
-def worth_sampling(declared: Declared, schema: pa.Schema) -> list[str]:
+def columns_to_sample(declared: Declared, schema: pa.Schema) -> list[str]:
     """The columns whose type alone does not say whether they are features."""
     if declared.features is not None:
         return [name for name in dict.fromkeys(declared.features) if _kind(schema.field(name).type) == _TEXT]
     named = {name for _, name in declared.mentions()}
-    return [
-        column.name
-        for column in schema
-        if column.name not in named
-        and (
-            pa.types.is_integer(column.type)
-            or _kind(column.type) == _TEXT
-            or (_kind(column.type) == _NUMERIC and guesses.has_telling_name(column.name))
-        )
-    ]
+    return [column.name for column in schema if column.name not in named and _needs_guess(column)]
+
+
+def _needs_guess(column: pa.Field) -> bool:
+    if _kind(column.type) == _NUMERIC:
+        return pa.types.is_integer(column.type) or guesses.has_suspect_name(column.name)
+    return _kind(column.type) == _TEXT
 
 
 def assign_roles(
@@ -85,7 +81,7 @@ def assign_roles(
     categories: Collection[str],
     others: Mapping[str, str],
 ) -> Roles:
-    """`categories` were saved as such; `others` have a role that is declared elsewhere."""
+    """`categories` are the columns saved as categories. `others` gives the roles declared outside [data]."""
     asked = {name for key, name in declared.mentions() if key in _FEATURE_KEYS}
     taken = {name: role for name, role in others.items() if name not in asked}
     taken |= {name: f"data.{key}" for key, name in declared.mentions() if key not in _FEATURE_KEYS}
@@ -107,8 +103,8 @@ def assign_roles(
                 continue
             is_category |= guess == guesses.CODE
         (roles.categorical if is_category else roles.numeric).append(name)
-    settled = {*roles.numeric, *roles.categorical, *roles.left_out, declared.target}
-    rest = (name for name in schema.names if name not in settled)
+    assigned = {*roles.numeric, *roles.categorical, *roles.left_out, declared.target}
+    rest = (name for name in schema.names if name not in assigned)
     roles.left_out.update({name: taken.get(name, "not in data.features") for name in rest})
     _check_count(roles)
     return roles

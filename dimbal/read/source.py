@@ -1,4 +1,4 @@
-"""Files as one run of rows with one schema, to be cut into blocks of any size."""
+"""Presents many files as one sequence of rows with one schema, readable in blocks of any size."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from dimbal import events
 from dimbal.engine import Lazy, capacity
 from dimbal.errors import DataError, did_you_mean
 from dimbal.read.conditions import bind
-from dimbal.read.cutting import frames_of, span
 from dimbal.read.files import in_batches
 from dimbal.read.filters import parse_filters
-from dimbal.read.footers import Columns, read_footers, unify
-from dimbal.read.listing import DataFile, list_files
+from dimbal.read.footers import read_row_groups
+from dimbal.read.frames import frames_of
+from dimbal.read.listing import list_files
 from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request, count_passing
-from dimbal.read.recut import with_small_groups
+from dimbal.read.regrouping import with_small_groups
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
@@ -43,21 +43,21 @@ class Source:
     index_columns: list[str]  # saved by pandas from a frame's index
     n_rows: int  # that pass the filters
     n_files: int
-    n_bytes: int
     csv: CsvOptions
     decimal_commas: bool
-    scratch: Location  # a folder of its own, which every worker sees
+    scratch: Location  # a folder for this source alone, which every worker sees
     _pieces: Sequence[Piece]
-    _everything: Request
+    _all_columns: Request
     _shares_groups: bool  # whether blocks are cut from a row group that is decoded once
 
     @property
     def schema(self) -> pa.Schema:
-        return self._everything.schema
+        return self._all_columns.schema
 
     def frames(self, columns: Sequence[str], block_rows: int) -> list[Lazy[pd.DataFrame]]:
         """Block `i` holds `block_rows` rows from row `i * block_rows`, indexed from 0."""
-        return frames_of(self._pieces, self._request(columns), block_rows, self._shares_groups)
+        starts = range(0, self.n_rows, block_rows)
+        return frames_of(self._pieces, self._request(columns), starts, block_rows, self._shares_groups)
 
     def sample(self, columns: Sequence[str], n_rows: int) -> list[Lazy[pd.DataFrame]]:
         """About `n_rows` rows in order, in runs spread from the first row to the last."""
@@ -65,13 +65,13 @@ class Source:
             return self.frames(columns, n_rows)
         request, size = self._request(columns), n_rows // _SAMPLE_RUNS
         starts = [(self.n_rows - size) * run // (_SAMPLE_RUNS - 1) for run in range(_SAMPLE_RUNS)]
-        return [frames_of(span(self._pieces, start, size), request, size)[0] for start in starts]
+        return frames_of(self._pieces, request, starts, size, share_groups=False)
 
     def _request(self, columns: Sequence[str]) -> Request:
         for name in sorted(set(columns) - set(self.schema.names)):
             raise DataError(f"The data has no column {name!r}. {did_you_mean(name, self.schema.names)}")
-        keys = {name: place for name, place in self._everything.keys.items() if name in columns}
-        return replace(self._everything, schema=_select(self.schema, columns), keys=keys)
+        keys = {name: place for name, place in self._all_columns.keys.items() if name in columns}
+        return replace(self._all_columns, schema=_select(self.schema, columns), keys=keys)
 
 
 async def open_source(
@@ -95,7 +95,7 @@ async def open_source(
         uses = (uses or Uses()).also_typing([condition.column for condition in wanted])
         columns, pieces = await convert(listing.files, csv, uses, scratch / "csv")
     else:
-        columns, pieces = await _row_groups(listing.files)
+        columns, pieces = await read_row_groups(listing.files)
 
     # A key that the files also hold as a column is read from them.
     keys = {name: place for place, name in enumerate(listing.keys) if name not in columns.schema.names}
@@ -105,34 +105,19 @@ async def open_source(
     if conditions:
         pieces = await _filtered(pieces, stored)
     shares = capacity().workers == 1  # Between workers, sending decoded rows costs more than decoding them.
-    has_idle_threads = len(pieces) < capacity().threads and all(one.file.root.is_local for one in pieces)
+    has_idle_threads = len(pieces) < capacity().threads and all(p.file.root.is_local for p in pieces)
     return Source(
         dictionary_columns=[name for name in schema.names if name in columns.dictionary],
         index_columns=[name for name in schema.names if name in columns.index],
         n_rows=sum(piece.n_rows for piece in pieces),
         n_files=len(listing.files),
-        n_bytes=sum(file.stamp.size for file in listing.files if file.stamp),
         csv=csv,
         scratch=scratch,
         decimal_commas=columns.decimal_commas,
-        _pieces=await with_small_groups(pieces, stored, shares, scratch / "recut"),
-        _everything=replace(stored, schema=schema, keys=keys, threaded=shares and has_idle_threads),
+        _pieces=await with_small_groups(pieces, stored, shares, scratch / "regrouped"),
+        _all_columns=replace(stored, schema=schema, keys=keys, threaded=shares and has_idle_threads),
         _shares_groups=shares,
     )
-
-
-async def _row_groups(files: Sequence[DataFile]) -> tuple[Columns, list[Piece]]:
-    footers = await in_batches("read-footers", read_footers, files)
-    filled = {file: footer for file, footer in zip(files, footers, strict=True) if any(footer.group_rows)}
-    if not filled:
-        raise DataError(f"{files[0] if len(files) == 1 else files[0].root} has no rows. Check data.path.")
-    pieces = [
-        Piece(file, group, 0, rows, rows)
-        for file, footer in filled.items()
-        for group, rows in enumerate(footer.group_rows)
-        if rows
-    ]
-    return await unify(list(filled), list(filled.values())), pieces
 
 
 async def _filtered(groups: Sequence[Piece], request: Request) -> list[Piece]:

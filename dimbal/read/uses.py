@@ -1,4 +1,4 @@
-"""What a job or a model already knows of the columns, which settles what a CSV file leaves open."""
+"""How a job or a model uses each column, which decides the types that a CSV file leaves ambiguous."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ PLAIN_VALUE = re.compile(r"True|False|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # as a
 @dataclass(frozen=True)
 class Uses:
     typed: Collection[Any] | None = None  # the columns whose type matters; None if any may
-    untyped: Collection[Any] = ()  # dropped columns, ids and categories, for which text will do
+    untyped: Collection[Any] = ()  # dropped columns, ids and categories, which may be text
     codes: Collection[Any] = ()  # ids and categories, in which 1.10 is not 1.1
     numbers: Collection[Any] = ()  # a model's numeric features
     levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
     decimal_commas: bool = False  # whether the model's own data had them
 
-    def text_will_do(self, name: str) -> bool:
+    def may_be_text(self, name: str) -> bool:
         return name in self.untyped or (self.typed is not None and name not in self.typed)
 
     def also_typing(self, names: Collection[str]) -> Uses:

@@ -12,8 +12,6 @@ from pydantic import ValidationError
 
 from dimbal import events
 from dimbal.errors import DataError, JobError
-from dimbal.read import recut
-from dimbal.read.csv import text as splitting
 from dimbal.read.options import CsvOptions
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
@@ -114,6 +112,32 @@ def test_headers(parse):
     assert parse("x,y\na,b\n") == {"x": ["a"], "y": ["b"]}
     assert parse("a,b\nc,d\n", header=False) == {"column0": ["a", "c"], "column1": ["b", "d"]}
     assert parse("a,b\nx,y\n1,2\n", skip_rows=1) == {"x": [1], "y": [2]}
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_commas_in_cells_are_no_separators(parse, separator):
+    numbers = "39,36;blue;11,42\n44,98;red;16,43\n5,1;red;14,21\n".replace(";", separator)
+    assert parse(numbers)["column2"] == [11.42, 16.43, 14.21]
+    prose = ["good, cheap, fast", "bad, slow", "new, big, red, loud, heavy"]
+    assert parse(f"x{separator}y\n" + "".join(f"1{separator}{words}\n" for words in prose))["y"] == prose
+    notes = "x;note\n" + '1,5;"one\ntwo, three, four"\n' * 150  # The first 200 lines end inside a cell.
+    assert parse(notes.replace(";", separator)) == {"x": [1.5] * 150, "note": ["one\ntwo, three, four"] * 150}
+
+
+@pytest.mark.parametrize("cell", [r"C:\\data", r"\\server\share", "C:\\data\\"])
+def test_backslashes_stay_unless_they_escape_a_quote(column, cell):
+    assert column([cell, "other"]) == [cell, "other"]
+
+
+@pytest.mark.parametrize("separator", " ^\x01")
+def test_the_escape_is_found_beside_a_given_separator(parse, separator):
+    text = 'x,y\n1,"a\\"b\\"\nc"\n'.replace(",", separator)
+    assert parse(text, separator=separator) == {"x": [1], "y": ['a"b"\nc']}
+
+
+def test_a_separator_in_some_cells_makes_no_columns(parse):
+    assert parse("x\n1,5\n2\n3\n") == {"x": [1.5, 2, 3]}
+    assert parse("x,y\n1;2;3;4,5\n7;8,6\n") == {"x": ["1;2;3;4", "7;8"], "y": [5, 6]}
 
 
 def test_awkward_text_stays_as_written(parse):
@@ -229,16 +253,17 @@ def test_many_files_agree_on_types(tmp_path):
         read(tmp_path)
 
 
-def test_a_long_file_is_typed_by_all_its_rows(parse, monkeypatch):
-    monkeypatch.setattr(splitting, "_BATCH_CELLS", 1)
-    monkeypatch.setattr(splitting, "_CHUNK_CHARACTERS", 1000)
-    monkeypatch.setattr(recut, "_COPY_FILE_BYTES", 1)
-    lines = "n,x\n" + "".join(f"{i},{i}.5\n" for i in range(7000))
-    assert parse(lines + "0.5,7000.5\n") == {"n": [*range(7000), 0.5], "x": [i + 0.5 for i in range(7001)]}
-    with pytest.raises(DataError, match="'oops' in data row 7,001"):
-        parse(lines + "1,oops\n")
-    with pytest.raises(DataError, match="Line: 7002"):
-        parse(lines + "1\n")
+def test_a_long_file_is_typed_by_all_its_rows(tmp_path):
+    path, size = tmp_path / "a.csv", 400_000
+    lines = "n,x,note\n" + "".join(f"{i},{i}.5,{'word' * 10}\n" for i in range(size))
+    path.write_text(f"{lines}0.5,{size}.5,last\n")
+    table = table_of(source_of(path, tmp_path / "scratch"), ["n", "x"], size)
+    assert table.to_pydict() == {"n": [*range(size), 0.5], "x": [i + 0.5 for i in range(size + 1)]}
+    assert len(list(tmp_path.rglob("*.parquet"))) > 1
+    for line, message in {"1,oops,last": "'oops' in data row 400,001", "1": "Line: 400002"}.items():
+        path.write_text(f"{lines}{line}\n")
+        with pytest.raises(DataError, match=message):
+            read(path)
 
 
 def test_a_signed_link_is_read_and_never_shown(s3):

@@ -128,7 +128,9 @@ def test_a_decimal_amount_is_a_number_in_any_codec(tmp_path, codec):
 @pytest.mark.parametrize(
     ("filters", "room"), [([], Capacity(2, 2, 10**11)), ([["odd", "==", 1]], Capacity(1, 1, 31 * 10**7))]
 )
-def test_a_huge_row_group_is_recut_for_several_workers_or_a_small_one(tmp_path, monkeypatch, filters, room):
+def test_a_huge_row_group_is_regrouped_for_several_workers_or_a_small_one(
+    tmp_path, monkeypatch, filters, room
+):
     monkeypatch.setattr(Threads, "capacity", lambda _: room)
     rows = np.arange(300_000)
     path = write(tmp_path / "lake/key=7/a.parquet", {"row": rows, "odd": rows % 2})

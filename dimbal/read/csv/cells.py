@@ -1,4 +1,4 @@
-"""What a cell looks like, and a tally of a column's cells that merges across batches and files."""
+"""The shapes that a cell can have, and counts of a column's cells by shape."""
 
 from __future__ import annotations
 
@@ -19,41 +19,41 @@ from dimbal.table.spelling import MISSING_TEXTS
 MOST_SPELLINGS = 21
 
 _SIGN = "[-+\N{MINUS SIGN}]?"
-_GAP = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
-_LEAD = r"[1-9]\d{0,2}"
-_POWER = r"([eE][-+]?\d+)"
-_CLOCK = r"([ T,]+\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?(?i:[ap]m))?)?"
+_SPACER = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
+_LEAD = r"[1-9]\d{0,2}"  # the digits before the first thousands mark
+_EXPONENT = r"([eE][-+]?\d+)"
+_TIME = r"([ T,]+\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?(?i:[ap]m))?)?"
 _ZONE = r" ?(Z|UTC|[-+]\d\d(:?\d\d)?)"
 _YEAR = r"(\d\d|\d{4})"
 _MONTH = "(0?[1-9]|1[0-2])"
-_LATE_DAY = r"(1[3-9]|2\d|3[01])"
+_DAY_OVER_12 = r"(1[3-9]|2\d|3[01])"
 _MONTH_NAME = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _FIGURE = rf"{_SIGN}\d[\d.,]*"
 _CURRENCY = "([$€£¥₹]|USD|EUR|GBP)"
 
 
 def _number(mark: str, thousands: str) -> str:
-    grouped = rf"{_LEAD}(({thousands}|{_GAP})\d{{3}})+|\d\d?({thousands}\d\d)+{thousands}\d{{3}}"
-    return rf"{_SIGN}((\d+|{grouped})({mark}\d*)?|{mark}\d+){_POWER}?"
+    grouped = rf"{_LEAD}(({thousands}|{_SPACER})\d{{3}})+|\d\d?({thousands}\d\d)+{thousands}\d{{3}}"
+    return rf"{_SIGN}((\d+|{grouped})({mark}\d*)?|{mark}\d+){_EXPONENT}?"
 
 
 # A cell has the first shape that it matches.
 SHAPES = {
-    "whole": rf"'?{_SIGN}(0|[1-9]\d{{0,17}}|{_LEAD}({_GAP}\d{{3}}){{1,5}})'?",
+    "whole": rf"'?{_SIGN}(0|[1-9]\d{{0,17}}|{_LEAD}({_SPACER}\d{{3}}){{1,5}})'?",
     "digits": r"\d+",  # with leading zeros, or too many for an integer
     "point or thousands": rf"{_SIGN}{_LEAD}\.\d{{3}}",
     "comma or thousands": rf"{_SIGN}{_LEAD},\d{{3}}",
-    "power": rf"{_SIGN}(\d+{_POWER}?|(?i:inf|infinity))",
+    "exponent": rf"{_SIGN}(\d+{_EXPONENT}?|(?i:inf|infinity))",
     "point": "'?" + _number(r"\.", ",") + "'?",
     "comma": _number(",", r"\."),
     "gap": r"(?i:nan?|nat|n/a|n\.a\.|null|none|#n/a)|--?|\.",  # missing among numbers, but text among text
     "boolean": "(?i:true|false)",
-    "year first": rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_CLOCK}",
-    "zoned": rf"\d{{4}}-\d\d-\d\d{_CLOCK}{_ZONE}",
-    "day first": rf"{_LATE_DAY}[-/.]{_MONTH}[-/.]{_YEAR}{_CLOCK}",
-    "month first": rf"{_MONTH}[-/.]{_LATE_DAY}[-/.]{_YEAR}{_CLOCK}",
-    "either first": rf"{_MONTH}[-/.]{_MONTH}[-/.]{_YEAR}{_CLOCK}",
-    "named month": rf"(\d\d?[- ]{_MONTH_NAME}[- ]|{_MONTH_NAME} \d\d?,? ){_YEAR}{_CLOCK}",
+    "year first": rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}",
+    "zoned": rf"\d{{4}}-\d\d-\d\d{_TIME}{_ZONE}",
+    "day first": rf"{_DAY_OVER_12}[-/.]{_MONTH}[-/.]{_YEAR}{_TIME}",
+    "month first": rf"{_MONTH}[-/.]{_DAY_OVER_12}[-/.]{_YEAR}{_TIME}",
+    "either first": rf"{_MONTH}[-/.]{_MONTH}[-/.]{_YEAR}{_TIME}",
+    "named month": rf"(\d\d?[- ]{_MONTH_NAME}[- ]|{_MONTH_NAME} \d\d?,? ){_YEAR}{_TIME}",
     "with unit": rf"{_SIGN}{_CURRENCY}\pZ?{_FIGURE}|{_FIGURE}(\pZ?(%|{_CURRENCY})|\pZ\pL\pL?|-)"
     rf"|\({_CURRENCY}?{_FIGURE}\)",
 }
@@ -67,13 +67,13 @@ def is_value(cell: str) -> bool:
     return bool(_VALUE.fullmatch(cell))
 
 
-def needs_spelling(cells: pa.Array) -> bool:
-    """Whether some cell would lose a part as a number: +4479, 038.9, 12E3 or 250.10, but not 742.0."""
+def needs_text(cells: pa.Array) -> bool:
+    """Whether reading a cell as a number would change it: +4479, 038.9, 12E3 or 250.10, but not 742.0."""
     return bool(pc.match_substring_regex(cells, r"^\+|^0\d|\d[eE][-+]?\d|[.,]\d+0$").true_count)
 
 
-def tidied(texts: pa.Array) -> pa.Array:
-    """Text that looks the same, spelt the same. macOS saves an accent apart from its letter."""
+def normalized(texts: pa.Array) -> pa.Array:
+    """The texts with plain spaces and composed accents. macOS saves an accent apart from its letter."""
     if not pc.string_is_ascii(texts).false_count:
         return texts
     return pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\N{NO-BREAK SPACE}", " ")
@@ -89,12 +89,14 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Tally:
+class CellCounts:
+    """A column's cells by shape. Counts from several batches and files can be added."""
+
     counts: Counter[str] = field(default_factory=Counter)  # by shape, with "text" for the rest
-    firsts: dict[str, Cell] = field(default_factory=dict)
+    firsts: dict[str, Cell] = field(default_factory=dict)  # the first cell of each shape
     spellings: dict[str, set[str]] = field(default_factory=dict)  # a few of each shape
-    has_clock: bool = False
-    needs_spelling: bool = False  # looked for in ids and categories only
+    has_time: bool = False
+    needs_text: bool = False  # only checked in ids and categories
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -109,31 +111,31 @@ class Tally:
     def count(self, shapes: Iterable[str]) -> int:
         return sum(self.counts[shape] for shape in shapes)
 
-    def variety(self, shapes: Iterable[str]) -> int:
-        """How many different cells have these shapes, exact below MOST_SPELLINGS."""
+    def n_distinct(self, shapes: Iterable[str]) -> int:
+        """How many different cells have these shapes. The count is exact below MOST_SPELLINGS."""
         return sum(len(self.spellings.get(shape, ())) for shape in shapes)
 
     def first(self, shapes: Iterable[str]) -> Cell:
         return min(self.firsts[shape] for shape in shapes if shape in self.firsts)
 
-    def add(self, other: Tally) -> None:
+    def add(self, other: CellCounts) -> None:
         self.counts += other.counts
         self.firsts = other.firsts | self.firsts
-        self.has_clock |= other.has_clock
-        self.needs_spelling |= other.needs_spelling
+        self.has_time |= other.has_time
+        self.needs_text |= other.needs_text
         for shape, spellings in other.spellings.items():
             self.spellings[shape] = set(sorted(self.spellings.get(shape, set()) | spellings)[:MOST_SPELLINGS])
 
 
-def tally(cells: pa.Array, file: str, first_row: int, options: CsvOptions) -> Tally:
-    found = Tally()
+def count_cells(cells: pa.Array, file: str, first_row: int, options: CsvOptions) -> CellCounts:
+    column = CellCounts()
 
     def record(shape: str, spellings: pa.Array, count: int) -> None:
-        found.counts[shape] = count
+        column.counts[shape] = count
         row = first_row + pc.index(cells, spellings[0]).as_py()
-        found.firsts[shape] = Cell(file, row, spellings[0].as_py())
-        found.spellings[shape] = set(spellings[:MOST_SPELLINGS].to_pylist())
-        found.has_clock |= shape in DATES and pc.any(pc.match_substring(spellings, ":")).as_py()
+        column.firsts[shape] = Cell(file, row, spellings[0].as_py())
+        column.spellings[shape] = set(spellings[:MOST_SPELLINGS].to_pylist())
+        column.has_time |= shape in DATES and pc.any(pc.match_substring(spellings, ":")).as_py()
 
     missing = pc.is_in(cells, pa.array([*MISSING_TEXTS, *options.missing]))
     if len(spelt := pc.unique(cells.filter(pc.and_(missing, pc.not_equal(cells, ""))))):
@@ -141,18 +143,18 @@ def tally(cells: pa.Array, file: str, first_row: int, options: CsvOptions) -> Ta
     present = cells.filter(pc.invert(missing)) if missing.true_count else cells
     if len(fractions := _plain_fractions(present)):
         record("point", fractions, len(present))
-        return found
+        return column
     spellings, counts = pc.value_counts(present).flatten()
     has_digits = pc.match_substring_regex(spellings, r"\d").true_count
-    for shape in (*SHAPES, "date_format", "text") if has_digits else ("power", "gap", "boolean", "text"):
+    for shape in (*SHAPES, "date_format", "text") if has_digits else ("exponent", "gap", "boolean", "text"):
         if len(spellings) and (matched := _matches(spellings, shape, options)).true_count:
             record(shape, spellings.filter(matched), pc.sum(counts.filter(matched)).as_py())
             spellings, counts = spellings.filter(pc.invert(matched)), counts.filter(pc.invert(matched))
-    return found
+    return column
 
 
 def _plain_fractions(cells: pa.Array) -> pa.Array:
-    """Some cells that show a decimal point, if all are plain numbers. Far quicker than the patterns."""
+    """Some cells with a decimal point if all cells are plain numbers, else none. Far quicker than SHAPES."""
     head = pc.unique(cells[:256])
     fractions = head.filter(pc.match_substring_regex(head, r"^-?\d*\.(\d\d?|\d{4,})$"))
     with suppress(pa.ArrowInvalid):

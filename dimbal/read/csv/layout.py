@@ -1,9 +1,12 @@
-"""Where a CSV file's table starts, and what its columns are called."""
+"""Where a CSV file's table starts, and what its columns are called.
+
+DuckDB's sniffer is not asked: it takes a title that is padded with separators for the header, skips every
+row above a line that is too long, and takes a first row for the header if it has a cell such as NA.
+"""
 
 from __future__ import annotations
 
 import csv
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,24 +18,21 @@ from dimbal.read.csv.cells import is_value
 from dimbal.read.options import CsvOptions
 from dimbal.table.spelling import MISSING_TEXTS
 
-UNNAMED = "Unnamed: "  # as pandas calls them, so that a saved index has one name either way
-_SEPARATORS = "\t;,|"  # a tie goes to the first, since commas turn up inside numbers and text
-_SPARK_QUOTE = re.compile(r'(?<!\\)\\"[^\t;,|\n"]')  # a quote after a backslash, in the middle of a cell
+UNNAMED = "Unnamed: "  # pandas's name for a column without one
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     separator: str
     escape: str
     names: list[str]
-    has_header: bool
-    title_lines: int
     lines_before_data: int
+    guesses: list[str]  # what was found out rather than given, as phrases for the log
 
 
 class _Row(NamedTuple):
     cells: list[str]
-    start: int  # in lines
+    start: int  # line numbers, from 0
     stop: int
 
     @property
@@ -40,24 +40,24 @@ class _Row(NamedTuple):
         return sum(map(bool, self.cells))
 
     @property
-    def reach(self) -> int:
+    def used_width(self) -> int:
         """The width without empty cells at the end."""
         return max(i for i, cell in enumerate(self.cells) if cell) + 1
 
 
-def find_layout(file: str, head: Sequence[str], options: CsvOptions) -> Layout | None:
-    """The layout shown by a file's first lines, or None if they are blank."""
-    escape = options.escape or ("\\" if _SPARK_QUOTE.search("".join(head)) else options.quote)
-    # DuckDB's own guess answers one ragged line by reading a single column, or by skipping all above it.
-    readings = {each: _rows(head, each, escape, options) for each in options.separator or _SEPARATORS}
-    separator = max(readings, key=lambda each: _fit(readings[each]))
-    if not (rows := readings[separator]):
+def find_layout(
+    file: str, head: Sequence[str], options: CsvOptions, separator: str, escape: str
+) -> CsvLayout | None:
+    """The layout that a file's first lines show, or None if they are blank."""
+    if not (rows := _rows(head, separator, escape, options.quote)):
         return None
-    width = _usual_width(rows)
+    width = Counter(len(row.cells) for row in rows[::-1]).most_common(1)[0][0]
     if width == 1 and options.separator is None and all(" " in row.cells[0] for row in rows):
         raise DataError(
             f"{file} has no comma, semicolon, tab or bar between columns. Set data.csv.separator."
         )
+    if width == 1 and options.separator is None and separator != "\t":  # Keep a rare comma in its cell.
+        return find_layout(file, head, options, "\t", escape)
     titles = _count_titles(rows, width) if options.skip_rows is None else 0
     first, *body = rows[titles:]
     has_header = _is_header(file, first, body) if options.header is None else options.header
@@ -68,20 +68,25 @@ def find_layout(file: str, head: Sequence[str], options: CsvOptions) -> Layout |
             "give every line the same columns, and set data.csv.skip_rows=0."
         )
     if has_header:
-        cells = first.cells[: max(width, first.reach)] + [""] * (width - len(first.cells))
+        cells = first.cells[: max(width, first.used_width)] + [""] * (width - len(first.cells))
         names = [cell or f"{UNNAMED}{i}" for i, cell in enumerate(cells)]
     else:
         names = [f"column{i}" for i in range(width)]
-    title_lines = first.start if titles else 0
-    return Layout(
-        separator, escape, names, has_header, title_lines, first.stop if has_header else first.start
-    )
+    guesses = []
+    if separator != "," and options.separator is None and width > 1:
+        guesses.append(f"columns are separated by {separator!r}")
+    if titles:
+        guesses.append(f"the header is on line {first.start + 1}, and what is above it is skipped")
+    if not has_header and options.header is None:
+        guesses.append(f"there is no header (see data.csv.header), so the columns are column0 to {names[-1]}")
+    return CsvLayout(separator, escape, names, first.stop if has_header else first.start, guesses)
 
 
-def _rows(head: Sequence[str], separator: str, escape: str, options: CsvOptions) -> list[_Row]:
-    escapechar = None if escape == options.quote else escape
+def _rows(head: Sequence[str], separator: str, escape: str, quote: str) -> list[_Row]:
+    """The rows that are not blank. Python's reader gives their line numbers, which DuckDB's does not."""
+    escapechar = None if escape == quote else escape
     reader = csv.reader(
-        head, delimiter=separator, quotechar=options.quote, escapechar=escapechar, skipinitialspace=True
+        head, delimiter=separator, quotechar=quote, escapechar=escapechar, skipinitialspace=True
     )
     rows, start = [], 0
     for cells in reader:
@@ -90,29 +95,20 @@ def _rows(head: Sequence[str], separator: str, escape: str, options: CsvOptions)
     return [row for row in rows if row.filled]
 
 
-def _usual_width(rows: list[_Row]) -> int:
-    return Counter(len(row.cells) for row in rows[::-1]).most_common(1)[0][0]
-
-
-def _fit(rows: list[_Row]) -> int:
-    """A good separator cuts most rows alike, and leaves cells that are numbers."""
-    if not rows or (width := _usual_width(rows)) == 1:
-        return 0
-    return sum(1 + any(map(is_value, row.cells)) for row in rows if len(row.cells) == width)
-
-
 def _count_titles(rows: list[_Row], width: int) -> int:
-    """A title has other columns than the table, or next to nothing in them as a spreadsheet saves it."""
+    """The rows above the header. A title has another width than the table, or is mostly empty cells."""
     usual = median(row.filled for row in rows)
-    reach = max(row.reach for row in rows if len(row.cells) == width)
+    widest = max(row.used_width for row in rows if len(row.cells) == width)
     for count, row in enumerate(rows):
-        sparse = row.filled <= 2 and row.filled < usual and row.reach < reach and not is_value(row.cells[0])
-        if len(row.cells) >= reach and row.reach <= width and not sparse:
+        is_short = row.filled <= 2 and row.filled < usual and row.used_width < widest
+        sparse = is_short and not is_value(row.cells[0])
+        if len(row.cells) >= widest and row.used_width <= width and not sparse:
             return count
     return 0
 
 
 def _is_header(file: str, first: _Row, body: list[_Row]) -> bool:
+    """Whether the first row has names above numbers, or text that seldom recurs below it."""
     columns = [
         (cell, [row.cells[i] for row in body if i < len(row.cells) and row.cells[i] not in MISSING_TEXTS])
         for i, cell in enumerate(first.cells)

@@ -1,4 +1,4 @@
-"""Smaller copies of row groups that are too large to decode whole, or again for every block."""
+"""Copies row groups that are too large for one task into smaller ones."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from dimbal.read.listing import DataFile
 from dimbal.read.pieces import Piece, Request, conformed, group_batches
 from dimbal.storage import Location
 
-_MOST_REPEATED_ROWS, _MOST_REPEATED_BYTES = 2**18, 2**27
-_MOST_SHARED_BYTES = 2**29
-_GROUPS_TO_FILL_A_THREAD = 5  # Dask keeps two or three in flight.
+_MOST_REPEATED_ROWS, _MOST_REPEATED_BYTES = 2**18, 2**27  # of a group that several tasks each decode
+_MOST_SHARED_BYTES = 2**29  # of a group that is decoded once for all its blocks
+_GROUPS_PER_THREAD = 5  # Dask holds two or three at once, and the work on them needs room too.
 _BYTES_PER_TEXT = 32
 _COPY_GROUP_ROWS = 2**14
 _COPY_FILE_BYTES = 2**24
@@ -27,16 +27,13 @@ async def with_small_groups(
     row_bytes = sum(map(_bytes_per_value, request.schema.types))
     most = max(_COPY_GROUP_ROWS, min(_MOST_REPEATED_ROWS, _MOST_REPEATED_BYTES // row_bytes))
     if shared:
-        most = max(most, _most_shared_bytes() // row_bytes)
+        have = capacity()
+        room = memory.room(have, memory.WORK) // have.threads // _GROUPS_PER_THREAD
+        most = max(most, min(room, _MOST_SHARED_BYTES) // row_bytes)
     large = [i for i, piece in enumerate(pieces) if piece.group_rows > most]
-    copies = await compute(task("read-recut", _copy, pieces[i], request, scratch / str(i)) for i in large)
+    copies = await compute(task("read-regroup", _copy, pieces[i], request, scratch / str(i)) for i in large)
     replaced = dict(zip(large, copies, strict=True))
     return [part for i, piece in enumerate(pieces) for part in replaced.get(i, [piece])]
-
-
-def _most_shared_bytes() -> int:
-    have = capacity()
-    return min(_MOST_SHARED_BYTES, memory.room(have, memory.WORK) // have.threads // _GROUPS_TO_FILL_A_THREAD)
 
 
 def _bytes_per_value(kind: pa.DataType) -> int:
@@ -48,9 +45,10 @@ def _copy(piece: Piece, request: Request, folder: Location) -> list[Piece]:
     pieces = []
     with parquet_reader(piece.file, streaming=True) as reader:
         parts = group_batches(reader, piece, request.schema, request)
-        for number, table in enumerate(gathered(conformed(p, request.schema, piece.file) for p in parts)):
-            copy = DataFile(folder, f"{number}.parquet", keys=piece.file.keys)
-            pieces += write_copy(table, copy)
+        for number, table in enumerate(
+            in_file_sizes(conformed(p, request.schema, piece.file) for p in parts)
+        ):
+            pieces += write_copy(table, DataFile(folder, f"{number}.parquet", keys=piece.file.keys))
     return pieces
 
 
@@ -60,8 +58,8 @@ def write_copy(table: pa.Table, copy: DataFile) -> list[Piece]:
     return [Piece(copy, group, 0, size, size) for group, size in enumerate(sizes)]
 
 
-def gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """The same rows in tables that are each worth a file."""
+def in_file_sizes(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """The same rows, joined into tables that are large enough for a file each."""
     waiting, size = [], 0
     for table in filter(len, tables):
         waiting.append(table)

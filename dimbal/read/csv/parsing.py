@@ -1,11 +1,10 @@
-"""Splitting one CSV file into cells with DuckDB, on a worker. The cells stay text for now."""
+"""Splits CSV files into cells with DuckDB, on a worker. Cells stay text until every file is counted."""
 
 from __future__ import annotations
 
 import csv
 import glob
 import io
-import os
 import re
 import tempfile
 import zipfile
@@ -14,6 +13,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, islice, pairwise
+from pathlib import Path
 from typing import Any, TextIO
 
 import duckdb
@@ -23,78 +23,80 @@ from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from dimbal.errors import DataError
-from dimbal.read.csv.cells import Tally, needs_spelling, tally
-from dimbal.read.csv.layout import Layout, find_layout
+from dimbal.read.csv.cells import CellCounts, count_cells, needs_text
+from dimbal.read.csv.dialect import sniff
+from dimbal.read.csv.layout import CsvLayout, find_layout
 from dimbal.read.csv.totals import split_off_totals
 from dimbal.read.files import opened
 from dimbal.read.footers import require_distinct_names
 from dimbal.read.listing import DataFile
 from dimbal.read.options import CsvOptions
-from dimbal.read.recut import gathered
+from dimbal.read.regrouping import in_file_sizes
 from dimbal.storage import Location
 
 _HEAD_LINES = 200
 _CHUNK_CHARACTERS = 2**22
 _BATCH_CELLS = 2**19
 _SPACES_ONLY = re.compile(r"^[ \t]+$", re.MULTILINE)
-_PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
+_BAD_CSV = duckdb.InvalidInputException, duckdb.BinderException, csv.Error
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
 @dataclass
-class Split:
+class ParsedFile:
     file: DataFile
-    layout: Layout | None = None  # None if the file is blank
+    layout: CsvLayout | None = None  # None if the file is blank
     parts: list[Location] = field(default_factory=list)  # Arrow streams of cells
-    tallies: dict[str, Tally] = field(default_factory=dict)
+    columns: dict[str, CellCounts] = field(default_factory=dict)
     totals: list[str] = field(default_factory=list)  # the titles of the total rows that were left out
 
 
-def split_files(
+def parse_files(
     files: Sequence[tuple[DataFile, Location]], options: CsvOptions, codes: Collection[str]
-) -> list[Split]:
+) -> list[ParsedFile]:
     with duckdb.connect(config=dict(_DUCKDB)) as database:
         database.execute("set enable_progress_bar = false")
-        return [_split(database, file, folder, options, codes) for file, folder in files]
+        return [_parse(database, file, folder, options, codes) for file, folder in files]
 
 
 def read_part(part: Location) -> pa.Table:
     return pa.ipc.open_stream(part.read_bytes()).read_all()
 
 
-def _split(
+def _parse(
     database: Any, file: DataFile, folder: Location, options: CsvOptions, codes: Collection[str]
-) -> Split:
+) -> ParsedFile:
     # The system's temporary folder is often memory, so prefer the scratch folder's disk.
     disk = folder if folder.is_local else Location(tempfile.gettempdir())
     with disk.reaching("write"):
-        os.makedirs(disk.url, exist_ok=True)
+        Path(disk.url).mkdir(parents=True, exist_ok=True)
         workspace = tempfile.TemporaryDirectory(dir=disk.url)
     with workspace:
-        plain = os.path.join(workspace.name, "plain.csv")
+        plain = Path(workspace.name, "plain.csv")
         try:
-            with disk.reaching("write", expected=csv.Error):
-                split = Split(file, _write_plain(file, plain, options))
-            if split.layout:
-                require_distinct_names(file, split.layout.names)
-                _save_cells(split, _batches(database, plain, split.layout, options), folder, options, codes)
-        except (duckdb.InvalidInputException, duckdb.BinderException, csv.Error, OSError) as error:
+            with disk.reaching("write", expected=_BAD_CSV):
+                parsed = ParsedFile(file, _copy_as_utf8(database, file, plain, options))
+            if parsed.layout:
+                require_distinct_names(file, parsed.layout.names)
+                _save_cells(parsed, _batches(database, plain, parsed.layout, options), folder, options, codes)
+        except (*_BAD_CSV, OSError) as error:
             cause = str(error).partition("Possible")[0].removeprefix("Invalid Input Error: ")
-            cause = " ".join(line[:200] for line in cause.replace(plain, str(file)).split("\n") if line)
+            cause = " ".join(line[:200] for line in cause.replace(str(plain), str(file)).split("\n") if line)
             raise DataError(
                 f"Cannot split {file} into columns. {cause.rstrip('. ')}. Mend that line, or set "
                 "data.csv.separator, data.csv.quote, data.csv.escape or data.csv.skip_rows."
             ) from None
-    return split
+    return parsed
 
 
-def _write_plain(file: DataFile, plain: str, options: CsvOptions) -> Layout | None:
-    """Copy the data lines as local UTF-8. The lines above them stay as blanks, to keep line numbers true."""
+def _copy_as_utf8(database: Any, file: DataFile, plain: Path, options: CsvOptions) -> CsvLayout | None:
+    """Copy the data lines to `plain`. The lines above them become blank, so errors give true line numbers."""
     with closing(_decoded(file, options)) as text, open(plain, "w", encoding="utf-8", newline="") as copy:
-        head = io.StringIO(next(text)).readlines()
-        layout = find_layout(str(file), head, options)
+        lines = io.StringIO(head := next(text)).readlines()
+        layout = find_layout(str(file), lines, options, *sniff(database, head, options, plain.parent))
         skipped = layout.lines_before_data if layout else 0
-        copy.writelines(["\n" * skipped, *head[skipped:]])
+        copy.writelines(["\n" * skipped, *lines[skipped:]])
         copy.writelines(text)
     return layout
 
@@ -117,11 +119,8 @@ def _decoded(file: DataFile, options: CsvOptions) -> Generator[str, None, None]:
                 f"{file} is not {options.encoding} text. Set data.csv.encoding, such as cp1252 or utf-16."
             ) from None
         except Exception as error:  # Every codec has exceptions of its own.
-            if (
-                isinstance(error, DataError)
-                or getattr(error, "errno", None)
-                or not _PACKED.search(file.plain_name)
-            ):
+            is_explained = isinstance(error, DataError) or getattr(error, "errno", None)
+            if is_explained or not _COMPRESSED.search(file.plain_name):
                 raise
             raise DataError(f"{file} is cut short or damaged ({error}). Write it again.") from None
 
@@ -140,10 +139,10 @@ def _as_text(handle: Any, name: str, encoding: str) -> TextIO:
     return io.TextIOWrapper(handle, "utf-8-sig" if encoding == "utf-8" else encoding)
 
 
-def _batches(database: Any, plain: str, layout: Layout, options: CsvOptions) -> Iterator[pa.Table]:
+def _batches(database: Any, plain: Path, layout: CsvLayout, options: CsvOptions) -> Iterator[pa.Table]:
     """Cells without the spaces around them, and without blank rows."""
     rows = database.read_csv(
-        glob.escape(plain),
+        glob.escape(str(plain)),
         columns={f"column{i}": "VARCHAR" for i in range(len(layout.names))},
         sep=layout.separator,
         quotechar=options.quote,
@@ -162,22 +161,27 @@ def _batches(database: Any, plain: str, layout: Layout, options: CsvOptions) -> 
 
 
 def _save_cells(
-    split: Split, batches: Iterator[pa.Table], folder: Location, options: CsvOptions, codes: Collection[str]
+    parsed: ParsedFile,
+    batches: Iterator[pa.Table],
+    folder: Location,
+    options: CsvOptions,
+    codes: Collection[str],
 ) -> None:
+    """Write the cells to `folder`, and add the files written and the counts of their cells to `parsed`."""
     row = 1
-    for table, following in pairwise(chain(gathered(batches), [None])):
+    for table, following in pairwise(chain(in_file_sizes(batches), [None])):
         assert table is not None
         if following is None:
-            table, split.totals = split_off_totals(table, map(read_part, split.parts))
+            table, parsed.totals = split_off_totals(table, map(read_part, parsed.parts))
         if not len(table):
             continue
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
-        split.parts.append(folder / f"{len(split.parts)}.arrows")
-        split.parts[-1].write_bytes(sink.getvalue(), durable=False)
+        parsed.parts.append(folder / f"{len(parsed.parts)}.arrows")
+        parsed.parts[-1].write_bytes(sink.getvalue(), durable=False)
         for name, cells in zip(table.column_names, table.columns, strict=True):
-            found = tally(cells.combine_chunks(), str(split.file), row, options)
-            found.needs_spelling = name in codes and needs_spelling(cells.combine_chunks())
-            split.tallies.setdefault(name, Tally()).add(found)
+            counts = count_cells(cells.combine_chunks(), str(parsed.file), row, options)
+            counts.needs_text = name in codes and needs_text(cells.combine_chunks())
+            parsed.columns.setdefault(name, CellCounts()).add(counts)
         row += len(table)

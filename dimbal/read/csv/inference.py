@@ -1,4 +1,4 @@
-"""What each CSV column holds, decided once from the cells of every file."""
+"""The type of each CSV column, inferred from its cells in all files."""
 
 from __future__ import annotations
 
@@ -12,89 +12,89 @@ import pyarrow as pa
 
 from dimbal import events
 from dimbal.errors import DataError
-from dimbal.read.csv.cells import DATES, MOST_SPELLINGS, NUMBERS, Cell, Tally, tidied
+from dimbal.read.csv.cells import DATES, MOST_SPELLINGS, NUMBERS, Cell, CellCounts, normalized
 from dimbal.read.options import CsvOptions
 from dimbal.read.uses import PLAIN_VALUE, Uses
 from dimbal.table.levels import UNKNOWN, LevelFinder, levels_of
 
 _MARKS = {".": "point", ",": "comma"}
-_PADDED = re.compile(r"-?\d{1,15}[.,]0*")
+_WHOLE_WITH_POINT = re.compile(r"-?\d{1,15}[.,]0*")
 
 
 @dataclass(frozen=True)
-class Kind:
+class ColumnType:
+    """An Arrow type, and how a column's cells spell its values."""
+
     type: pa.DataType
     missing: tuple[str, ...] = ("",)
     decimal: str = "."
     day_first: bool = False
     date_format: str | None = None
-    tidy: bool = True
+    normalize: bool = True
 
 
-def decide(
-    tallies: Mapping[str, Tally], options: CsvOptions, uses: Uses, separators: set[str]
-) -> dict[str, Kind]:
-    mostly_numbers = [cells for cells in tallies.values() if 2 * cells.count(NUMBERS) > cells.counts.total()]
+def infer_types(
+    columns: Mapping[str, CellCounts], options: CsvOptions, uses: Uses, separators: set[str]
+) -> dict[str, ColumnType]:
+    mostly_numbers = [cells for cells in columns.values() if 2 * cells.count(NUMBERS) > cells.counts.total()]
     marks = {mark for mark, shape in _MARKS.items() if any(cells.counts[shape] for cells in mostly_numbers)}
     if not marks and (";" in separators or uses.decimal_commas):
-        marks = set(_MARKS)  # Semicolons are how decimal-comma countries save.
-    kinds = {}
-    for name, cells in tallies.items():
+        marks = set(_MARKS)  # Countries that write a decimal comma separate columns by semicolons.
+    types = {}
+    for name, cells in columns.items():
         try:
-            kinds[name] = _kind(name, cells, marks, options, uses)
+            types[name] = _infer(name, cells, marks, options, uses)
         except DataError as error:
-            if not uses.text_will_do(name):
+            if not uses.may_be_text(name):
                 raise
             events.note(f"{str(error).partition('. ')[0]}. It is read as text.")
-            kinds[name] = Kind(pa.string(), cells.missing)
-    if commas := [name for name, kind in kinds.items() if kind.decimal == "," and kind.type == pa.float64()]:
+            types[name] = ColumnType(pa.string(), cells.missing)
+    if commas := [name for name, read in types.items() if read.decimal == "," and read.type == pa.float64()]:
         events.note(f"Read numbers with a decimal comma, as in column {commas[0]!r}.")
-    return kinds
+    return types
 
 
-def _kind(name: str, cells: Tally, marks: set[str], options: CsvOptions, uses: Uses) -> Kind:
+def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, uses: Uses) -> ColumnType:
     if name in options.text:
-        return Kind(pa.string())
+        return ColumnType(pa.string())
     levels = uses.levels.get(name, ())
     if not all(map(PLAIN_VALUE.fullmatch, levels)):
         return _as_levels(name, cells, levels)
-    if cells.counts["boolean"] and not _others(cells, ("boolean",)):
-        return Kind(pa.bool_(), cells.gaps)
-    if name in uses.numbers or len(levels):
-        _require_numbers(name, cells)
-    if name in uses.numbers or len(levels) or _holds_numbers(name, cells):
-        if cells.needs_spelling:
-            return Kind(pa.string(), cells.gaps)
+    if cells.counts["boolean"] and not _other_shapes(cells, ("boolean",)):
+        return ColumnType(pa.bool_(), cells.gaps)
+    needs_numbers = name in uses.numbers or len(levels) > 0
+    if needs_numbers and (others := _other_shapes(cells, NUMBERS)):
+        raise DataError(
+            f"The model needs numbers in column {name!r}, but it has {cells.first(others)}. Mend the cell "
+            "or, if it means a missing value, add it to data.csv.missing."
+        )
+    if needs_numbers or _holds_numbers(name, cells):
+        if cells.needs_text:
+            return ColumnType(pa.string(), cells.gaps)
         return _numbers(cells, _decimal_mark(name, cells, marks, options))
     if _holds(name, cells, DATES, "dates", "its format in data.csv.date_format"):
         return _dates(name, cells, options)
-    if not uses.text_will_do(name):
+    if not uses.may_be_text(name):
         _announce_text(name, cells)
-    return Kind(pa.string() if cells.counts.total() else pa.float64(), cells.missing)
+    return ColumnType(pa.string() if cells.counts.total() else pa.float64(), cells.missing)
 
 
-def _as_levels(name: str, cells: Tally, levels: Collection[str]) -> Kind:
-    """A model's category is matched as it is written, whatever these rows alone would suggest."""
+def _as_levels(name: str, cells: CellCounts, levels: Collection[str]) -> ColumnType:
+    """A category of a saved model is text, even if these cells look like numbers."""
     spelt = pa.array(list(levels), pa.string())
-    tidy = tidied(spelt).equals(spelt)  # Levels from Parquet were never tidied.
+    normalize = normalized(spelt).equals(spelt)  # Levels from Parquet were never normalized.
     seen = pd.Series(sorted(cell for shape in +cells.counts for cell in cells.spellings[shape]), name=name)
     if len(unknown := seen[LevelFinder(levels_of(list(levels))).codes(seen) == UNKNOWN]):
         events.note(
             f"In column {name!r}, values such as {unknown.iloc[0]!r} are scored as an unknown category."
         )
     trimmed = {level.strip() for level in levels}
-    return Kind(pa.string(), tuple(cell for cell in cells.missing if cell not in trimmed), tidy=tidy)
+    return ColumnType(
+        pa.string(), tuple(cell for cell in cells.missing if cell not in trimmed), normalize=normalize
+    )
 
 
-def _require_numbers(name: str, cells: Tally) -> None:
-    if others := _others(cells, NUMBERS):
-        raise DataError(
-            f"The model needs numbers in column {name!r}, but it has {cells.first(others)}. Mend the cell "
-            "or, if it means a missing value, add it to data.csv.missing."
-        )
-
-
-def _announce_text(name: str, cells: Tally) -> None:
+def _announce_text(name: str, cells: CellCounts) -> None:
     if cells.counts.total() and (spelt := sorted(cells.spellings.get("missing", ()))):
         events.note(
             f"In column {name!r}, {' or '.join(map(repr, spelt))} is read as missing. To keep it as text, "
@@ -107,22 +107,23 @@ def _announce_text(name: str, cells: Tally) -> None:
         )
 
 
-def _others(cells: Tally, shapes: tuple[str, ...]) -> list[str]:
+def _other_shapes(cells: CellCounts, shapes: tuple[str, ...]) -> list[str]:
     return [shape for shape in +cells.counts if shape not in (*shapes, "gap")]
 
 
-def _holds_numbers(name: str, cells: Tally) -> bool:
+def _holds_numbers(name: str, cells: CellCounts) -> bool:
+    """False for codes with leading zeros. Raises DataError for amounts with units."""
     if cells.counts["digits"] and not cells.count(set(NUMBERS) - {"whole", "digits"}):
-        # Ids and postcodes keep every digit. They have one width, unlike counts with a stray 007.
+        # Ids and postcodes keep every digit. They are equally long, unlike counts with a stray 007.
         widths = {len(cell) for shape in ("whole", "digits") for cell in cells.spellings.get(shape, ())}
         stray = len(widths) > 1 and cells.counts["digits"] <= max(1, 0.02 * cells.counts["whole"])
-        if stray and not _others(cells, ("whole", "digits")):
+        if stray and not _other_shapes(cells, ("whole", "digits")):
             _holds(name, cells, ("whole",), "numbers", None)
-        if cells.counts["digits"] > cells.count(_others(cells, ("whole", "digits"))):
+        if cells.counts["digits"] > cells.count(_other_shapes(cells, ("whole", "digits"))):
             # No example: notes reach the report, and such a cell is often a card or account number.
             events.note(f"Column {name!r} is read as text, to keep leading zeros and every digit.")
         return False
-    if cells.counts["with unit"] > cells.count(_others(cells, (*NUMBERS, "with unit"))):
+    if cells.counts["with unit"] > cells.count(_other_shapes(cells, (*NUMBERS, "with unit"))):
         raise DataError(
             f"Column {name!r} holds amounts that are not plain numbers: {cells.first(['with unit'])}. Save "
             "them without units or brackets, or list the column in data.csv.text."
@@ -130,14 +131,14 @@ def _holds_numbers(name: str, cells: Tally) -> bool:
     return _holds(name, cells, NUMBERS, "numbers", None)
 
 
-def _holds(name: str, cells: Tally, shapes: tuple[str, ...], what: str, option: str | None) -> bool:
+def _holds(name: str, cells: CellCounts, shapes: tuple[str, ...], what: str, option: str | None) -> bool:
     """Whether the cells have these shapes. A few that do not are mistakes; many make the column text."""
-    others = _others(cells, shapes)
+    others = _other_shapes(cells, shapes)
     good, bad = cells.count(shapes), cells.count(others)
     if not bad:
         return good > 0
-    if cells.variety(shapes) >= MOST_SPELLINGS:
-        mistakes = bad <= 0.1 * (good + bad) or cells.variety(others) <= 3
+    if cells.n_distinct(shapes) >= MOST_SPELLINGS:
+        mistakes = bad <= 0.1 * (good + bad) or cells.n_distinct(others) <= 3
     else:  # A handful of values, as in 0, 1, 2 and 3+, may well be levels.
         mistakes = bad < good and bad <= max(2, 0.02 * (good + bad))
     if mistakes:
@@ -152,11 +153,11 @@ def _holds(name: str, cells: Tally, shapes: tuple[str, ...], what: str, option: 
     return False
 
 
-def _decimal_mark(name: str, cells: Tally, marks_elsewhere: set[str], options: CsvOptions) -> str:
-    own = [mark for mark, shape in _MARKS.items() if cells.counts[shape]]
-    if own or options.decimal:
+def _decimal_mark(name: str, cells: CellCounts, marks_elsewhere: set[str], options: CsvOptions) -> str:
+    shown = [mark for mark, shape in _MARKS.items() if cells.counts[shape]]
+    if shown or options.decimal:
         mark: str = options.decimal or ("," if cells.counts["comma"] > cells.counts["point"] else ".")
-        for other in set(own) - {mark}:
+        for other in set(shown) - {mark}:
             raise DataError(
                 f"Column {name!r} is read with a decimal {_MARKS[mark]}, but has "
                 f"{cells.first([_MARKS[other]])}. Write all its numbers one way, check data.csv.decimal, "
@@ -171,40 +172,42 @@ def _decimal_mark(name: str, cells: Tally, marks_elsewhere: set[str], options: C
     return "."
 
 
-def _numbers(cells: Tally, mark: str) -> Kind:
+def _numbers(cells: CellCounts, mark: str) -> ColumnType:
     thousands = "comma or thousands" if mark == "." else "point or thousands"
     # A few values written both as 1 and as 1.0, as labels often are, stay whole numbers.
     pointed = cells.spellings.get(_MARKS[mark], set())
-    is_padded = (
-        cells.counts["whole"] and len(pointed) < MOST_SPELLINGS and all(map(_PADDED.fullmatch, pointed))
+    is_mixed = (
+        cells.counts["whole"]
+        and len(pointed) < MOST_SPELLINGS
+        and all(map(_WHOLE_WITH_POINT.fullmatch, pointed))
     )
-    is_whole = not _others(cells, ("whole", thousands, *[_MARKS[mark]] * bool(is_padded)))
-    return Kind(pa.int64() if is_whole else pa.float64(), cells.gaps, mark)
+    is_whole = not _other_shapes(cells, ("whole", thousands, *[_MARKS[mark]] * bool(is_mixed)))
+    return ColumnType(pa.int64() if is_whole else pa.float64(), cells.gaps, mark)
 
 
-def _dates(name: str, cells: Tally, options: CsvOptions) -> Kind:
+def _dates(name: str, cells: CellCounts, options: CsvOptions) -> ColumnType:
     orders = [shape for shape in ("day first", "month first") if cells.counts[shape]]
     given = options.date_format or ""
     if "%d" in given and "%m" in given and cells.count(["either first", *orders]):
         orders = list({*orders, "day first" if given.index("%d") < given.index("%m") else "month first"})
-    rivals = orders if len(orders) > 1 else []
-    if cells.counts["zoned"] and (unzoned := _others(cells, ("zoned",))):
-        rivals = ["zoned", unzoned[0]]
-    if rivals:
-        shown = [
-            str(cells.firsts.get(shape, f"data.csv.date_format is {given!r}")) for shape in sorted(rivals)
-        ]
+    clash = orders if len(orders) > 1 else []
+    if cells.counts["zoned"] and (unzoned := _other_shapes(cells, ("zoned",))):
+        clash = ["zoned", unzoned[0]]
+    if clash:
+        one, other = (
+            cells.firsts.get(shape, f"data.csv.date_format is {given!r}") for shape in sorted(clash)
+        )
         raise DataError(
-            f"The dates in column {name!r} do not agree: {shown[0]}, but {shown[1]}. Write them all one way, "
+            f"The dates in column {name!r} do not agree: {one}, but {other}. Write them all one way, "
             "or list the column in data.csv.text."
         )
     if cells.counts["either first"] and not orders:
         remedy = 'date_format to a format such as "%d/%m/%Y" or "%m/%d/%Y"'
         raise _ambiguous(name, cells.first(["either first"]), "day first or month first", remedy)
     zone = "UTC" if cells.counts["zoned"] or (cells.counts["date_format"] and "%z" in given) else None
-    has_clock = cells.has_clock or (cells.counts["date_format"] and re.search("%[HI]", given))
-    kind = pa.timestamp("us", zone) if has_clock or zone else pa.date32()
-    return Kind(kind, cells.gaps, day_first=orders == ["day first"], date_format=options.date_format)
+    has_time = cells.has_time or (cells.counts["date_format"] and re.search("%[HI]", given))
+    kind = pa.timestamp("us", zone) if has_time or zone else pa.date32()
+    return ColumnType(kind, cells.gaps, day_first=orders == ["day first"], date_format=options.date_format)
 
 
 def _ambiguous(name: str, cell: Cell, readings: str, setting: str) -> DataError:

@@ -1,10 +1,11 @@
-"""Row groups of any size, cut into frames of one size."""
+"""Turns row groups of any size into frames of one size."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from operator import getitem
 
 import pandas as pd
@@ -13,13 +14,14 @@ import pyarrow as pa
 from dimbal.engine import Lazy, call, task
 from dimbal.read.pieces import Piece, Request, read_table
 
-_FEWEST_CELLS_TO_SHARE = 2**20  # A smaller group is decoded again sooner than a task is scheduled.
+_FEWEST_CELLS_TO_SHARE = 2**20  # Decoding a smaller group again is quicker than scheduling a task.
 
 
 def frames_of(
-    pieces: Sequence[Piece], request: Request, block_rows: int, share_groups: bool = False
+    groups: Sequence[Piece], request: Request, starts: Iterable[int], block_rows: int, share_groups: bool
 ) -> list[Lazy[pd.DataFrame]]:
-    blocks = list(_blocks(pieces, block_rows))
+    """A frame of `block_rows` rows from each start. `share_groups` decodes each large group only once."""
+    blocks = list(_blocks(groups, starts, block_rows))
     above = max(block_rows, _FEWEST_CELLS_TO_SHARE // max(len(request.schema), 1))
     shared = _decoded_once(blocks, request, above) if share_groups else {}
     frames = []
@@ -32,33 +34,19 @@ def frames_of(
     return frames
 
 
-def span(pieces: Sequence[Piece], first_row: int, n_rows: int) -> list[Piece]:
-    """The pieces that hold a run of rows."""
-    found, start = [], first_row
-    for piece in pieces:
-        low, high = max(start, 0), min(start + n_rows, piece.n_rows)
-        if low < high:
-            found.append(piece._replace(start=piece.start + low, stop=piece.start + high))
-        start -= piece.n_rows
-    return found
-
-
-def _blocks(pieces: Sequence[Piece], block_rows: int) -> Iterator[list[Piece]]:
-    block: list[Piece] = []
-    room = block_rows
-    for piece in pieces:
-        while piece.n_rows >= room:
-            yield [*block, piece._replace(stop=piece.start + room)]
-            piece, block, room = piece._replace(start=piece.start + room), [], block_rows
-        if piece.n_rows:
-            block.append(piece)
-            room -= piece.n_rows
-    if block:
-        yield block
+def _blocks(groups: Sequence[Piece], starts: Iterable[int], block_rows: int) -> Iterator[list[Piece]]:
+    """For each start, the pieces that hold the block's rows."""
+    offsets = [0, *accumulate(group.n_rows for group in groups)]
+    for start in starts:
+        stop = min(start + block_rows, offsets[-1])
+        yield [
+            groups[i]._replace(start=max(start - offsets[i], 0), stop=min(stop, offsets[i + 1]) - offsets[i])
+            for i in range(bisect_right(offsets, start) - 1, bisect_left(offsets, stop))
+        ]
 
 
 def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> dict[int, Lazy[pa.Table]]:
-    """The rows of each piece of a large group, by its `id`. Alone, it would decode all the rows before it."""
+    """The rows of each piece of a large group, by the piece's `id`, sliced from one reading of the group."""
     large = (piece for piece in chain(*blocks) if piece.group_rows > above)
     shared: dict[int, Lazy[pa.Table]] = {}
     for _, run in groupby(large, lambda piece: (piece.file, piece.group)):
@@ -73,7 +61,7 @@ def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> di
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Reading:
-    """One opaque callable, so that Dask neither walks the pieces nor prints them."""
+    """Hides the pieces from Dask, which would otherwise search and print them as arguments."""
 
     pieces: Sequence[Piece]
     request: Request
