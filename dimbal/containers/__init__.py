@@ -1,1 +1,1 @@
-"""NumPy, pandas and Dask containers into a table, and the same kinds back out."""
+"""Turns NumPy, pandas and Dask input into a table, and results back into the same kinds of container."""

@@ -15,7 +15,7 @@ def is_arrow(given: Any) -> bool:
 
 
 def from_arrow(given: Any) -> Any:
-    """A table as a DataFrame. A column has no index, so it becomes an array, unless that loses its zone."""
+    """A table as a DataFrame. A column becomes an array, or a Series if it has a time zone to keep."""
     arrow = given.to_arrow() if hasattr(given, "to_arrow") else given
     if not hasattr(arrow, "columns"):
         column = arrow.to_pandas(date_as_object=False)

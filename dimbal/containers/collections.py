@@ -17,11 +17,14 @@ from dimbal.engine.graph import Graph, to_graph
 def as_collections(
     parts: Mapping[str, Sequence[Lazy[Any]]], empties: Mapping[str, Any], sizes: Sequence[int], renumber: bool
 ) -> dict[str, Any]:
-    """One collection for each name, like its empty example. They share one graph, so computing them
-    together does the work once. With `renumber`, frames are indexed from 0."""
+    """One collection for each name, of the same kind and types as its example in `empties`.
+
+    They share one graph, so computing them together does the work once. With `renumber`, frames are indexed
+    from 0.
+    """
     starts = np.cumsum([0, *sizes]).tolist()
     values = [
-        task("partition", _finished, part, empties[name], start if renumber else None)
+        task("partition", _as_partition, part, empties[name], start if renumber else None)
         for name in parts
         for part, start in zip(parts[name], starts, strict=False)
     ]
@@ -29,15 +32,15 @@ def as_collections(
     divisions = (*starts[:-1], starts[-1] - 1) if renumber and all(sizes) else (None,) * len(starts)
     collections = {}
     for position, name in enumerate(parts):
-        own, empty = keys[position * len(sizes) : (position + 1) * len(sizes)], empties[name]
-        # Dask takes every loose end of a frame's graph for a result, when it is computed with an array.
-        others = set(keys) - set(own)
+        its_keys, empty = keys[position * len(sizes) : (position + 1) * len(sizes)], empties[name]
+        # When a frame is computed with an array, Dask takes each unused key of its graph for a result.
+        others = set(keys) - set(its_keys)
         needed = Graph(item for item in graph.items() if item[0] not in others)
         if isinstance(empty, np.ndarray):
-            collections[name] = _array(needed, own, empty, sizes)
+            collections[name] = _array(needed, its_keys, empty, sizes)
         else:
             empty = empty.reset_index(drop=True) if renumber else empty
-            collections[name] = _frame(needed, own, empty, divisions)
+            collections[name] = _frame(needed, its_keys, empty, divisions)
     return collections
 
 
@@ -56,7 +59,7 @@ def _frame(graph: dict[Any, Any], keys: Sequence[Any], empty: Any, divisions: tu
     return dask.dataframe.from_graph(graph, empty, divisions, list(keys), "dimbal")
 
 
-def _finished(values: Any, empty: Any, start: int | None) -> Any:
+def _as_partition(values: Any, empty: Any, start: int | None) -> Any:
     if isinstance(empty, np.ndarray):
         return values
     if isinstance(values, np.ndarray) and isinstance(empty, pd.Series):

@@ -53,9 +53,9 @@ def column_names(X: Any) -> list[Hashable]:
 
 
 def in_order(X: Any, names: list[Hashable]) -> Any:
-    """A frame that has just these columns, with them in this order. Anything else as it is."""
-    found = column_names(X)
-    if found == names or len(found) != len(names) or set(found) != set(names):
+    """X with its columns in this order, if it is a frame with exactly these columns. Otherwise X itself."""
+    present = column_names(X)
+    if present == names or len(present) != len(names) or set(present) != set(names):
         return X
     return X.select(names) if is_arrow(X) else X[names]
 

@@ -1,4 +1,4 @@
-"""One thing that a user passed in, reduced to an array, Series or DataFrame (plain or Dask)."""
+"""One argument from a user, as an array, Series or DataFrame: in memory or Dask."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Container:
 
     @cached_property
     def is_frame(self) -> bool:
-        """A DataFrame or Series, plain or Dask."""
+        """A DataFrame or Series, in memory or Dask."""
         return hasattr(type(self.values), "index")
 
     @cached_property
@@ -52,7 +52,9 @@ class Container:
         if not self.is_dask:
             return self.values.iloc[:0] if self.is_frame else self.values[:0]
         if self.is_frame:
-            return self.values._meta
+            from dask.dataframe.utils import make_meta
+
+            return make_meta(self.values)
         return np.empty((0, *self.values.shape[1:]), self.values.dtype)
 
     @cached_property
@@ -61,7 +63,7 @@ class Container:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it holds only NumPy's own numbers."""
+        """Whether every column has one of NumPy's numeric types."""
         return all(isinstance(dtype, np.dtype) and np.can_cast(dtype, np.float64) for dtype in self.dtypes)
 
     @property
@@ -69,7 +71,7 @@ class Container:
         return self.is_plain and len(self.dtypes) == 1
 
     def as_given(self, values: Any) -> Any:
-        """In-memory results go back as a list or a sparse matrix where that is what came."""
+        """An in-memory result as a list or a sparse matrix, if the input was one."""
         if isinstance(self.given, list):
             return values.tolist()
         return type(self.given)(values) if scipy.sparse.issparse(self.given) else values

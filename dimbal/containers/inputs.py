@@ -1,4 +1,4 @@
-"""A call's X, y and companions as one table."""
+"""A call's X, y and other per-row arguments as one table."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from dimbal.containers.aligned import Aligned, align, check_same_order, check_same_rows
+from dimbal.containers.aligned import Aligned, check_same_order, check_same_rows
 from dimbal.containers.columns import columns_named, kinds_of, number_type, refuse_repeated, widest_kinds
 from dimbal.containers.container import Container
-from dimbal.engine import Algorithm, Lazy, call, compute, run, task, tree_reduce
-from dimbal.engine.backends import Threads, ambient_backend
+from dimbal.containers.execution import memory_share, run_in_process, run_on_dask
+from dimbal.containers.partitions import partitions_of
+from dimbal.engine import Algorithm, Lazy, call, compute, memory, task, tree_reduce
 from dimbal.errors import DataError
 from dimbal.statistics.survey import Classes, survey_classes, survey_levels
 from dimbal.table.block import Block, take_rows
@@ -30,23 +31,27 @@ _ROWS_WORTH_THREADS = 5_000
 
 
 class Inputs:
-    """For Dask input, each block carries its rows of every container as extras, under the container's name.
-    In memory it carries none: they are looked up by row number at the end."""
+    """The containers of one call, by argument name.
 
-    def __init__(self, X: Any, y: Any = None, **companions: Any) -> None:
-        given = {"X": X, "y": y, **companions}
+    For Dask input, each block carries its rows of every container as extras, under the same names. In memory
+    it carries none, and results are looked up by row number at the end.
+    """
+
+    def __init__(self, X: Any, y: Any = None, **others: Any) -> None:
+        given = {"X": X, "y": y, **others}
         self.containers = {name: Container(value) for name, value in given.items() if value is not None}
         check_same_order(given)
         self.X, self.y = X, y
         self.is_dask = any(container.is_dask for container in self.containers.values())
         self.layout = Layout()
         self._aligned: Aligned | None = None
+        self._memory_share = memory_share(memory.TABLE)  # Read here, in the caller's thread.
 
     def run(self, algorithm: Algorithm[T]) -> T:
         """Dask input goes to the current client; data in memory stays in this process."""
         if self.is_dask:
-            return run(algorithm, ambient_backend())
-        return run(algorithm, Threads(parallel=len(self.containers["X"].values) > _ROWS_WORTH_THREADS))
+            return run_on_dask(algorithm)
+        return run_in_process(algorithm, parallel=len(self.containers["X"].values) > _ROWS_WORTH_THREADS)
 
     @cached_property
     def columns(self) -> list[Hashable]:
@@ -85,12 +90,11 @@ class Inputs:
         empty = self.containers["X"].empty
         if all(dtype != np.dtype(object) for dtype in self._dtypes.values()):
             return kinds_of(empty)
-        found = [task("read-types", kinds_of, records) for records in await self._records()]
-        return await compute(tree_reduce("read-types", widest_kinds, found))
+        by_block = [task("read-types", kinds_of, records) for records in await self._records()]
+        return await compute(tree_reduce("read-types", widest_kinds, by_block))
 
     def number_type(self, numeric: Sequence[Hashable]) -> Any:
-        dtypes = self._dtypes
-        return number_type(dtypes[name] for name in numeric)
+        return number_type(self._dtypes[name] for name in numeric)
 
     async def use_features(
         self, categorical: Sequence[Hashable] = (), passthrough: Sequence[Hashable] = ()
@@ -106,44 +110,45 @@ class Inputs:
         self.layout = Layout(numeric, levels, self.number_type(numeric))
 
     async def aligned(self) -> Aligned:
-        self._aligned = self._aligned or await align(self.containers)
+        self._aligned = self._aligned or Aligned(await partitions_of(self.containers))
         return self._aligned
 
-    async def table(self, classified: bool = True, bare: bool = False) -> Table:
+    async def table(self, classified: bool = True, as_arrays: bool = False) -> Table:
         """With `classified` false, y is not looked at and all rows are of one class.
 
-        A `bare` table is for rows that will be copied many times and then numbered afresh. It carries a frame
-        of one plain type as an array. If that is X, the array is the block's numbers, features or not.
+        `as_arrays` is for rows that will be copied many times and lose their index. A frame with a single
+        numeric type is then carried as an array. If that frame is X, the array is the block's numbers.
         """
         aligned = await self.aligned()
         size = rows_per_block(aligned.n_rows, self.layout.width)
-        if not self.layout.width:  # With no features to convert, more blocks would share out no work.
+        if not self.layout.width:  # With no features to convert, more blocks would gain nothing.
             size = most_rows_per_block(self.n_columns) if self.is_dask else aligned.n_rows
         starts = range(0, aligned.n_rows, size)
-        cuts = {name: aligned.cut(name, size) for name in self.containers}
+        parts = {name: aligned.blocks(name, size) for name in self.containers}
         targets: Sequence[Lazy[Any] | None] = [None] * len(starts)
         classes = Classes([0], np.diff(starts, append=aligned.n_rows)[:, None])
         if classified:
-            targets, classes = await self._classes(cuts, aligned.n_rows)
+            targets, classes = await self._classes(parts, aligned.n_rows)
         indexed = tuple(name for name, one in self.containers.items() if self.is_dask and one.is_frame)
-        settings = (tuple(cuts), indexed, self._carried(bare), self.layout, tuple(classes.labels))
+        settings = (tuple(parts), indexed, self._carried(as_arrays), self.layout, tuple(classes.labels))
         blocks = [
-            task("read", _block, [cut[i] for cut in cuts.values()], targets[i], start, *settings)
+            task("read", _block, [each[i] for each in parts.values()], targets[i], start, *settings)
             for i, start in enumerate(starts)
         ]
         table = Table(blocks, classes.counts, classes.labels, size, aligned.n_rows)
-        return await table.persist("read") if aligned.is_kept else table
+        return await table.persist("read") if aligned.is_persisted else table
 
     async def persist_if_fits(self, table: Table) -> Table:
-        """Left on the workers if there is room, for work that takes many passes."""
+        """For work that takes many passes."""
+        if (await self.aligned()).is_persisted:
+            return table
         n_bytes = table.n_rows * (self.n_columns + self.layout.width + len(self.containers)) * 8
-        is_kept = (await self.aligned()).is_kept
-        return table if is_kept else await table.persist_if_fits("read", n_bytes)
+        return await table.persist_if_fits("read", n_bytes, self._memory_share)
 
-    def _carried(self, bare: bool) -> dict[str, bool]:
+    def _carried(self, as_arrays: bool) -> dict[str, bool]:
         """The containers that blocks carry, and whether each becomes an array."""
-        carried = {name: bare and one.has_one_plain_type for name, one in self.containers.items()}
-        if bare and self.is_all_numbers:
+        carried = {name: as_arrays and one.has_one_plain_type for name, one in self.containers.items()}
+        if as_arrays and self.is_all_numbers:
             del carried["X"]
         elif self.layout.width:
             carried["X"] = False
@@ -151,7 +156,7 @@ class Inputs:
 
     async def _records(self) -> list[Lazy[Any]]:
         aligned = await self.aligned()
-        return aligned.cut("X", rows_per_block(aligned.n_rows, self.n_columns))
+        return aligned.blocks("X", rows_per_block(aligned.n_rows, self.n_columns))
 
     @cached_property
     def _dtypes(self) -> dict[Hashable, Any]:
@@ -163,11 +168,11 @@ class Inputs:
         return math.prod(self.containers["X"].empty.shape[1:])
 
     async def _classes(
-        self, cuts: dict[str, list[Lazy[Any]]], n_rows: int
+        self, parts: dict[str, list[Lazy[Any]]], n_rows: int
     ) -> tuple[list[Lazy[Any]], Classes]:
-        if "y" not in cuts:
+        if "y" not in parts:
             raise DataError("This requires y to be passed, but the target y is None.")
-        targets = [call(one_column, part) for part in cuts["y"]]
+        targets = [call(one_column, part) for part in parts["y"]]
         classes = await survey_classes(targets)
         if any(isinstance(label, float) and not label.is_integer() for label in classes.labels):
             raise DataError("Unknown label type: continuous. y must hold classes, not measurements.")
@@ -205,6 +210,7 @@ def _block(
     given = dict(zip(names, parts, strict=True))
     if indexed:
         check_same_rows(*(given[name] for name in indexed))
+    extras = {name: np.ascontiguousarray(given[name]) if carried[name] else given[name] for name in carried}
     block = encode_block(
         given["X"],
         layout,
@@ -214,9 +220,7 @@ def _block(
         weights=_as_series(given, "sample_weight"),
         groups=_as_series(given, "groups"),
         times=_as_series(given, "times"),
-        extras={
-            name: np.ascontiguousarray(given[name]) if bare else given[name] for name, bare in carried.items()
-        },
+        extras=extras,
     )
     if not carried.get("X"):
         return block

@@ -8,10 +8,10 @@ from typing import Any
 
 import dask
 import numpy as np
-import pandas as pd
 
 from dimbal.containers.container import Container
-from dimbal.errors import DataError
+from dimbal.containers.execution import run_on_dask
+from dimbal.containers.partitions import first_row
 from dimbal.table.block import take_rows
 
 Method = Callable[[Any], Any]
@@ -26,20 +26,20 @@ def mapped(method: Method, X: Any, takes_no_rows: bool = False) -> Any:
     if not given.is_dask:
         return method(X)
     X = X if given.is_frame else X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
-    example = _applied(given.empty if takes_no_rows else _first_row(X), method, None)
+    example = _applied(given.empty if takes_no_rows else run_on_dask(first_row(X)), method, None)
     empty = take_rows(example, slice(0))
     # A copy, so that fitting the estimator again does not change a result that is not yet computed.
-    later = dask.delayed(deepcopy(method), traverse=False)
+    lazy_method = dask.delayed(deepcopy(method), traverse=False)
     if given.is_frame:
-        return X.map_partitions(_applied, later, _Boxed(empty), meta=empty, enforce_metadata=False)
+        return X.map_partitions(_applied, lazy_method, _Boxed(empty), meta=empty, enforce_metadata=False)
     empty = np.asarray(empty)
     axes = {"drop_axis": list(range(1, X.ndim)), "new_axis": list(range(1, empty.ndim))}
     chunks = X.chunks[0], *((width,) for width in empty.shape[1:])
-    return X.map_blocks(_as_array, later, _Boxed(empty), chunks=chunks, meta=empty, **axes)
+    return X.map_blocks(_as_array, lazy_method, _Boxed(empty), chunks=chunks, meta=empty, **axes)
 
 
 class _Boxed:
-    """Keeps Dask from taking an empty example for data to line up."""
+    """Hides an empty example from Dask, which would try to align it with the partitions."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -52,10 +52,3 @@ def _applied(part: Any, method: Method, empty: _Boxed | None) -> Any:
 
 def _as_array(part: np.ndarray, method: Method, empty: _Boxed) -> np.ndarray:
     return np.asarray(_applied(part, method, empty))
-
-
-def _first_row(X: Any) -> np.ndarray | pd.DataFrame:
-    for part in X.to_delayed().ravel() if hasattr(X, "chunks") else X.to_delayed():
-        if len(row := dask.delayed(take_rows)(part, slice(1)).compute()):
-            return row
-    raise DataError("The input has 0 rows; at least one is needed.")

@@ -35,7 +35,7 @@ class Origins:
 
 
 async def selected_containers(inputs: Inputs, table: Table, seed: int | None = None) -> dict[str, Any]:
-    """Some of the input rows, with their index: in order or, given a seed, shuffled."""
+    """The table's rows of each container, with their index. With a seed, they are shuffled."""
     if inputs.is_dask:
         table = table if seed is None else table.shuffled("split-mix", seed)
         return lazy_containers(inputs, table.as_tasks("split"), renumber=False)
@@ -57,7 +57,7 @@ def lazy_containers(inputs: Inputs, table: Table, renumber: bool) -> dict[str, A
 
 
 def _extra(block: Block, name: str) -> Any:
-    """A bare table may hold X as its numbers."""
+    """A table made `as_arrays` may hold X as its numbers."""
     return block.extras.get(name, block.to_numpy())
 
 

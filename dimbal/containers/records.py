@@ -36,7 +36,7 @@ def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: L
 
 
 def with_features_written(records: Any, block: Block, layout: Layout) -> Any:
-    """A block's records. Its new rows, which come last, still hold their parents' values until now."""
+    """A block's records, with the features of its synthetic rows filled in. Those rows come last."""
     n_real = len(block) - int(block.extras[SYNTHETIC].sum()) if SYNTHETIC in block.extras else len(block)
     if n_real == len(block) or not layout.width:
         return records

@@ -28,8 +28,8 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
     layout, X = inputs.layout, inputs.containers["X"]
     if inputs.is_dask:
         size = rows_per_block(table.n_rows, inputs.n_columns)
-        mixed = replace(table.map(_written, layout), block_rows=size).shuffled("resample-mix", seed=0)
-        return Resampled(tuple(lazy_containers(inputs, mixed, renumber=True).values()), Origins(mixed))
+        shuffled = replace(table.map(_with_records, layout), block_rows=size).shuffled("resample-mix", seed=0)
+        return Resampled(tuple(lazy_containers(inputs, shuffled, renumber=True).values()), Origins(shuffled))
 
     built: dict[str, Any] = {}
     if table.row_limit == len(X.values) or not layout.width:  # Every row is an input row, or a copy of one.
@@ -52,14 +52,14 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
 
 
 async def _as_one_matrix(table: Table, layout: Layout) -> tuple[list[Block], np.ndarray]:
-    """Touching new memory is most of the cost of oversampling, so each thread fills its own part."""
+    """First writes to new memory are most of oversampling's cost, so each thread fills its own part."""
     numbers = np.empty((table.n_rows, len(layout.numeric)), layout.dtype)
     parts = np.split(numbers, np.cumsum(table.counts.sum(axis=1))[:-1])
-    pours = [task("collect", _poured, *pair) for pair in zip(table.blocks, parts, strict=True)]
-    return await compute(pours), numbers
+    copies = [task("collect", _copy_into, *pair) for pair in zip(table.blocks, parts, strict=True)]
+    return await compute(copies), numbers
 
 
-def _poured(block: Block, into: np.ndarray) -> Block:
+def _copy_into(block: Block, into: np.ndarray) -> Block:
     into[:] = block.to_numpy()
     return _without_features(block)
 
@@ -70,7 +70,7 @@ def _with_new_rows(records: Any, blocks: list[Block], layout: Layout) -> Any:
     return concat_rows([take_rows(records, real), new_records(records, new.extras[PARENT], new, layout)])
 
 
-def _written(block: Block, layout: Layout) -> Block:
+def _with_records(block: Block, layout: Layout) -> Block:
     if "X" not in block.extras:  # It is the block's numbers.
         return block
     return _without_features(block).with_extras(X=with_features_written(block.extras["X"], block, layout))

@@ -95,7 +95,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
             owners = self, *(getattr(self, part, None) for part in ("smote", "tomek", "enn"))
             carried = [name for one in owners for name in inputs.named(getattr(one, "passthrough", None))]
             await inputs.use_features(self._categorical_columns(inputs), carried)
-        table = await inputs.table(bare=self._sampling_type == "over-sampling" or inputs.is_all_numbers)
+        table = await inputs.table(as_arrays=self._sampling_type == "over-sampling" or inputs.is_all_numbers)
         if len(table.classes) < 2:
             raise DataError(f"y needs more than 1 class to resample, but has {len(table.classes)} class.")
         resolved = self._resolved(inputs.y)

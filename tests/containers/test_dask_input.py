@@ -29,7 +29,11 @@ def test_small_input_is_computed_once(kind):
         return part
 
     each = features.map_blocks if kind == "dask-array" else features.map_partitions
-    dask.compute(*dimbal.SMOTE().fit_resample(each(counted, meta=features._meta), labels))
+    dask.compute(
+        *dimbal.SMOTE().fit_resample(
+            each(counted, meta=X[:0] if kind == "dask-array" else features.head(0)), labels
+        )
+    )
     assert sum(seen) == len(X)
 
 
@@ -66,9 +70,9 @@ def test_copies_keep_their_values_where_gaps_change_a_partitions_type(dtype, mon
 def test_new_rows_are_made_a_few_blocks_at_a_time():
     wide, labels = blobs((40, 20), width=1_000)
     sampler = dimbal.SMOTE(sampling_strategy={1: 100_000}, random_state=0)
-    grown, _ = sampler.fit_resample(da.from_array(wide), labels)
+    resampled, _ = sampler.fit_resample(da.from_array(wide), labels)
     tracemalloc.start()
-    grown.sum().compute(num_workers=2)
+    resampled.sum().compute(num_workers=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < grown.nbytes / 2
+    assert peak < resampled.nbytes / 2
