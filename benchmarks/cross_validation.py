@@ -20,7 +20,7 @@ from sklearn.naive_bayes import GaussianNB
 import dimbal
 
 ROWS, COLUMNS, FILES = 400_000, 20, 8
-MEMORY_LIMIT = "600MB"
+MEMORY_LIMIT = "400MB"
 ESTIMATORS = {
     "LogisticRegression": dimbal.LogisticRegression(),
     "scaler, SMOTE, logistic": dimbal.make_pipeline(

@@ -138,11 +138,11 @@ class Inputs:
         table = Table(blocks, classes.counts, classes.labels, size, aligned.n_rows)
         return await table.persist("read") if aligned.is_persisted else table
 
-    async def persist_if_fits(self, table: Table) -> Table:
+    async def persist_if_fits(self, table: Table, carries_X: bool = True) -> Table:
         """For work that takes many passes."""
         if (await self.aligned()).is_persisted:
             return table
-        n_bytes = table.n_rows * (self.n_columns + self.layout.width + len(self.containers)) * 8
+        n_bytes = table.n_rows * (self.n_columns * carries_X + self.layout.width + len(self.containers)) * 8
         return await table.persist_if_fits("read", n_bytes, self._memory_share)
 
     def _carried(self, as_arrays: bool) -> dict[str, bool]:

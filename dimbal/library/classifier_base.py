@@ -62,7 +62,7 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
 
     async def _fit(self, inputs: Inputs, X_val: Any, y_val: Any) -> None:
         await inputs.use_features(inputs.named(self.categorical_features), inputs.named(self.passthrough))
-        rows = await inputs.persist_if_fits(for_training(await inputs.table()))
+        rows = await inputs.persist_if_fits(for_training(await inputs.table()), carries_X=False)
         if len(rows.classes) < 2:
             raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
         if "sample_weight" in inputs.containers:
