@@ -78,3 +78,5 @@ FRAUDS = (
     ),
     Pattern("holder's own", 0.08, amount=1.5),
 )
+# A share of all frauds. They look like everyday payments, so only the merchant's earlier labels reveal them.
+COMPROMISED_MERCHANT = Pattern("compromised merchant", 0.25)

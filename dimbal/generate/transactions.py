@@ -1,40 +1,19 @@
-"""Generates part of one day's transactions. A card's habits depend only on its number and the seed."""
+"""Generates part of one day's transactions."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
-from scipy.special import ndtri
 
 from dimbal.generate.calendar import DAYS, FIRST_DAY, day_starts, hours_of
-from dimbal.generate.patterns import CATEGORIES, CHANNELS, FRAUDS, HONEST, Pattern
-from dimbal.kernels.draws import derive_seed, uniform
+from dimbal.generate.merchants import compromised_merchants, merchants_in
+from dimbal.generate.patterns import CATEGORIES, CHANNELS, COMPROMISED_MERCHANT, FRAUDS, HONEST, Pattern
+from dimbal.generate.population import DAILY_PAYMENTS_PER_CARD, Population
+from dimbal.kernels.draws import derive_seed
 
-_DAILY_PAYMENTS_PER_CARD = 1.5
 _FRAUDS_PER_COMPROMISE = 5
 _MOST_DAYS_COMPROMISED = 8
-_PATTERNS = (*HONEST, *FRAUDS)
-
-
-@dataclass(frozen=True)
-class Population:
-    rows: int
-    seed: int
-    fraud_rate: float
-
-    @property
-    def n_cards(self) -> int:
-        return max(50, int(self.rows / DAYS / _DAILY_PAYMENTS_PER_CARD))
-
-    def draw(self, name: str, numbers: np.ndarray) -> np.ndarray:
-        """A number between 0 and 1 that is always the same for one card or one compromise."""
-        return uniform(derive_seed(self.seed, "generate", name), numbers).clip(1e-9)
-
-    def habit(self, name: str, cards: np.ndarray, typical: float, spread: float) -> np.ndarray:
-        """A log-normal value that is always the same for one card."""
-        return typical * np.exp(spread * ndtri(self.draw(name, cards)))
+_PATTERNS = (*HONEST, *FRAUDS, COMPROMISED_MERCHANT)
 
 
 def transactions(population: Population, day: int, start: int, stop: int) -> pa.Table:
@@ -45,7 +24,10 @@ def transactions(population: Population, day: int, start: int, stop: int) -> pa.
     hours = hours_of((rows - first + rng.random(n)) / (last - first))
     seconds = np.minimum(hours * 3600, 86_399).astype("timedelta64[s]")
     is_fraud = _choose_frauds(population, rng, start, hours)
-    cards, patterns = _choose_cards(population, rng, day, is_fraud)
+    by_merchant = is_fraud & (rng.random(n) < COMPROMISED_MERCHANT.share)
+    cards, patterns = _choose_cards(population, rng, day, is_fraud & ~by_merchant)
+    patterns[by_merchant] = _PATTERNS.index(COMPROMISED_MERCHANT)
+    merchants, categories = _choose_merchants(population, rng, day, patterns, by_merchant)
 
     def by_pattern(name: str) -> np.ndarray:
         return np.array([getattr(pattern, name) for pattern in _PATTERNS])[patterns]
@@ -53,14 +35,13 @@ def transactions(population: Population, day: int, start: int, stop: int) -> pa.
     def around(typical: np.ndarray | float, spread: float) -> np.ndarray:
         return typical * np.exp(spread * rng.standard_normal(n))
 
-    categories = _choose_merchants(rng, patterns)
     channels = _choice(np.array([pattern.channels for pattern in _PATTERNS]), patterns, rng.random(n))
     remote = channels == CHANNELS.index("online")
     prices = np.array([price for _, price in CATEGORIES.values()])[categories]
     usual_amount = population.habit("amount", cards, 38, 0.55)
     amount = np.maximum(0.5, around(usual_amount * prices * by_pattern("amount"), 0.6)).round(2)
     mean_amount = around(usual_amount * 1.25, 0.12).round(2)
-    pace = _DAILY_PAYMENTS_PER_CARD / np.sqrt(0.25 + 2 * cards / population.n_cards)  # as cards are drawn
+    pace = DAILY_PAYMENTS_PER_CARD / np.sqrt(0.25 + 2 * cards / population.n_cards)  # as cards are drawn
     last_hour = rng.poisson(pace / 30 + by_pattern("burst"))
     last_day = last_hour + rng.poisson(pace + by_pattern("burst"))
     recent = 1 - rng.random(n) ** (1 / np.maximum(1, np.where(last_hour, last_hour, last_day)))
@@ -71,6 +52,7 @@ def transactions(population: Population, day: int, start: int, stop: int) -> pa.
         "transaction_id": rows,
         "time": (FIRST_DAY + day + seconds).astype("datetime64[us]"),
         "card_id": cards,
+        "merchant_id": merchants,
         "merchant_category": pa.array(list(CATEGORIES)).take(categories),
         "channel": pa.array(CHANNELS).take(channels),
         "amount": amount,
@@ -107,7 +89,8 @@ def _choose_cards(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's card and pattern. A fraud belongs to a compromise that began in the last few days."""
     n, n_frauds = len(is_fraud), int(is_fraud.sum())
-    daily = population.rows * population.fraud_rate / DAYS / _FRAUDS_PER_COMPROMISE
+    card_frauds = population.rows * population.fraud_rate * (1 - COMPROMISED_MERCHANT.share)
+    daily = card_frauds / DAYS / _FRAUDS_PER_COMPROMISE
     began = day + _MOST_DAYS_COMPROMISED - rng.exponential(2, n_frauds) % _MOST_DAYS_COMPROMISED
     compromises = (began * daily).astype(np.int64)
     shares = rng.random(n)
@@ -118,12 +101,21 @@ def _choose_cards(
     return ((shares + shares**2) / 2 * population.n_cards).astype(np.int64), patterns
 
 
-def _choose_merchants(rng: np.random.Generator, patterns: np.ndarray) -> np.ndarray:
+def _choose_merchants(
+    population: Population, rng: np.random.Generator, day: int, patterns: np.ndarray, by_merchant: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's merchant and its category."""
     weights = [
         [share * (6 if name in pattern.favours else 1) for name, (share, _) in CATEGORIES.items()]
         for pattern in _PATTERNS
     ]
-    return _choice(np.array(weights), patterns, rng.random(len(patterns)))
+    categories = _choice(np.array(weights), patterns, rng.random(len(patterns)))
+    draws = rng.random(len(patterns))
+    merchants = merchants_in(population, categories, draws)
+    merchants[by_merchant], categories[by_merchant] = compromised_merchants(
+        population, day, draws[by_merchant]
+    )
+    return merchants, categories
 
 
 def _shares(patterns: tuple[Pattern, ...]) -> np.ndarray:

@@ -7,7 +7,8 @@ from itertools import pairwise
 from dimbal.engine import compute, task, tree_reduce
 from dimbal.errors import JobError, UnavailableError
 from dimbal.generate.calendar import FIRST_DAY, day_starts
-from dimbal.generate.transactions import Population, transactions
+from dimbal.generate.population import Population
+from dimbal.generate.transactions import transactions
 from dimbal.storage import Location
 
 _PART_ROWS = 2**18

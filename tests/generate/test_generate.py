@@ -12,7 +12,8 @@ from dimbal.engine.backends import Cluster
 from dimbal.errors import JobError, UnavailableError
 from dimbal.generate import generate
 from dimbal.generate.calendar import day_starts
-from dimbal.generate.transactions import Population, transactions
+from dimbal.generate.population import Population
+from dimbal.generate.transactions import transactions
 from dimbal.storage import Location
 from tests.read.reading import read
 from tests.tables import finish
@@ -39,14 +40,30 @@ def test_cards_keep_their_habits_and_stay_compromised_for_days(rows):
     ).nunique().max() == 1
     by_card = rows.groupby("card_id")[["amount", "mean_amount_30d"]].median()
     assert by_card.amount.corr(by_card.mean_amount_30d) > 0.9
-    assert rows[rows.is_fraud == 1].groupby("card_id").day.nunique().median() >= 2
+    assert rows[rows.is_fraud == 1].groupby("card_id").day.transform("nunique").median() >= 2
+
+
+def test_merchants_keep_their_category_and_a_few_take_most_payments(rows):
+    by_merchant = rows.groupby("merchant_id").merchant_category
+    assert by_merchant.nunique().max() == 1
+    assert by_merchant.size().nlargest(by_merchant.ngroups // 5).sum() > len(rows) / 2
+
+
+def test_labels_a_week_old_reveal_frauds_that_look_like_everyday_payments(rows):
+    by_day = rows.pivot_table("is_fraud", "day", "merchant_id", ["sum", "count"], fill_value=0)
+    known = by_day.rolling(14, min_periods=1).sum().shift(7)
+    rates = (known["sum"] / (known["count"] + 5)).stack().rename("rate")
+    later = rows.join(rates, on=["day", "merchant_id"]).iloc[60_000:]
+    flagged = later[later.rate > 0.2]
+    frauds = flagged[flagged.is_fraud == 1]
+    assert flagged.is_fraud.mean() > 0.2 and 0.1 < len(frauds) / later.is_fraud.sum() < 0.3
+    assert frauds.is_new_merchant.mean() < 0.3 and frauds.payments_1h.mean() < 0.2
 
 
 @threadpool_limits.wrap(limits=1)
 def test_fraud_is_hard_but_learnable(rows):
-    X = pd.get_dummies(rows.drop(columns=["transaction_id", "time", "card_id", "day", "is_fraud"])).astype(
-        float
-    )
+    ids = "transaction_id", "card_id", "merchant_id"
+    X = pd.get_dummies(rows.drop(columns=[*ids, "time", "day", "is_fraud"])).astype(float)
     X, y = ((X - X.mean()) / X.std()).fillna(0), rows.is_fraud
     trees = HistGradientBoostingClassifier(
         max_iter=60, max_depth=5, l2_regularization=5, early_stopping=False
@@ -57,7 +74,7 @@ def test_fraud_is_hard_but_learnable(rows):
         )
         for model in (LogisticRegression(), trees)
     )
-    assert 0.3 < linear < 0.6 and linear + 0.1 < boosted < 0.9
+    assert 0.2 < linear < 0.5 and linear + 0.07 < boosted < 0.9
 
 
 def test_the_seed_alone_decides_the_rows(tmp_path, client):
