@@ -5,6 +5,8 @@ BIN := .venv/bin
 
 demo: .venv/base data/transactions/_SUCCESS
 	$(BIN)/dimbal submit jobs/demo.toml --output 'runs/demo/{fingerprint}'
+	$(BIN)/dimbal predict runs/demo/latest data/transactions/day=2026-04-04 runs/demo-scores \
+		--history data/transactions --overwrite
 
 test: .venv/test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile

@@ -75,6 +75,5 @@ def submit(
 def init(settings: dict[str, Any], data: tuple[str, ...], target: str) -> None:
     """Print a commented job file for DATA."""
     from dimbal.job.commands.preview import initial_job_file
-    from dimbal.job.config.loading import load_job
 
-    click.echo(initial_job_file(load_job({}, {"data.path": list(data), "data.target": target} | settings)))
+    click.echo(initial_job_file({"data.path": list(data), "data.target": target} | settings))

@@ -33,23 +33,23 @@ _TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|date|datetime|dt|epoch|unix|a
 _DATE_TEXT = r"\d{4}-\d\d-\d\d.*|\d\d?[/.-]\d\d?[/.-]\d{4}.*"
 _FRACTION_TEXT = r"\s*[-+]?[\d,]*[.,]\d+([eE][-+]?\d+)?\s*"
 _NUMBER_TEXT = rf"{_FRACTION_TEXT}|\s*[-+]?\d+\s*"
-_FEW_LEVELS = 20
+FEW_LEVELS = 20
 _FEWEST_TO_JUDGE = 50
-# Dates written as 20270131, then seconds, milliseconds, microseconds and nanoseconds from 1990 to 2100.
-_DATE_RANGES = [(19000101, 21001231), *((6.3e8 * 1000**power, 4.1e9 * 1000**power) for power in range(4))]
+_PACKED_DATES = 19000101, 21001231  # written as 20270131
+_EPOCH_SECONDS = 6.3e8, 4.1e9  # from 1990 to 2100
 
 
 def has_suspect_name(name: str) -> bool:
     """Whether the name suggests an id, an index or a time. Ids become floats when one is missing."""
     patterns = _UNNAMED, _ID_OF_A_THING, _ID_NAME, _SERIAL_NAME, _TIME_NAME
-    return any(pattern.fullmatch(text) for pattern in patterns for text in (name, _words_of(name)))
+    return any(pattern.fullmatch(text) for pattern in patterns for text in (name, words_of(name)))
 
 
 def guess(name: str, sample: pd.Series) -> str | None:
     """Why a column is not a feature, or CODE for numbers that are categories, or None for a plain feature."""
     if _UNNAMED.fullmatch(name):
         return INDEX
-    words, values = _words_of(name), sample.dropna()
+    words, values = words_of(name), sample.dropna()
     if pd.api.types.is_bool_dtype(values):
         return None
     if pd.api.types.is_string_dtype(values):
@@ -65,12 +65,23 @@ def guess(name: str, sample: pd.Series) -> str | None:
 def spells_numbers(texts: pd.Series) -> bool:
     """Whether text holds measurements. Whole numbers alone may as well be codes."""
     seen = pd.Series(texts.unique()[:1000])
-    if len(seen) <= _FEW_LEVELS:
+    if len(seen) <= FEW_LEVELS:
         return False
     return bool(seen.str.fullmatch(_NUMBER_TEXT).mean() > 0.9 and seen.str.fullmatch(_FRACTION_TEXT).any())
 
 
-def _words_of(name: str) -> str:
+def epoch_day(numbers: np.ndarray) -> int | None:
+    """A day's length, if the numbers count seconds, or milli-, micro- or nanoseconds, since 1970."""
+    scales = (1000**power for power in range(4))
+    return next((86_400 * scale for scale in scales if _all_within(numbers / scale, *_EPOCH_SECONDS)), None)
+
+
+def _all_within(numbers: np.ndarray, low: float, high: float) -> bool:
+    return bool(len(numbers) and low <= numbers.min() and numbers.max() <= high)
+
+
+def words_of(name: str) -> str:
+    """A name's words, in lower case and joined by spaces."""
     return " ".join(_WORDS.findall(name)).lower()
 
 
@@ -80,7 +91,7 @@ def _is_named_as_id(words: str, distinct: int, count: int) -> bool:
         return False
     if _ID_OF_A_THING.fullmatch(words):
         return distinct > 2
-    return bool(_ID_NAME.fullmatch(words)) and (distinct > _FEW_LEVELS or 2 < distinct == count)
+    return bool(_ID_NAME.fullmatch(words)) and (distinct > FEW_LEVELS or 2 < distinct == count)
 
 
 def _guess_text(texts: pd.Series) -> str | None:
@@ -113,7 +124,7 @@ def _guess_whole_numbers(words: str, numbers: np.ndarray, distinct: int) -> str 
 
 def _looks_like_time(numbers: np.ndarray) -> bool:
     """Whether the numbers are dates or rise with the rows, as a duration such as `time_on_site` does not."""
-    if len(numbers) and any(low <= numbers.min() and numbers.max() <= high for low, high in _DATE_RANGES):
+    if epoch_day(numbers) or _all_within(numbers, *_PACKED_DATES):
         return True
     steps = np.diff(numbers)
     ups, downs = (steps > 0).sum(), (steps < 0).sum()

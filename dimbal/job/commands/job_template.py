@@ -6,111 +6,158 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from typing import Any
 
-from dimbal.errors import DataError
-from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
-from dimbal.job.stages.reading import positive_index
-from dimbal.read.dataset import Dataset
-from dimbal.read.guesses import ID, TIME
+from dimbal.job.commands.starter import Starter
+from dimbal.job.config.settings import get_key, nested
+from dimbal.storage import redact
 
-_MOST_FOLDS = 5
-_ROWS_FOR_SMOTE = 6  # a row and its five neighbours
-_FEWEST_ROWS = 3  # one to test on, and one for each of two folds
-_GIVEN_KEYS = ("filters", "features", "categorical", "time", "group", "amount", "weight", "duplicates")
+_NOT_TABLES = "name", "seed", "date", "cluster"
 _PUBLIC_STORAGE_KEYS = ("endpoint_url", "anon", "profile", "requester_pays")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 _CONTROL = re.compile(r"[\x7f-\x9f]")
+_COMMENTS = {
+    "data.id": "carried to the predictions",
+    "data.time": "when each row happened",
+    "data.group": "the card or customer",
+    "data.amount": "for costs and history",
+    "split.test": "the last rows, on which each candidate is measured once",
+    "split.train": "recent rows, which hold enough positives; remove it to train on all",
+    "samplers.sampling_strategy": "positives for each negative; a full balance would double the work",
+}
 
 
-def job_file(job: Job, dataset: Dataset, leaks: list[str]) -> str:
-    parts = (
-        _heading(job, dataset),
-        _data(job, dataset, leaks),
-        _data_tables(job),
-        _comparison(job, dataset),
-    )
+def job_file(starter: Starter) -> str:
+    job = starter.job
+    tables = job.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=set(_NOT_TABLES))
+    output, given_output = tables.pop("output"), nested(starter.given).get("output", {})
+    tables["output"] = {key: output[key] for key in given_output if key != "storage"}
+    if "path" in given_output:
+        tables["output"]["path"] = redact(output["path"])
+    parts = [
+        _heading(starter),
+        _data(starter, tables.pop("data")),
+        _history(starter, tables.pop("history", [])),
+        _split(starter, tables.pop("split", {})),
+        _candidates(tables.pop("samplers"), tables.pop("models")),
+        _table("cv", tables.pop("cv") | {"select_by": job.cv.select_by}),
+        *(_table(name, keys) for name, keys in tables.items()),
+    ]
     return "\n".join(line for part in parts for line in part)
 
 
-def _heading(job: Job, dataset: Dataset) -> Iterator[str]:
-    counts = dataset.classes.counts.sum(axis=0)
+def _heading(starter: Starter) -> Iterator[str]:
+    classes = starter.dataset.classes
+    counts = classes.counts.sum(axis=0)
     yield f"# Run with: dimbal submit THIS_FILE\n# {counts.sum():,} labelled rows, by class:"
-    for label, count in zip(dataset.classes.labels, counts, strict=True):
+    for label, count in zip(classes.labels, counts, strict=True):
         yield f"#   {_toml(label)}: {count:,} ({count / counts.sum():.2%})"
-    yield f"\nname = {_toml(job.name)}\nseed = {job.seed}"
+    yield f"\nname = {_toml(starter.job.name)}\nseed = {starter.job.seed}"
 
 
-def _data(job: Job, dataset: Dataset, leaks: list[str]) -> Iterator[str]:
-    roles, given = dataset.roles, job.public()["data"]
-    paths, listed = given["path"], job.data.features or ()
-    yield f"\n[data]\npath = {_toml(paths[0] if len(paths) == 1 else paths)}"
-    yield f"target = {_toml(job.data.target)}"
-    yield f"positive = {_toml(dataset.classes.labels[positive_index(job.data.positive, dataset)])}"
-    yield from (f"{key} = {_toml(given[key])}" for key in _GIVEN_KEYS if given.get(key))
-    yield f"id = {_toml([*job.data.id, *roles.row_ids])}  # carried to the predictions"
-    dropped = [name for name in leaks if name not in listed]
-    yield f"drop = {_toml([*job.data.drop, *dropped])}"
-    yield from (f"#   {_toml(name)} alone gives the label away: a suspected leak." for name in leaks)
-    yield from _suggestions(job, dataset)
-    yield ""
-    for title, names in (("Numeric", roles.numeric), ("Categorical", roles.categorical)):
-        if used := [name for name in names if name not in dropped]:
-            listing = f"{title} features: {_toml(used)[1:-1]}"
-            yield from textwrap.wrap(listing, 100, initial_indent="# ", subsequent_indent="#   ")
-    yield from (f"# Left out: {_toml(name)} ({reason})" for name, reason in roles.left_out.items())
-    if roles.left_out:
-        yield "# To use one of those, list it in `categorical`, or list all the features in `features`."
-
-
-def _suggestions(job: Job, dataset: Dataset) -> Iterator[str]:
-    """These roles change how the data is split or encoded, so they are printed as comments only."""
-    roles = dataset.roles
-    times = [name for name, why in roles.left_out.items() if why == TIME]
-    groups = [name for name, why in roles.left_out.items() if why == ID and name not in roles.row_ids]
-    amounts = [name for name in roles.numeric if re.search("(?i)amount|amt", name)]
-    codes = [name for name in roles.numeric if re.search("(?i)(mcc|zip|code)$", name)]
-    suggested = {
-        "time": (next(iter(times), None), "test on later rows than those trained on"),
-        "group": (next(iter(groups), None), "the card or customer"),
-        "amount": (next(iter(amounts), None), "for costs"),
-        "categorical": (codes, "numbers that name categories"),
-    }
-    for key, (value, purpose) in suggested.items():
-        if value and not getattr(job.data, key):
-            yield f"# {key} = {_toml(value)}  # suggested: {purpose}"
-
-
-def _data_tables(job: Job) -> Iterator[str]:
-    yield from _table("data.csv", job.data.csv.model_dump(mode="json", exclude_defaults=True))
-    storage = job.data.storage
+def _data(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
+    data, time = starter.job.data, starter.columns.time
+    paths, csv, storage = starter.job.public()["data"]["path"], keys.pop("csv", {}), keys.pop("storage", {})
+    first = {"path": paths[0] if len(paths) == 1 else paths, "target": data.target, "positive": data.positive}
+    yield from _table("data", first | {key: value for key, value in keys.items() if key not in first})
+    yield from (f"# {_toml(name)} alone gives the label away: a suspected leak." for name in starter.leaks)
+    if data.time and time and time.missing:
+        yield f"# The filter on {_toml(time.name)} leaves out {time.missing:,} rows that have no time."
+    yield from _features(starter)
+    yield from _table("data.csv", csv)
     public = {key: storage[key] for key in _PUBLIC_STORAGE_KEYS if "@" not in str(storage.get(key, "@"))}
     yield from _table("data.storage", public)
     if secret := sorted(storage.keys() - public.keys()):
         yield f"# Not shown, since they may be secret: {_toml(secret)[1:-1]}. Set them as you did for init."
 
 
-def _comparison(job: Job, dataset: Dataset) -> Iterator[str]:
-    counts = dataset.classes.counts.sum(axis=0)
-    positive = positive_index(job.data.positive, dataset)
-    if counts[positive] < _FEWEST_ROWS:
-        raise DataError(
-            f"Class {dataset.classes.labels[positive]!r} has too few rows to train, validate and test on: "
-            f"{counts[positive]}, where {_FEWEST_ROWS} are needed. Add rows, or filter it out."
-        )
-    training = int(counts.min() * (1 - DEFAULT_TEST_SHARE))
-    folds = max(2, min(_MOST_FOLDS, training // 2))
-    enough = training * (folds - 1) // folds >= _ROWS_FOR_SMOTE
-    yield f"\n[split]\ntest_size = {DEFAULT_TEST_SHARE}\n\n# Every sampler is tried with every model."
-    for kind in ("none", "smote", "nearmiss") if enough else ("none", "class_weight"):
-        yield f'[[samplers]]\nkind = "{kind}"\n'
-    yield '[[models]]\nkind = "logistic"  # or sgd, tree, boosted, mlp, embedding, lstm, sklearn\n'
-    yield f'[cv]\nfolds = {folds}\nselect_by = "average_precision"'
+def _features(starter: Starter) -> Iterator[str]:
+    data, roles = starter.job.data, starter.dataset.roles
+    codes = [name for name in roles.numeric if re.search("(?i)(mcc|zip|code)$", name)]
+    if codes and not data.categorical:
+        yield f"# categorical = {_toml(codes)}  # suggested: numbers that name categories"
+    yield ""
+    for title, names in (("Numeric", roles.numeric), ("Categorical", roles.categorical)):
+        if used := [name for name in names if name not in (*data.drop, data.group)]:
+            yield from _comment(f"{title} features: {_toml(used)[1:-1]}", indent="  ")
+    keys = (key for table in starter.job.history for key in table.by)
+    in_use = {data.time, data.group, *data.id, *keys}
+    if left_out := {name: reason for name, reason in roles.left_out.items() if name not in in_use}:
+        yield from (f"# Left out: {_toml(name)} ({reason})" for name, reason in left_out.items())
+        yield "# To use one of those, list it in `categorical`, or list all the features in `features`."
+
+
+def _history(starter: Starter, tables: list[dict[str, Any]]) -> Iterator[str]:
+    job, time, keys = starter.job, starter.columns.time, starter.columns.keys
+    if tables:
+        yield "\n# Features from each key's earlier rows: counts, amounts, and labels that are older than the gap."
+        tables = [table | {"by": table["by"][0]} if len(table["by"]) == 1 else table for table in tables]
+        yield from _entries("history", tables)
+    elif keys and time and job.data.time and "history" not in starter.given:
+        why = "The data is too short for the default windows" if time.day else "The time's unit is unknown"
+        windows = '["1h", "1d"]' if time.clock.calendar else "[3600, 86400]  # in the time's own unit"
+        yield f"\n# {why}. For features from each key's earlier rows, choose some:"
+        yield f"# [[history]]\n# by = {_toml(keys[0])}\n# windows = {windows}"
+
+
+def _split(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
+    job, time = starter.job, starter.columns.time
+    gap = keys.pop("gap", None)
+    yield from _table("split", keys) or ["\n[split]"]
+    if job.method == "time" and time:
+        yield "# The gap must be how long your labels really take to arrive. A shorter one flatters every score."
+        if gap is not None:
+            yield f"gap = {_toml(gap)}" + "  # a guess" * (
+                get_key(nested(starter.given), "split.gap") is None
+            )
+        else:
+            example = '"1h"' if time.clock.calendar else "3600"
+            why = "the data is too short for a week" if time.day else "in the time's own unit"
+            yield f"# gap = {example}  # {why}"
+    elif not job.data.time:
+        reasons = {time.name: "too few rows of a class would fall in some window"} if time else {}
+        for name, reason in (reasons or starter.columns.other_times).items():
+            yield from _comment(f"Not split by {_toml(name)}: {reason}. To split by it, set data.time.")
+    if (group := starter.columns.group) and not job.data.group:
+        yield from _comment(f"Not split by {_toml(group)}: too few rows of a class would fall in some fold.")
+
+
+def _candidates(samplers: list[dict[str, Any]], models: list[dict[str, Any]]) -> Iterator[str]:
+    yield "\n# Every sampler is tried with every model."
+    yield from _entries("samplers", samplers)
+    yield "\n# The kinds are logistic, sgd, tree, boosted, mlp, embedding, lstm and sklearn."
+    if not find_spec("xgboost"):
+        yield '# `boosted` is often the best. In a clone of dimbal, `pip install ".[boost]"` brings it.'
+    yield from _entries("models", models)
+
+
+def _entries(name: str, entries: list[dict[str, Any]]) -> list[str]:
+    return ["\n\n".join("\n".join([f"[[{name}]]", *_lines(name, entry)]) for entry in entries)]
 
 
 def _table(name: str, keys: Mapping[str, Any]) -> list[str]:
-    return [f"\n[{name}]", *(f"{key} = {_toml(value)}" for key, value in keys.items())] if keys else []
+    return [f"\n[{name}]", *_lines(name, keys)] if keys else []
+
+
+def _lines(table: str, keys: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in keys.items():
+        comment = _COMMENTS.get(f"{table}.{key}")
+        yield _pair(key, value) + (f"  # {comment}" if comment else "")
+
+
+def _comment(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent=f"# {indent}")
+
+
+def _pair(key: str, value: Any) -> str:
+    return f"{key if _BARE_KEY.fullmatch(key) else _toml(key)} = {_toml(value)}"
 
 
 def _toml(value: Any) -> str:
-    """JSON writes these values as TOML does. It escapes line breaks, which would end a comment early."""
+    """JSON writes plain values as TOML does. It escapes line breaks, which would end a comment early."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_pair(*item) for item in value.items())} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))

@@ -12,14 +12,13 @@ from dimbal.cluster.health import working_on
 from dimbal.engine import capacity, run
 from dimbal.engine.backends import Backend
 from dimbal.job.commands.job_template import job_file
+from dimbal.job.commands.starter import choose_job, reading_job
 from dimbal.job.config.keys import Job
+from dimbal.job.config.settings import Settings
 from dimbal.job.stages.planning import experiment_of
-from dimbal.job.stages.reading import dataset_of, describe
+from dimbal.job.stages.reading import describe
 from dimbal.job.store.folder import remove_tree
 from dimbal.job.store.submission import Submission, size_and_first_file
-from dimbal.read.copies import find_copies
-from dimbal.read.dataset import without_copies
-from dimbal.read.leaks import leaking_features
 from dimbal.selection.fitting import counts_by_label
 from dimbal.selection.memory import memory_needed
 from dimbal.storage import Location
@@ -50,19 +49,10 @@ def plan(submission: Submission) -> dict[str, Any]:
         return run(work(scratch), backend)
 
 
-def initial_job_file(job: Job) -> str:
+def initial_job_file(settings: Settings) -> str:
     """A commented job file that runs as it stands."""
-
-    async def work(scratch: Location) -> str:
-        dataset = await dataset_of(job, scratch)
-        leaks = list(map(str, await leaking_features(dataset.table(), dataset.layout)))
-        if job.data.duplicates or not await find_copies(dataset, dataset.table()):
-            return job_file(job, dataset, leaks)
-        dropping = job.model_copy(update={"data": job.data.model_copy(update={"duplicates": "drop"})})
-        return job_file(dropping, await without_copies(dataset), leaks)
-
-    with _backend_and_scratch(job) as (backend, scratch):
-        return run(work(scratch), backend)
+    with _backend_and_scratch(reading_job(settings)) as (backend, scratch):
+        return job_file(run(choose_job(settings, scratch), backend))
 
 
 @contextmanager

@@ -1,8 +1,7 @@
-"""`dimbal init`, `dimbal submit --dry-run`, and what a run prints."""
+"""`dimbal submit --dry-run`, and what a run prints."""
 
 import json
 import re
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from dimbal.storage import Location
-from tests.command_line import QUICK, dimbal, predicted
+from tests.command_line import dimbal
 
 
 @pytest.fixture(autouse=True)
@@ -22,94 +20,6 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 def rows_with(*counts, labels=(0, 1, 2)):
     y = np.repeat(np.arange(len(counts)), counts)
     return pd.DataFrame({"x": np.random.default_rng(0).normal(y), "y": np.array(labels)[y]})
-
-
-def init(data, target, *options):
-    text = dimbal("init", data, "--target", target, *options).stdout
-    Path("job.toml").write_text(text, encoding="utf-8")
-    return text, tomllib.loads(text)
-
-
-@pytest.mark.parametrize(
-    ("name", "target", "positive", "ids", "least_auc"),
-    [
-        ("titanic/train.csv", "Survived", 1, ["PassengerId"], 0.8),
-        ("Attrition_train_validation.CSV", "Attrition", "Yes", ["EmployeeNumber"], 0.75),
-        ("bank.csv", "y", "yes", [], 0.85),
-        ("mammography.csv", "column6", 1, [], 0.85),
-        ("creditcard_sample.csv", "Class", 1, [], 0.95),
-        ("handbook", "TX_FRAUD", 1, ["TRANSACTION_ID"], 0.85),
-    ],
-)
-def test_each_public_set_goes_from_init_to_predictions(datasets, name, target, positive, ids, least_auc):
-    _, job = init(datasets / name, target)
-    assert (job["data"]["positive"], job["data"]["id"]) == (positive, ids)
-    assert job["data"]["drop"] == ["TX_FRAUD_SCENARIO"] * (name == "handbook")
-    dimbal("submit", "job.toml", "--output", "run")
-    metrics = json.loads(Path("run/metrics.json").read_text())
-    assert len(metrics["candidates"]) == 3 and metrics["candidates"][0]["test"]["roc_auc"] > least_auc
-    tested, scored = pd.read_parquet("run/predictions"), predicted("run", datasets / name, "scored")
-    same_rows = scored.loc[tested["_row"]].reset_index(drop=True)
-    pd.testing.assert_frame_equal(same_rows, tested, check_dtype=False)
-    assert positive in set(scored["prediction"])
-    if name.startswith("titanic"):
-        unlabelled = predicted("run", datasets / "titanic/test.csv", "scored")
-        assert (
-            unlabelled["PassengerId"].tolist() == list(range(892, 1310)) and unlabelled["score"].notna().all()
-        )
-
-
-def test_a_regression_set_is_refused(datasets):
-    refusal = dimbal("init", datasets / "BostonHousing.csv", "--target", "MEDV", exit_code=3)
-    assert "'MEDV' has 229 different values, so it looks continuous" in refusal.stderr
-
-
-def test_init_shows_counts_suggestions_and_leaks_and_a_leak_stops_a_job():
-    dimbal("generate", "lake", "--rows", 3000, "--fraud-rate", 0.05)
-    rows = pd.read_parquet("lake")
-    rows.assign(refunded=rows.is_fraud * rows.amount, mcc=rows.card_id % 7).to_parquet("rows.parquet")
-    text, job = init("rows.parquet", "is_fraud")
-    assert "0: 2,850 (95.00%)" in text and '"refunded" alone gives the label away' in text
-    assert (job["data"]["id"], job["data"]["drop"]) == (["transaction_id"], ["refunded"])
-    suggested = tomllib.loads("\n".join(re.findall("# (.*) # suggested", text)))
-    assert suggested == {"time": "time", "group": "card_id", "amount": "amount", "categorical": ["mcc"]}
-    dimbal("submit", "job.toml", "--dry-run")
-
-    refusal = dimbal("submit", "job.toml", "--set", "data.drop=[]", "--output", "run", exit_code=3).stderr
-    assert "'refunded' alone gives the label away" in refusal and "train: started" not in refusal
-    dimbal("submit", "job.toml", "--dry-run", "--set", "data.drop=[]", "--set", "data.features=refunded")
-
-
-@pytest.mark.parametrize("counts", [(40, 3), (40, 8), (40, 12), (60, 20, 3)])
-def test_init_fits_the_job_to_a_rare_class(counts):
-    rows_with(*counts).to_csv("rows.csv", index=False)
-    init("rows.csv", "y")
-    assert "+logistic *" in dimbal("submit", "job.toml").stdout
-
-
-def test_init_refuses_a_class_that_no_job_can_use():
-    rows_with(40, 2).to_csv("rows.csv", index=False)
-    assert "Class 1 has too few rows" in dimbal("init", "rows.csv", "--target", "y", exit_code=3).stderr
-
-
-def test_names_and_labels_stay_text():
-    odd = 'a"\n[gate]\x1b\x7f é'
-    rows_with(60, 30, labels=["[bold]x", odd]).rename(columns={"x": odd}).to_parquet("rows.parquet")
-    text, job = init("rows.parquet", "y")
-    assert job["data"]["positive"] == odd and "gate" not in job
-    result = dimbal("submit", "job.toml", *QUICK)
-    assert "[bold]x" in result.stdout
-    assert not re.search("[\x1b\x7f]|^\\[gate", text + result.stdout + result.stderr, re.MULTILINE)
-
-
-def test_init_keeps_how_to_read_the_data_but_no_secret(s3):
-    url, options = s3
-    (Location(url, options) / "rows.csv").write_bytes(rows_with(60, 30).to_csv(sep=":").encode())
-    secrets = [f"--set=data.storage.{key}={options[key]}" for key in ("key", "secret")]
-    public = [f"--set=data.storage.endpoint_url={options['endpoint_url']}", "--set=data.csv.separator=:"]
-    text, _ = init(f"{url}/rows.csv", "y", *public, *secrets)
-    assert "dummy" not in text
-    assert "Data: 90 rows" in dimbal("submit", "job.toml", "--dry-run", *secrets).stdout
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing():

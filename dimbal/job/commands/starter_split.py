@@ -1,0 +1,125 @@
+"""Chooses the split and the history for `dimbal init`, by trying them on the data with the real splitter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from dimbal.errors import DataError
+from dimbal.history.recipe import Recipe
+from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
+from dimbal.job.config.settings import Settings
+from dimbal.job.stages.planning import protocol_of
+from dimbal.read.dataset import Dataset
+from dimbal.read.transaction_columns import EventTime
+from dimbal.split.base import Fold, as_is
+from dimbal.split.calendar import Calendar, check_covered
+from dimbal.split.timeline import Point, Timeline
+from dimbal.table.table import Table
+
+MOST_FOLDS = 5
+_GAP_DAYS = 7
+_TEST_DAYS = 7, 14, 28, 91, 364
+_TESTS_IN_SPAN = 26  # at most: half a year is tested on a week, and two years on four
+_WINDOW_DAYS = (1, 7, 30), (1, 7)
+_MOST_KEYS = 4
+# Rows of the rarer class.
+_AMPLE_TO_TRAIN, _AMPLE_TO_TEST, _FEWEST_IN_A_WINDOW = 2000, 100, 10
+_MANY_ROWS = 500_000
+
+
+def time_splits(time: EventTime, keys: list[str], n_rows: int, n_rare: int) -> Iterator[Settings]:
+    """The keys of splits by time, best first: history matters most, then the gap, then the folds."""
+    shapes: list[tuple[Settings, Settings]] = []
+    share = {"split.test_size": DEFAULT_TEST_SHARE}
+    if time.day:
+        gap = {"split.gap": _length(time, _GAP_DAYS)}
+        tests = [*(gap | window for window in _test_windows(time, n_rows, n_rare)), gap | share]
+        shapes += product([*_histories(time, keys[:_MOST_KEYS]), {}], tests)
+    for history, test in [*shapes, ({}, share)]:
+        for folds in *range(MOST_FOLDS, 1, -1), 0:
+            yield {**history, **test, "cv.folds": folds}
+
+
+def _test_windows(time: EventTime, n_rows: int, n_rare: int) -> Iterator[dict[str, Any]]:
+    """The shortest test that has enough rare rows. Large data first tries to train on recent rows alone."""
+    days = time.span / (time.day or 1)
+    least = max(days / _TESTS_IN_SPAN, days * _AMPLE_TO_TEST / n_rare)
+    if (test := next((length for length in _TEST_DAYS if least <= length), None)) is None:
+        return
+    train = max(4 * test, 7 * int(np.ceil(days * _AMPLE_TO_TRAIN / n_rare / 7)))
+    is_trimmed = n_rows >= _MANY_ROWS and train <= days / 4
+    yield {"split.test": _length(time, test)} | ({"split.train": _length(time, train)} if is_trimmed else {})
+
+
+def _histories(time: EventTime, keys: list[str]) -> Iterator[Settings]:
+    for days in _WINDOW_DAYS if keys else ():
+        is_default = time.clock.calendar and days == _WINDOW_DAYS[0]
+        windows = {} if is_default else {"windows": [_length(time, length) for length in days]}
+        yield {"history": [{"by": key, **windows} for key in keys]}
+
+
+def _length(time: EventTime, days: int) -> str | int:
+    return f"{days}d" if time.clock.calendar else days * int(time.day or 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The data's labels, times and groups, on which splits are tried."""
+
+    dataset: Dataset
+    table: Table
+    timeline: Timeline | None
+    calendar: Calendar | None
+
+    @staticmethod
+    async def of(job: Job, dataset: Dataset) -> Trial:
+        dataset = replace(dataset, declared=job.data)
+        table = await dataset.table().without_features.persist_if_fits("read", 48 * dataset.source.n_rows)
+        clock = dataset.clock
+        timeline = await Timeline.of(table) if clock else None
+        calendar = await Calendar.of(table, clock) if clock and clock.calendar else None
+        return Trial(dataset, table, timeline, calendar)
+
+    async def folds(self, job: Job) -> list[Fold]:
+        """The test split and then the folds. A `DataError` says why the job could not run."""
+        table, clock, protocol = self.table, self.dataset.clock, protocol_of(job, self.dataset)
+        if job.history and self.timeline:
+            start = self.timeline.earliest.min() + self.recipe(job).lookback
+            table = (await self.timeline.between(Point(start), Point(np.inf))).table
+            if not table.n_rows:
+                raise DataError("History's windows are longer than the data. Shorten them.")
+        final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, as_is)
+        if final.window and clock:
+            await check_covered(final.window, clock, self.calendar)
+        return [final, *folds]
+
+    def recipe(self, job: Job) -> Recipe:
+        data, clock = job.data, self.dataset.clock
+        assert data.time and clock
+        recipe = Recipe.resolve(
+            job.history,
+            time=data.time,
+            clock=clock,
+            amount=data.amount,
+            target=data.target,
+            label_delay=data.label_delay or job.split.gap,
+            hour_and_weekday=True,
+        )
+        recipe.check_columns(self.dataset.source.schema.names)
+        return recipe
+
+
+def is_sound(folds: list[Fold], positive: int) -> bool:
+    """Whether every side has enough positives and negatives, and no fold trains on a sliver."""
+    sides = [side for fold in folds for side in (fold.train, fold.held_out)]
+    fewest = min(n_rarer(side.class_counts, positive) for side in sides)
+    return fewest >= _FEWEST_IN_A_WINDOW and all(2 * one.train.n_rows >= one.held_out.n_rows for one in folds)
+
+
+def n_rarer(counts: np.ndarray, positive: int) -> int:
+    return int(min(counts[positive], counts.sum() - counts[positive]))
