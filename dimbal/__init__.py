@@ -12,6 +12,7 @@ _HOMES = {
     "job.store.result": "Run load",
     "library.classifiers": "BoostedClassifier EmbeddingClassifier LSTMClassifier LogisticRegression "
     "MLPClassifier SGDClassifier SklearnClassifier TreeClassifier",
+    "library.history": "add_history",
     "library.pipeline": "Pipeline make_pipeline",
     "library.preprocessing": "MinMaxScaler OneHotEncoder RobustScaler SimpleImputer StandardScaler",
     "library.splitting": "GroupKFold KFold StratifiedGroupKFold StratifiedKFold TimeSplit train_test_split",

@@ -1,0 +1,100 @@
+"""Sending rows from each of many tasks to each of many others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from operator import getitem
+from typing import Protocol
+
+import numpy as np
+
+from dimbal.engine import Lazy, call, compute, task, visit
+from dimbal.history.encoding import Columns
+from dimbal.storage import Location
+
+Pieces = list[Columns]  # a sender's rows, for each receiver in turn
+
+
+class Exchange(Protocol):
+    def received(self, receiver: int) -> Lazy[Pieces]:
+        """The piece from each sender."""
+
+
+async def exchange(name: str, senders: Sequence[Lazy[Pieces]], folder: Location | None) -> Exchange:
+    """Through files in a folder that all workers see, or without one through Dask's own transfers."""
+    if folder is None:
+        return _ThroughDask(name, [sender.as_task(name) for sender in senders])
+    files = [folder / str(number) for number in range(len(senders))]
+    written = await compute(visit(name, _write, *pair) for pair in zip(senders, files, strict=True))
+    offsets = np.array([offsets for offsets, _ in written])
+    return _ThroughFiles(folder, offsets, written[0][1])
+
+
+def cut(columns: Columns, bounds: Iterable[int]) -> Pieces:
+    return [
+        {name: values[start:stop] for name, values in columns.items()} for start, stop in pairwise(bounds)
+    ]
+
+
+def joined(pieces: Pieces) -> Columns:
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def read_ranges(
+    folder: Location, names: Sequence[str], starts: Sequence[int], stops: Sequence[int]
+) -> list[bytes]:
+    """Parts of files, which object storage is asked for at the same time."""
+    wanted = [i for i, (start, stop) in enumerate(zip(starts, stops, strict=True)) if start < stop]
+    parts, root = [b""] * len(names), folder.path
+    with folder.reaching("read"):
+        ranges = (
+            [f"{root}/{names[i]}" for i in wanted],
+            [starts[i] for i in wanted],
+            [stops[i] for i in wanted],
+        )
+        for i, part in zip(wanted, folder.fs.cat_ranges(*ranges, on_error="return"), strict=True):
+            if isinstance(part, Exception):
+                raise part
+            parts[i] = part
+    return parts
+
+
+@dataclass(frozen=True, eq=False)
+class _ThroughDask:
+    name: str
+    senders: list[Lazy[Pieces]]
+
+    def received(self, receiver: int) -> Lazy[Pieces]:
+        return call(list, [task(f"{self.name}-piece", getitem, one, receiver) for one in self.senders])
+
+
+@dataclass(frozen=True, eq=False)
+class _ThroughFiles:
+    """A sender's file holds one piece after another, and a piece one column after another."""
+
+    folder: Location
+    offsets: np.ndarray  # by sender, of each piece and of the file's end
+    dtypes: dict[str, np.dtype]
+
+    def received(self, receiver: int) -> Lazy[Pieces]:
+        return call(_read, self.folder, self.offsets[:, receiver : receiver + 2].copy(), self.dtypes)
+
+
+def _write(pieces: Pieces, file: Location) -> tuple[np.ndarray, dict[str, np.dtype]]:
+    names = sorted(pieces[0], key=lambda name: -pieces[0][name].itemsize)  # Widest first keeps all aligned.
+    file.write_bytes(b"".join(piece[name].data for piece in pieces for name in names), durable=False)
+    sizes = [sum(values.nbytes for values in piece.values()) for piece in pieces]
+    return np.cumsum([0, *sizes]), {name: pieces[0][name].dtype for name in names}
+
+
+def _read(folder: Location, ranges: np.ndarray, dtypes: dict[str, np.dtype]) -> Pieces:
+    *offsets, row_bytes = np.cumsum([0, *(dtype.itemsize for dtype in dtypes.values())]).tolist()
+    return [
+        {
+            name: np.frombuffer(data, dtype, n_rows := len(data) // row_bytes, n_rows * offset)
+            for (name, dtype), offset in zip(dtypes.items(), offsets, strict=True)
+        }
+        for data in read_ranges(folder, list(map(str, range(len(ranges)))), *ranges.T.tolist())
+    ]
