@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from dimbal.errors import DataError
 from dimbal.history.options import HistoryOptions
@@ -20,7 +19,7 @@ from dimbal.table.spelling import label_key
 Columns = dict[str, np.ndarray]
 
 KEY, LABEL = "key", "label"
-NO_VALUE = -1  # as a label, and as the hash of a `distinct` column's value
+NO_VALUE = -1  # as a label, and as the hash of a key with a `distinct` column's value
 
 _ODD_MULTIPLIER = 0x5851F42D4C957F2D
 
@@ -35,7 +34,9 @@ def encode(
         check_magnitudes(values[:, None], [name])
     for name in table.distinct:
         hashes = group_hashes(frame[name], 0)
-        columns[f"distinct {name}"] = np.where(hashes == ~np.arange(len(frame)), NO_VALUE, hashes)
+        columns[f"distinct {name}"] = np.where(
+            hashes == ~np.arange(len(frame)), NO_VALUE, _combined(columns[KEY], hashes)
+        )
     if uses_labels(table):
         columns[LABEL] = labels_of(frame, recipe)
     return columns
@@ -43,10 +44,7 @@ def encode(
 
 def keys_of(frame: pd.DataFrame, number: int, table: HistoryOptions) -> np.ndarray:
     """A row that lacks its key, or a part of it, gets a key that no other row has."""
-    keys, *others = (group_hashes(frame[name], number << 32) for name in table.by)
-    for other in others:
-        keys = keys * _ODD_MULTIPLIER + other
-    return keys
+    return reduce(_combined, (group_hashes(frame[name], number << 32) for name in table.by))
 
 
 def times_of(frame: pd.DataFrame, recipe: Recipe) -> np.ndarray:
@@ -55,7 +53,7 @@ def times_of(frame: pd.DataFrame, recipe: Recipe) -> np.ndarray:
         return np.empty(0)
     if recipe.clock.calendar and pd.api.types.is_numeric_dtype(column.dtype):
         raise DataError(f"Time column {recipe.time!r} must hold timestamps, but holds plain numbers.")
-    return recipe.clock.extras(column)[TIME]
+    return recipe.clock.times(column)
 
 
 def labels_of(frame: pd.DataFrame, recipe: Recipe) -> np.ndarray:
@@ -70,9 +68,12 @@ def hour_and_weekday(times: np.ndarray, recipe: Recipe) -> Columns:
     """On the recipe's clock, whatever zone these rows are saved in. Monday is 0."""
     if not recipe.hour_and_weekday:
         return {}
-    local = pc.local_timestamp(pa.array(times.astype(np.int64), pa.timestamp("us", recipe.clock.zone)))
-    hours = (local.cast(pa.int64()).to_numpy() // 3_600_000_000).astype(np.int32)
+    hours = (recipe.clock.local(times) // 3_600_000_000).astype(np.int32)
     return dict(zip(recipe.calendar_names, (hours % 24, (hours // 24 + 3) % 7), strict=True))
+
+
+def _combined(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return hashes * _ODD_MULTIPLIER + others
 
 
 def _outcome(label: Any, recipe: Recipe) -> int:

@@ -125,7 +125,9 @@ async def features_in_memory(recipe: Recipe, frame: pd.DataFrame) -> pd.DataFram
     times = times_of(frame, recipe)
     parts: list[Lazy[Columns]] = [task("history-calendar", hour_and_weekday, times, recipe)]
     for table in recipe.tables:
-        rows = task("history-sort", sort_rows, call(encode, Constant(frame), 0, times, recipe, table))
+        rows = task(
+            "history-sort", sort_rows, call(encode, Constant(frame), 0, times, recipe, table), recipe, table
+        )
         windows = by_window(recipe.features(table))
         parts += [task("history-windows", window_features, rows, own, recipe) for own in windows]
     return _as_frame(await compute(parts), recipe.names)
@@ -154,7 +156,7 @@ def _shard_features(received: list[Pieces], n_frames: int, recipe: Recipe, table
     columns = joined(pieces)
     n_earlier = len(columns[TIME]) - bounds[-1]
     results = {_POSITION: columns.pop(_POSITION)[n_earlier:].copy()}
-    rows = sort_rows(columns, n_earlier)
+    rows = sort_rows(columns, recipe, table, n_earlier)
     for features in by_window(recipe.features(table)):
         results |= window_features(rows, features, recipe)
     return cut(results, bounds)

@@ -35,7 +35,7 @@ class Feature(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(np.int32 if self.statistic in _COUNTS else np.float64)
+        return dtype_of(self.statistic)
 
     @property
     def uses_labels(self) -> bool:
@@ -162,6 +162,10 @@ class Recipe(BaseModel):
         if length := self.clock.length("each of history's windows", window):
             return length
         raise JobError(f"A history window must be longer than 0, not {window!r}.")
+
+
+def dtype_of(statistic: str) -> np.dtype:
+    return np.dtype(np.int32 if statistic in _COUNTS else np.float64)
 
 
 def uses_labels(table: HistoryOptions) -> bool:

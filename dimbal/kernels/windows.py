@@ -1,12 +1,13 @@
-"""Statistics of sliding time windows, over rows that are sorted by key and then by time.
+"""Statistics of each key's sliding time windows, over rows that are sorted by time.
 
-Row `i`'s window runs from row `starts[i]` to itself. Its result goes to `places[i]` of an output. A negative
-place marks a row that is only there for later rows' windows, and an empty output is one that nobody wants.
+`keys` are dense codes. Row `i`'s window holds its key's rows from row `starts[i]` to itself. Its result goes
+to `places[i]` of an output. A negative place marks a row that is only there for later rows' windows, and an
+empty output is one that nobody wants.
 
-A running sum would keep the rounding errors of rows that have left the window. Instead, time is cut at the
-multiples of the window's length, so that each window holds one cut. Values are added up from that cut,
-forwards and backwards (van Herk, 1992; Gil and Werman, 1993). A result therefore depends on its window's rows
-alone, to the last bit, and each row is added twice however long the window is.
+A running sum would keep the rounding errors of rows that have left the window. Instead, time is cut into
+periods at the multiples of the window's length, so that each window holds one cut. Values are added up from
+that cut, forwards and backwards (van Herk, 1992; Gil and Werman, 1993). A result therefore depends on its
+window's rows alone, to the last bit, and each row is added twice however long the window is.
 """
 
 import numpy as np
@@ -14,181 +15,235 @@ import numpy as np
 from dimbal.kernels.jit import jit, jit_in_place, jit_inlined
 
 Array = np.ndarray
+_Summary = tuple[float, float, float, float]  # of values: their number, mean, squared deviations and maximum
+
+_NOTHING = 0.0, 0.0, 0.0, -np.inf
+_STRIDE = 64
 
 
 @jit
-def window_starts(times: Array, bounds: Array, length: float) -> Array:
-    """For each row, its key's first row that is less than `length` older. Keys change at `bounds`."""
-    starts = np.empty(len(times), np.int32)
-    for key in range(len(bounds) - 1):
-        start = bounds[key]
-        for i in range(bounds[key], bounds[key + 1]):
-            while start < i and times[start] <= times[i] - length:
-                start += 1
-            starts[i] = start
+def period_bounds(times: Array, length: float) -> Array:
+    """The row at which each period starts, and the last one's end. Empty periods in a row count as one."""
+    bounds, n, last = np.empty(2 * len(times) + 1, np.int32), 0, -np.inf
+    for i in range(len(times)):
+        period = np.floor(times[i] / length)
+        if period != last or not i:
+            bounds[n] = bounds[n + 1] = i
+            n, last = n + 1 + (period != last + 1), period
+    bounds[n] = len(times)
+    return bounds[: n + 1].copy()
+
+
+@jit
+def window_starts(
+    times: Array, keys: Array, following: Array, firsts: Array, periods: Array, length: float
+) -> Array:
+    """For each row, its key's first row that is less than `length` older.
+
+    `firsts` has each key's first row, and `following` each row's next one with the same key.
+    """
+    starts, oldest, passed = np.empty(len(times), np.uint32), firsts.copy(), 0
+    for period in range(len(periods) - 1):
+        # Whatever the rounding of fractional times, a window starts in the period before its row's.
+        previous, cut, stop = periods[max(period - 1, 0)], periods[period], periods[period + 1]
+        for stride in range(cut, stop, _STRIDE):
+            # Dropping old rows in strides spares the loop below a branch that cannot be predicted.
+            edge = times[stride] - length
+            while passed < cut and (passed < previous or times[passed] <= edge):
+                oldest[keys[passed]] = following[passed]
+                passed += 1
+            for i in range(stride, min(stride + _STRIDE, stop)):
+                start = oldest[keys[i]]
+                while times[start] <= times[i] - length and start < cut:
+                    start = oldest[keys[i]] = following[start]
+                starts[i] = start
     return starts
 
 
-@jit_in_place
-def count_rows(starts: Array, places: Array, counts: Array) -> None:
-    for i in range(len(places)):
-        if places[i] >= 0:
-            counts[places[i]] = i + 1 - starts[i]
-
-
 @jit
-def count_distinct(codes: Array, n_codes: int, starts: Array, places: Array, counts: Array) -> None:
-    """A negative code is a missing value, which is not counted."""
-    in_window, n_distinct, start = np.zeros(n_codes, np.int32), 0, 0
-    for i in range(len(places)):
-        if codes[i] >= 0:
-            n_distinct += in_window[codes[i]] == 0
-            in_window[codes[i]] += 1
-        while start < starts[i]:
-            if codes[start] >= 0:
-                in_window[codes[start]] -= 1
-                n_distinct -= in_window[codes[start]] == 0
-            start += 1
-        if places[i] >= 0:
-            counts[places[i]] = n_distinct
-
-
-@jit
-def window_cuts(times: Array, starts: Array, length: float) -> Array:
-    """For each row, its window's first row since the last multiple of `length`."""
-    cuts, cut, last_period = np.empty(len(times), np.int32), 0, np.nan
-    for i in range(len(times)):
-        period = np.floor(times[i] / length)
-        cut = max(cut if period == last_period else i, starts[i])
-        cuts[i], last_period = cut, period
-    return cuts
-
-
-@jit
-def sum_values(values: Array, starts: Array, cuts: Array, places: Array, sums: Array, means: Array) -> None:
-    backwards = np.empty((len(values) + 1, 2))  # the number and sum of the last so many values before the cut
-    backwards[0] = 0
-    cut, n, total = -1, 0.0, 0.0
-    for i in range(len(places)):
-        if cuts[i] != cut:
-            cut, n, total = cuts[i], 0.0, 0.0
-            for back in range(1, cut - starts[i] + 1):
-                n, total = _added(n, total, values[cut - back])
-                backwards[back, 0], backwards[back, 1] = n, total
-            n, total = 0.0, 0.0
-            for row in range(cut, i):
-                n, total = _added(n, total, values[row])
-        n, total = _added(n, total, values[i])
-        if places[i] >= 0:
-            back = cut - starts[i]
-            whole = backwards[back, 1] + total
-            _put(sums, places[i], whole)
-            _put(means, places[i], _divided(whole, backwards[back, 0] + n))
-
-
-@jit
-def compare_values(
-    values: Array, starts: Array, cuts: Array, places: Array, maxima: Array, ratios: Array, zscores: Array
-) -> None:
-    """Each row against the other rows of its window."""
-    backwards = np.empty((len(values) + 1, 4))
-    nothing = 0.0, 0.0, 0.0, -np.inf
-    backwards[0, 0], backwards[0, 1], backwards[0, 2], backwards[0, 3] = nothing
-    cut, forwards = -1, nothing
-    for i in range(len(places)):
-        if cuts[i] != cut:
-            cut, summary = cuts[i], nothing
-            for back in range(1, cut - starts[i] + 1):
-                summary = _with_value(summary, values[cut - back])
-                backwards[back, 0], backwards[back, 1], backwards[back, 2], backwards[back, 3] = summary
-            forwards = nothing
-            for row in range(cut, i):
-                forwards = _with_value(forwards, values[row])
-        if places[i] >= 0:
-            back = cut - starts[i]
-            summary = backwards[back, 0], backwards[back, 1], backwards[back, 2], backwards[back, 3]
-            n, mean, squares, largest = _merged(summary, forwards)
-            deviation = np.sqrt(squares / (n - 1)) if n > 1 else 0.0
-            _put(maxima, places[i], largest if n else np.nan)
-            _put(ratios, places[i], _divided(values[i], mean))
-            _put(zscores, places[i], _divided(values[i] - mean, deviation))
-        forwards = _with_value(forwards, values[i])
-
-
-@jit_in_place
-def time_since_last(times: Array, starts: Array, length: float, places: Array, since: Array) -> None:
-    for i in range(len(places)):
-        if places[i] >= 0:
-            since[places[i]] = times[i] - times[i - 1] if starts[i] < i else length
-
-
-@jit
-def running_counts(labels: Array) -> Array:
-    """How many labelled rows, and how many positive ones, come before each row."""
-    before, labelled, positive = np.empty((len(labels), 2), np.int32), 0, 0
-    for i in range(len(labels)):
-        before[i, 0], before[i, 1] = labelled, positive
-        labelled += labels[i] >= 0
-        positive += labels[i] > 0
+def counts_before(keys: Array, n_keys: int, is_counted: Array) -> Array:
+    """For each row, how many of its key's earlier rows are counted."""
+    before, totals = np.empty(len(keys), np.int32), np.zeros(n_keys, np.int32)
+    for i in range(len(keys)):
+        before[i] = totals[keys[i]]
+        totals[keys[i]] += is_counted[i]
     return before
 
 
 @jit_in_place
-def count_labels(
-    before: Array, starts: Array, stops: Array, places: Array, counts: Array, rates: Array
-) -> None:
-    """The labels that row `i` knows are those from `starts[i]` up to, but without, `stops[i]`."""
+def count_rows(rows_before: Array, starts: Array, places: Array, counts: Array) -> None:
     for i in range(len(places)):
-        if places[i] >= 0:
-            n = before[stops[i], 0] - before[starts[i], 0]
-            _put(counts, places[i], n)
-            _put(rates, places[i], (before[stops[i], 1] - before[starts[i], 1]) / max(n, 1))
+        _put(counts, places[i], rows_before[i] - rows_before[starts[i]] + 1)
+
+
+@jit
+def count_distinct(
+    pairs: Array, keys: Array, following: Array, firsts: Array, starts: Array, places: Array, counts: Array
+) -> None:
+    """`pairs` has a dense code for each row's key and value, or -1 if the value is missing."""
+    in_window, n_distinct = np.zeros(len(pairs), np.int32), np.zeros(len(firsts), np.int32)
+    oldest = firsts.copy()
+    for i in range(len(places)):
+        key = keys[i]
+        if pairs[i] >= 0:
+            n_distinct[key] += in_window[pairs[i]] == 0
+            in_window[pairs[i]] += 1
+        while oldest[key] < starts[i]:
+            pair, oldest[key] = pairs[oldest[key]], following[oldest[key]]
+            if pair >= 0:
+                in_window[pair] -= 1
+                n_distinct[key] -= in_window[pair] == 0
+        _put(counts, places[i], n_distinct[key])
+
+
+@jit
+def sum_values(
+    values: Array,
+    keys: Array,
+    n_keys: int,
+    starts: Array,
+    periods: Array,
+    places: Array,
+    sums: Array,
+    means: Array,
+) -> None:
+    # The number and sum of the values: of each key so far, and from so many rows before the cut up to it.
+    running, backwards = np.zeros((n_keys, 2)), np.zeros((_most_rows(periods) + 1, 2))
+    for period in range(len(periods) - 1):
+        cut, stop = periods[period], periods[period + 1]
+        for i in range(cut, stop):
+            n, total = _add(running, keys[i], values[i])
+            back = max(cut - starts[i], 0)
+            n, total = n + backwards[back, 0], total + backwards[back, 1]
+            _put(sums, places[i], total)
+            _put(means, places[i], total / n)
+        for i in range(cut, stop):
+            running[keys[i], 0] = running[keys[i], 1] = 0
+        for i in range(stop - 1, cut - 1, -1):
+            backwards[stop - i, 0], backwards[stop - i, 1] = _add(running, keys[i], values[i])
+        for i in range(cut, stop):
+            running[keys[i], 0] = running[keys[i], 1] = 0
+
+
+@jit
+def compare_values(
+    values: Array,
+    keys: Array,
+    n_keys: int,
+    starts: Array,
+    periods: Array,
+    places: Array,
+    maxima: Array,
+    ratios: Array,
+    zscores: Array,
+) -> None:
+    """Each row against the other rows of its window. It works as `sum_values` does."""
+    running, backwards = np.empty((n_keys, 4)), np.empty((_most_rows(periods) + 1, 4))
+    _store(backwards, 0, _NOTHING)
+    for period in range(len(periods) - 1):
+        cut, stop = periods[period], periods[period + 1]
+        for i in range(cut, stop):
+            _store(running, keys[i], _NOTHING)
+        for i in range(cut, stop):
+            forwards = _load(running, keys[i])
+            _store(running, keys[i], _with_value(forwards, values[i]))
+            n, mean, squares, largest = _merged(_load(backwards, max(cut - starts[i], 0)), forwards)
+            _put(maxima, places[i], largest if n else np.nan)
+            _put(ratios, places[i], values[i] / mean if mean else np.nan)
+            _put(zscores, places[i], (values[i] - mean) / np.sqrt(squares / (n - 1)) if squares else np.nan)
+        for i in range(cut, stop):
+            _store(running, keys[i], _NOTHING)
+        for i in range(stop - 1, cut - 1, -1):
+            summary = _with_value(_load(running, keys[i]), values[i])
+            _store(running, keys[i], summary)
+            _store(backwards, stop - i, summary)
 
 
 @jit_in_place
-def time_since_labels(
-    times: Array,
-    labels: Array,
+def count_labels(
+    labelled_before: Array,
+    positive_before: Array,
     starts: Array,
     stops: Array,
-    longest: float,
     places: Array,
-    since_positive: Array,
-    since_negative: Array,
+    counts: Array,
+    rates: Array,
+) -> None:
+    """The labels that row `i` knows are its key's from row `starts[i]` up to, but without, `stops[i]`."""
+    for i in range(len(places)):
+        n = labelled_before[stops[i]] - labelled_before[starts[i]]
+        _put(counts, places[i], n)
+        _put(rates, places[i], (positive_before[stops[i]] - positive_before[starts[i]]) / max(n, 1))
+
+
+@jit
+def last_before(keys: Array, n_keys: int, is_event: Array) -> Array:
+    """For each row, the last of its key's earlier rows that is an event, or -1."""
+    before, last = np.empty(len(keys), np.int32), np.full(n_keys, -1, np.int32)
+    for i in range(len(keys)):
+        before[i] = last[keys[i]]
+        last[keys[i]] = i if is_event[i] else before[i]
+    return before
+
+
+@jit_in_place
+def time_since(
+    times: Array, events: Array, starts: Array, longest: float, places: Array, since: Array
+) -> None:
+    """From row `events[i]` to row `i`, or `longest` if that row is not in the window."""
+    for i in range(len(places)):
+        _put(since, places[i], times[i] - times[events[i]] if events[i] >= starts[i] else longest)
+
+
+@jit
+def time_of_run(
+    times: Array,
+    labels: Array,
+    following: Array,
+    negatives: Array,
+    starts: Array,
+    stops: Array,
+    places: Array,
     runs: Array,
 ) -> None:
-    known, positive, negative, run = 0, -1, -1, 0
+    """Since the first known positive that comes after row `negatives[i]`, or 0 if there is none."""
+    positive_from = np.full(len(times) + 1, len(times), np.int32)
+    for i in range(len(times) - 1, -1, -1):
+        positive_from[i] = i if labels[i] > 0 else positive_from[following[i]]
     for i in range(len(places)):
-        while known < stops[i]:
-            positive = known if labels[known] > 0 else positive
-            negative = known if labels[known] == 0 else negative
-            known += 1
-        run = max(run, starts[i], negative + 1)
-        while run < known and labels[run] < 0:
-            run += 1
-        if places[i] >= 0:
-            _put(since_positive, places[i], times[i] - times[positive] if positive >= starts[i] else longest)
-            _put(since_negative, places[i], times[i] - times[negative] if negative >= starts[i] else longest)
-            _put(runs, places[i], times[i] - times[run] if run < known else 0.0)
+        first = positive_from[max(starts[i], negatives[i])]
+        _put(runs, places[i], times[i] - times[first] if first < stops[i] else 0.0)
 
 
 @jit_inlined
 def _put(output: Array, place: int, value: float) -> None:
-    if len(output):
+    if len(output) and place >= 0:
         output[place] = value
 
 
 @jit_inlined
-def _divided(top: float, bottom: float) -> float:
-    return top / bottom if bottom else np.nan
+def _most_rows(periods: Array) -> int:
+    most = 0
+    for period in range(len(periods) - 1):
+        most = max(most, periods[period + 1] - periods[period])
+    return most
 
 
 @jit_inlined
-def _added(n: float, total: float, value: float) -> tuple[float, float]:
-    return (n + 1, total + value) if value == value else (n, total)
+def _add(totals: Array, row: int, value: float) -> tuple[float, float]:
+    n, total = totals[row, 0] + (value == value), totals[row, 1] + (value if value == value else 0.0)
+    totals[row, 0], totals[row, 1] = n, total
+    return n, total
 
 
-_Summary = tuple[float, float, float, float]  # the number, mean, sum of squared deviations and maximum
+@jit_inlined
+def _load(summaries: Array, row: int) -> _Summary:
+    return summaries[row, 0], summaries[row, 1], summaries[row, 2], summaries[row, 3]
+
+
+@jit_inlined
+def _store(summaries: Array, row: int, summary: _Summary) -> None:
+    summaries[row, 0], summaries[row, 1], summaries[row, 2], summaries[row, 3] = summary
 
 
 @jit_inlined

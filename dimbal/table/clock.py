@@ -37,15 +37,25 @@ class Clock:
         return Clock(not numeric, getattr(kind, "tz", None))
 
     def extras(self, column: pd.Series) -> dict[str, np.ndarray]:
+        times = self.times(column)
+        if not self.calendar:
+            return {TIME: times}
+        return {TIME: times, DAY: (self.local(times) // MICROSECONDS_A_DAY).astype(np.int32)}
+
+    def times(self, column: pd.Series) -> np.ndarray:
+        """Microseconds since 1970, or the column's own numbers."""
         if not self.calendar:
             numbers = as_numbers(column)
-            _refuse_missing(column, ~np.isfinite(numbers))
-            return {TIME: numbers}
+            _refuse_missing(column, np.count_nonzero(~np.isfinite(numbers)))
+            return numbers
         instants = self._instants(column)
-        _refuse_missing(column, instants.is_null())
-        local = pc.local_timestamp(instants).cast(pa.int64()).to_numpy()
-        times = instants.cast(pa.int64()).to_numpy().astype(np.float64)
-        return {TIME: times, DAY: (local // MICROSECONDS_A_DAY).astype(np.int32)}
+        _refuse_missing(column, instants.null_count)
+        return instants.cast(pa.int64()).to_numpy().astype(np.float64)
+
+    def local(self, times: np.ndarray) -> np.ndarray:
+        """Microseconds since 1970 on the column's own clock."""
+        instants = pa.array(times.round().astype(np.int64), pa.timestamp("us", self.zone))
+        return pc.local_timestamp(instants).cast(pa.int64()).to_numpy()
 
     def length(self, name: str, given: Any) -> float | None:
         """A duration such as "7d", or a plain number for a numeric column."""
@@ -90,8 +100,7 @@ class Clock:
 
     def in_days(self, times: np.ndarray) -> np.ndarray:
         """Days since 1970 on the column's own clock, with the time of day as the fraction."""
-        instants = pa.array(times.round().astype(np.int64), pa.timestamp("us", self.zone))
-        return pc.local_timestamp(instants).cast(pa.int64()).to_numpy() / MICROSECONDS_A_DAY
+        return self.local(times) / MICROSECONDS_A_DAY
 
     def spelt(self, time: float) -> str:
         return f"{self._moment(time):%Y-%m-%d %H:%M:%S}" if self.calendar else f"{time:.12g}"
@@ -112,8 +121,8 @@ class Clock:
             ) from None
 
 
-def _refuse_missing(column: pd.Series, missing: Any) -> None:
-    if count := np.count_nonzero(missing):
+def _refuse_missing(column: pd.Series, count: int) -> None:
+    if count:
         raise DataError(
             f"Time column {column.name!r} is missing in {count:,} or more rows, which cannot be placed. "
             "Fill it in, or leave those rows out with a filter on it."

@@ -21,6 +21,8 @@ def group_hashes(column: pd.Series, first_row: int) -> np.ndarray:
 
     A row without one is a group of its own.
     """
+    if column.dtype.kind in "iu" and not column.hasnans:
+        return _of_integers(np.asarray(column))
     codes, distinct = pd.factorize(column)
     if isinstance(distinct, pd.CategoricalIndex):
         distinct = distinct.astype(distinct.categories.dtype)
