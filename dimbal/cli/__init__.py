@@ -16,6 +16,7 @@ for command in (
     jobs.submit,
     jobs.init,
     batch.resample,
+    batch.features,
     batch.predict,
     batch.generate,
     follow.status,

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from typing import Any
 
 import click
 
-from dimbal.cli.common import cluster_options, command, given, storage_options
+from dimbal.cli.common import cluster_options, command, date_option, given, storage_options
 from dimbal.cli.startup import tuned_process
 from dimbal.report.progress import class_counts, printable
 from dimbal.storage import Location
@@ -49,6 +50,26 @@ def resample(
     output = Location(out, storage_options(settings))
     counts = resample_files(job, output, overwrite)
     click.echo(printable(f"Wrote {sum(counts.values()):,} rows ({class_counts(counts)}) to {output}"))
+
+
+@command
+@click.argument("job_file", metavar="JOB.toml")
+@click.argument("out")
+@date_option
+@_overwrite
+@cluster_options
+@tuned_process()
+def features(
+    settings: dict[str, Any], job_file: str, out: str, date: dt.datetime | None, overwrite: bool
+) -> None:
+    """Write the job's input to OUT with its history features."""
+    from dimbal.job.commands.features import write_features
+    from dimbal.job.config.loading import load_job
+
+    job = load_job(job_file, settings, date.date() if date else None)
+    output = Location(out, job.output_storage)
+    rows, columns = write_features(job, output, overwrite)
+    click.echo(f"Wrote {rows:,} rows with {columns:,} history features to {output}")
 
 
 @command

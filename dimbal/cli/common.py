@@ -22,6 +22,9 @@ from dimbal.storage import redact
 
 Command = Callable[..., None]
 
+date_option = click.option(
+    "--date", type=click.DateTime(["%Y-%m-%d"]), help="The value of {date}. Default: today in UTC."
+)
 _CLUSTER_OPTIONS = {
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Use this Dask scheduler, not a local cluster."

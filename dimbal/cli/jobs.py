@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from dimbal.cli.common import cluster_options, command, given
+from dimbal.cli.common import cluster_options, command, date_option, given
 from dimbal.cli.startup import tuned_process
 from dimbal.errors import JobError
 
@@ -21,7 +21,7 @@ from dimbal.errors import JobError
 )
 @click.option("--model", multiple=True, metavar="KIND", help="Repeat to compare. Default: logistic.")
 @click.option("--output", metavar="DIR", help="The run folder. Default: runs/{name}/{fingerprint}.")
-@click.option("--date", type=click.DateTime(["%Y-%m-%d"]), help="The value of {date}. Default: today in UTC.")
+@date_option
 @click.option("--dry-run", is_flag=True, help="Check the job and print its plan, without training.")
 @click.option("--detach", is_flag=True, help="Print the run folder and leave the job running.")
 @cluster_options

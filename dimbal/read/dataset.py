@@ -17,13 +17,14 @@ from dimbal.engine import Constant, Lazy, call, compute, task, together, tree_re
 from dimbal.errors import DataError
 from dimbal.read.deduplication import Originals, find_originals
 from dimbal.read.guesses import INDEX
-from dimbal.read.labels import check_classes, merge_spellings
+from dimbal.read.labels import check_classes, merge_spellings, note_unlabelled
 from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, columns_to_sample
 from dimbal.read.source import Source
 from dimbal.statistics.survey import Classes, survey_labels, survey_levels
-from dimbal.table.block import AMOUNT, PART, RECORDS, WEIGHT, Block
+from dimbal.table.block import AMOUNT, PART, RECORDS, TIME, WEIGHT, Block
 from dimbal.table.clock import Clock
 from dimbal.table.encoding import encode_block
+from dimbal.table.groups import group_hashes
 from dimbal.table.layout import Layout, as_numbers, check_magnitudes
 from dimbal.table.levels import as_text
 from dimbal.table.spelling import tidy
@@ -94,24 +95,37 @@ class Dataset:
         ]
 
 
-async def open_dataset(source: Source, declared: Declared, mark: TestMark | None = None) -> Dataset:
-    """Assign the roles, then count the classes and list the levels."""
+async def open_dataset(
+    source: Source, declared: Declared, mark: TestMark | None = None, keys: Sequence[str] = ()
+) -> Dataset:
+    """Assign the roles, then count the classes and list the levels. `keys` are history's key columns."""
     mentions = [(f"data.{key}", name) for key, name in declared.mentions()]
     check_columns(mentions + ([("split.column", mark.column)] if mark else []), source.schema)
-    roles = await _roles(source, declared, mark)
+    roles = await _roles(source, declared, mark, keys)
     size = rows_per_block(source.n_rows, len(roles.numeric) + _COLUMNS_PER_CATEGORY * len(roles.categorical))
-    targets = [call(_labels, frame, declared.target) for frame in source.frames([declared.target], size)]
     classes: Any
+    respelt: Any
     levels: Any
-    classes, levels = await together(
-        [survey_labels(targets), survey_levels(source.frames(roles.categorical, size), roles.categorical)]
+    (classes, respelt), levels = await together(
+        [
+            survey_classes(source, declared, size),
+            survey_levels(source.frames(roles.categorical, size), roles.categorical),
+        ]
     )
-    classes, respelt = merge_spellings(classes, declared.target, declared.target in declared.categorical)
-    check_classes(classes, declared.target, source.n_rows)
+    note_unlabelled(classes, declared.target, source.n_rows)
     dtype = number_type(pd.ArrowDtype(source.schema.field(name).type) for name in roles.numeric)
     layout = Layout(roles.numeric, {name: _merge_spacing(levels[name]) for name in levels}, dtype)
     dataset = Dataset(source, declared, roles, layout, classes, size, mark, respelt)
-    return await without_copies(dataset) if declared.duplicates == "drop" else dataset
+    return await without_copies(dataset, keys) if declared.duplicates == "drop" else dataset
+
+
+async def survey_classes(source: Source, declared: Declared, size: int) -> tuple[Classes, dict[str, str]]:
+    """The classes in blocks of `size` rows, and the class of each label that is spelt otherwise."""
+    target = declared.target
+    surveyed = await survey_labels([call(_labels, frame, target) for frame in source.frames([target], size)])
+    classes, respelt = merge_spellings(surveyed, target, target in declared.categorical)
+    check_classes(classes, target)
+    return classes, respelt
 
 
 def _merge_spacing(levels: pd.Index) -> pd.Index:
@@ -122,9 +136,18 @@ def _merge_spacing(levels: pd.Index) -> pd.Index:
     return levels[(tidied == levels) | ~tidied.isin(levels)]
 
 
-async def without_copies(dataset: Dataset) -> Dataset:
-    before = dataset.classes
-    dataset = replace(dataset, originals=await find_originals(dataset.table()))
+async def without_copies(dataset: Dataset, keys: Sequence[str] = ()) -> Dataset:
+    before, compared = dataset.classes, dataset.table()
+    if keys:  # A copy's history features differ from its original's, so compare what they are made from.
+        layout, added = dataset.layout, {column.name for column in dataset.source.added}
+        levels = {name: known for name, known in layout.levels.items() if name not in added}
+        own = Layout([name for name in layout.numeric if name not in added], levels, layout.dtype)
+        starts = range(0, dataset.source.n_rows, dataset.block_rows)
+        hashes = [call(_key_hashes, *pair) for pair in zip(dataset.frames(keys), starts, strict=True)]
+        compared = (
+            replace(dataset, layout=own).table().map(_with_time_and_keys, dataset.block_rows, each=hashes)
+        )
+    dataset = replace(dataset, originals=await find_originals(compared))
     table = dataset.table().without_features
     counts = await compute(table.reduce("read-copies", _counts, np.concatenate, len(before.labels)))
     if dropped := int(before.counts.sum() - counts.sum()):
@@ -132,17 +155,27 @@ async def without_copies(dataset: Dataset) -> Dataset:
     return replace(dataset, classes=Classes(before.labels, counts))
 
 
+def _key_hashes(frame: pd.DataFrame, first_row: int) -> np.ndarray:
+    return np.column_stack([group_hashes(column, first_row) for _, column in frame.items()])
+
+
+def _with_time_and_keys(block: Block, hashes: np.ndarray, block_rows: int) -> Block:
+    more = np.column_stack([hashes[block.rows % block_rows], block.extras[TIME].view(np.int64)])
+    return replace(block, codes=np.hstack([block.codes, more.view(np.int32)]))
+
+
 def _counts(block: Block, n_classes: int) -> np.ndarray:
     return block.class_counts(n_classes)[None]
 
 
-async def _roles(source: Source, declared: Declared, mark: TestMark | None) -> Roles:
-    sample = pd.DataFrame()
-    if columns := columns_to_sample(declared, source.schema):
+async def _roles(source: Source, declared: Declared, mark: TestMark | None, keys: Sequence[str]) -> Roles:
+    sample, added = pd.DataFrame(), [column.name for column in source.added]
+    if columns := [name for name in columns_to_sample(declared, source.schema) if name not in added]:
         runs = source.sample(columns, min(_SAMPLE_ROWS, max(1000, _SAMPLE_CELLS // len(columns))))
         sample = pd.concat(await compute(run.as_task("read-sample") for run in runs), ignore_index=True)
     others = dict.fromkeys(source.index_columns, INDEX) | ({mark.column: "split.column"} if mark else {})
-    return assign_roles(declared, source.schema, sample, source.dictionary_columns, others)
+    others = dict.fromkeys(keys, "history.by") | others
+    return assign_roles(declared, source.schema, sample, source.dictionary_columns, others, added)
 
 
 def _labels(frame: pd.DataFrame, target: str) -> pd.Series:

@@ -11,6 +11,7 @@ import numpy as np
 from dimbal import events
 from dimbal.engine import together
 from dimbal.errors import DataError
+from dimbal.history.recipe import Recipe
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
@@ -49,6 +50,7 @@ class Experiment:
     folds: Sequence[Fold] = field(default_factory=list)
     calendar: Calendar | None = None  # if the data has days
     day_shares: Mapping[Fold, Mapping[int, float]] = field(default_factory=dict)
+    recipe: Recipe | None = None  # of the dataset's history features
 
     def context_of(self, fold: Fold) -> MetricContext:
         """What the metrics need to know of a fold's held-out rows."""
