@@ -106,6 +106,8 @@ def _lines(event: Event) -> list[str]:
             return [f"{event['candidate']}: {event['metric']} {event['mean']:.4f} on the folds"]
         case "resumed":
             return [f"Resuming: reusing {event['fits']} finished fits"]
+        case "history_reused":
+            return ["Resuming: reusing the history features"]
         case "cluster_starting":
             return [f"Starting {event['cluster']}"]
         case "waiting":

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from dimbal import events
 from dimbal.engine import persist, together
 from dimbal.errors import DataError
 from dimbal.split.base import (
@@ -21,6 +22,7 @@ from dimbal.split.base import (
     rows_of,
 )
 from dimbal.split.timeline import Point, Timeline
+from dimbal.split.warm_up import WarmUp
 from dimbal.table.block import DAY, GROUP, TIME, Block
 from dimbal.table.clock import MICROSECONDS_A_DAY, Clock
 from dimbal.table.table import Table
@@ -39,6 +41,7 @@ class Timed(Splitter):
     end: float | None = None
     excluded_label: int | None = None  # groups already known to have this class are not evaluated
     clock: Clock = _NUMERIC_CLOCK
+    warm_up: WarmUp | None = None  # Its rows are not trained on.
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         past, end = await self._past(table, as_is)
@@ -77,7 +80,7 @@ class Timed(Splitter):
         final = await self._fold(past, start, end)
         if not final.train.n_rows or not final.held_out.n_rows:
             side = "test" if not final.held_out.n_rows else "training"
-            raise DataError(
+            raise self._error(
                 f"No rows lie in the {side} window. The rows run {self._span(past)}, and the test starts at "
                 f"{self.clock.spelt(start.time)}. Change split.end, test, gap or train."
             )
@@ -85,29 +88,34 @@ class Timed(Splitter):
 
     async def _folds(self, past: Timeline, n_folds: int, end: Point, length: float | None) -> list[Fold]:
         """Oldest first. Windows step back from `end` by `length` or, without one, have equal row counts."""
+        whole, past = past, await past.between(Point(self.warm_up.end), end) if self.warm_up else past
         wanted, n_rows = max(n_folds, 1), past.table.n_rows
         # A validation window must start after this, to leave its fold something to train on.
         soonest = past.earliest.min() + self.gap + self._least_training()
         if length:
             starts = [self._before(end, length * steps) for steps in range(wanted, 0, -1)]
-            _check_folds_fit(sum(start.time > soonest for start in starts), wanted)
+            self._check_folds_fit(sum(start.time > soonest for start in starts), wanted)
         else:
             too_soon = await past.between(_BEGINNING, Point(soonest, past.table.row_limit))
             lowest = too_soon.table.n_rows if self.gap or self.train else 1
             if n_folds:
                 fitting = sum(n_rows > max(k, (lowest - 1) * (k + 1)) for k in range(1, wanted + 1))
-                _check_folds_fit(fitting, wanted)
+                self._check_folds_fit(fitting, wanted)
                 ranks = equal_parts(n_rows, n_folds + 1).cumsum()[:-1].tolist()
             else:
                 ranks = [n_rows - rows_of(VALIDATION_SHARE, n_rows)]
-                _check_folds_fit(int(ranks[0] >= lowest), wanted)
+                self._check_folds_fit(int(ranks[0] >= lowest), wanted)
             starts = await together(map(past.at, ranks))
-        return await together(self._fold(past, *window) for window in pairwise([*starts, end]))
+        return await together(self._fold(whole, *window) for window in pairwise([*starts, end]))
 
     async def _fold(self, past: Timeline, start: Point, end: Point) -> Fold:
         until = self._before(start, self.gap)
         since = self._before(until, self.train) if self.train else _BEGINNING
-        train, held_out = await together([past.between(since, until), past.between(start, end)])
+        first = since
+        if self.warm_up and since.time < self.warm_up.end:
+            events.note(str(self.warm_up))
+            first = Point(self.warm_up.end)
+        train, held_out = await together([past.between(first, until), past.between(start, end)])
         window = Window(start.time, end.time, held_out.table)
         if self.excluded_label is None:
             return Fold(train.table, window.rows, window)
@@ -126,14 +134,17 @@ class Timed(Splitter):
     def _span(self, rows: Timeline) -> str:
         return f"from {self.clock.spelt(rows.earliest.min())} to {self.clock.spelt(rows.latest.max())}"
 
+    def _error(self, problem: str) -> DataError:
+        return self.warm_up.too_long(problem) if self.warm_up else DataError(problem)
 
-def _check_folds_fit(fitting: int, wanted: int) -> None:
-    if fitting < wanted:
-        fewer = f"Set cv.folds = {fitting if fitting > 1 else 0}, shorten" if fitting else "Shorten"
-        raise DataError(
-            f"The data holds too little history for {wanted} time {'folds' if wanted > 1 else 'fold'}: "
-            f"{fitting} {'fits' if fitting == 1 else 'fit'}. {fewer} the windows or the gap, or read more."
-        )
+    def _check_folds_fit(self, fitting: int, wanted: int) -> None:
+        if fitting < wanted:
+            fewer = f"Set cv.folds = {fitting if fitting > 1 else 0}, shorten" if fitting else "Shorten"
+            raise self._error(
+                f"The data holds too little history for {wanted} time {'folds' if wanted > 1 else 'fold'}: "
+                f"{fitting} {'fits' if fitting == 1 else 'fit'}. {fewer} the windows or the gap, "
+                "or read more."
+            )
 
 
 def _label_times(block: Block) -> np.ndarray:

@@ -28,6 +28,7 @@ from dimbal.report.page import render_report
 from dimbal.selection.compare import compare
 
 STAGES = ("read", "split", "prepare", "resample", "train", "validate", "evaluate", "publish")
+STAGES_WITH_HISTORY = ("read", "history", *STAGES[1:])
 _LIBRARIES = ("dimbal", "dask", "distributed", "numpy", "numba", "pandas", "pyarrow", "scikit-learn")
 
 
@@ -52,7 +53,8 @@ def _attempt(submission: Submission, client: Any, lease: Lease, journal: Journal
             needed = [submission.first_file, root / "job.json"]
             with supervised(client, job.cluster, needed, lease.check) as backend:
                 link = stack.enter_context(reporting_to_dashboard(client))
-                events.emit("job_started", name=job.name, folder=str(root), dashboard=link, stages=STAGES)
+                stages = STAGES_WITH_HISTORY if job.history else STAGES
+                events.emit("job_started", name=job.name, folder=str(root), dashboard=link, stages=stages)
                 metrics, diagnostics, gate = run(_work(submission, lease), backend)
             _finish(submission, metrics, diagnostics, gate, lease, journal)
         except BaseException as error:
@@ -65,7 +67,8 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
     promoted = promoted_run(folder.root.parent) if job.gate else None
     if promoted and job.gate and job.gate.max_drop is not None:
         check_still_exists(promoted)
-    experiment = await experiment_of(job, folder.work / "scratch")
+    # History features outlive an attempt, and only this job on this input may use them again.
+    experiment = await experiment_of(job, folder.work / "scratch" / submission.claim.fingerprint)
     check_unchanged(job.data, submission.input_fingerprint)  # Fits are saved under this fingerprint.
     outcomes, best = await compare(experiment, StoredFits(folder.work / "fits", experiment.dataset.layout))
     with events.stage("publish"):

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from dimbal import events
 from dimbal.errors import DataError, JobError, did_you_mean
+from dimbal.history.recipe import Recipe
 from dimbal.job.config.keys import Files, Job
-from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows
+from dimbal.job.stages.history import Computed, frame_rows, recipe_of, surveyed, with_history, within_the_data
+from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows, survey_classes
 from dimbal.read.labels import default_positive, find_class, is_near_balance, stray_classes
 from dimbal.read.source import Source, open_source
 from dimbal.read.uses import Uses
+from dimbal.statistics.survey import Classes
 from dimbal.storage import Location
 
 
@@ -21,12 +25,34 @@ async def source_of(files: Files, uses: Uses, scratch: Location) -> Source:
     )
 
 
+async def source_and_recipe(job: Job, scratch: Location) -> tuple[Source, Recipe | None]:
+    source = await source_of(job.data, job.uses, scratch)
+    await refuse_synthetic_rows(source)
+    recipe = recipe_of(job, source.schema) if job.history else None
+    if recipe and recipe.target:
+        classes, respelt = await survey_classes(source, job.data, frame_rows(source, recipe))
+        positive = classes.labels[_positive_among(classes, job.data.positive, recipe.target, respelt)]
+        recipe = recipe.model_copy(update={"positive": positive, "classes": classes.labels})
+    return source, recipe
+
+
 async def dataset_of(job: Job, scratch: Location) -> Dataset:
+    return (await dataset_and_history(job, scratch))[0]
+
+
+async def dataset_and_history(job: Job, scratch: Location) -> tuple[Dataset, Computed | None]:
+    """History features that an earlier attempt left in `scratch` are used again."""
+    mark, computed = TestMark(job.split.column, job.split.test_values) if job.split.column else None, None
     with events.stage("read"):
-        source = await source_of(job.data, job.uses, scratch)
-        await refuse_synthetic_rows(source)
-        mark = TestMark(job.split.column, job.split.test_values) if job.split.column else None
-        dataset = await open_dataset(source, job.data, mark)
+        source, recipe = await source_and_recipe(job, scratch)
+        if not recipe:
+            dataset = await open_dataset(source, job.data, mark)
+    if recipe:
+        with events.stage("history"):
+            history = within_the_data(job, await surveyed(source, recipe, frame_rows(source, recipe)))
+            source, computed = await with_history(source, history, scratch / "history")
+            keys = list(dict.fromkeys(name for table in job.history for name in table.by))
+            dataset = await open_dataset(source, job.data, mark, keys)
     for name in set(job.prepare.scale_columns or ()) - set(dataset.roles.numeric):
         remedy = did_you_mean(name, dataset.roles.numeric)
         raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
@@ -37,7 +63,7 @@ async def dataset_of(job: Job, scratch: Location) -> Dataset:
             f"The classes are near balance, and the positive class is {positive!r}. Set data.positive to "
             "choose it yourself."
         )
-    return dataset
+    return dataset, computed
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
@@ -55,9 +81,12 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 def positive_index(wanted: Any, dataset: Dataset) -> int:
     """The position of the class that `data.positive` names, or of the default."""
-    classes = dataset.classes
+    return _positive_among(dataset.classes, wanted, dataset.declared.target, dataset.respelt)
+
+
+def _positive_among(classes: Classes, wanted: Any, target: str, respelt: Mapping[str, str]) -> int:
     if wanted is None:
-        _refuse_stray_labels(dataset)
+        _refuse_stray_labels(target, classes, respelt)
         return default_positive(classes)
     if (position := find_class(wanted, classes)) is None:
         hint = did_you_mean(wanted, classes.labels)
@@ -65,17 +94,16 @@ def positive_index(wanted: Any, dataset: Dataset) -> int:
     return position
 
 
-def _refuse_stray_labels(dataset: Dataset) -> None:
+def _refuse_stray_labels(target: str, classes: Classes, respelt: Mapping[str, str]) -> None:
     """A few mistyped labels would be the rarest class, and so become the default positive class."""
-    if not (strays := stray_classes(dataset.classes)):
+    if not (strays := stray_classes(classes)):
         return
-    labels, counts = dataset.classes.labels, dataset.classes.counts.sum(axis=0)
-    target = dataset.declared.target
+    labels, counts = classes.labels, classes.counts.sum(axis=0)
     listed = ", ".join(
         f"{labels[i]!r} in {counts[i]:,} {'row' if counts[i] == 1 else 'rows'}" for i in strays[:5]
     )
     values = [labels[i] for i in strays]
-    values += [spelling for spelling, label in dataset.respelt.items() if label in values]
+    values += [spelling for spelling, label in respelt.items() if label in values]
     condition = json.dumps([target, "not in", values], ensure_ascii=False)
     raise DataError(
         f"The target {target!r} has {listed}, where the next rarest class has "
