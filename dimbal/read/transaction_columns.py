@@ -26,11 +26,14 @@ _KEY_NAME = r"(.* )?({}) ?(id|uuid|key|number|num|no|nr|name|hash|token)?"
 _HOLDER = re.compile(_KEY_NAME.format("account|acct|card|cc|client|cust|customer|member|pan|patient|user"))
 _COUNTERPART = re.compile(_KEY_NAME.format("atm|device|ip|merchant|payee|seller|shop|store|terminal"))
 _AMOUNT = re.compile(r"\b(amount|amt)\b")
-_DERIVED = re.compile(r"\b(avg|mean|median|min|max|sum|total|std|ratio|last|prev|since|per|by|count|\d+)\b")
+_DERIVED = re.compile(
+    r"\b(avg|mean|median|min|max|sum|total|std|ratio|last|prev|since|per|by|count|is|has|new|\d+)\b"
+)
 _OTHER_DATE = re.compile(
     r"birth|\b(dob|born|expir\w*|exp|hired?|join\w*|sign ?up|regist\w*|opened|since|last|first|due|updated)\b"
 )
 
+_UNLISTED = "not in data.features"
 _SAMPLE_ROWS = 20_000
 _MOST_MISSING = 0.1  # of the times
 _IN_ORDER = 0.9  # of the steps from row to row
@@ -60,7 +63,7 @@ class TransactionColumns:
 async def find_transaction_columns(dataset: Dataset, leaks: Sequence[str]) -> TransactionColumns:
     """A role that the job gives stands. It takes a sample, and one pass over the likely times and keys."""
     declared, roles, source = dataset.declared, dataset.roles, dataset.source
-    times = [declared.time] if declared.time else _left_out_as(dataset, guesses.TIME)
+    times = [declared.time] if declared.time else _likely_times(dataset)
     keys = [name for name in _likely_keys(dataset) if name not in leaks]
     amounts = [name for name in roles.numeric if _is_amount(name) and name not in leaks]
     amount = declared.amount or min(amounts, key=len, default=None)
@@ -96,11 +99,17 @@ def _left_out_as(dataset: Dataset, *reasons: str) -> list[str]:
     return [name for name, reason in dataset.roles.left_out.items() if reason in reasons]
 
 
+def _likely_times(dataset: Dataset) -> list[str]:
+    schema, unlisted = dataset.source.schema, _left_out_as(dataset, _UNLISTED)
+    dates = [name for name in unlisted if pa.types.is_temporal(schema.field(name).type)]
+    return _left_out_as(dataset, guesses.TIME) + dates
+
+
 def _likely_keys(dataset: Dataset) -> list[str]:
     roles, group = dataset.roles, dataset.declared.group
     whole = [name for name in roles.numeric if pa.types.is_integer(dataset.source.schema.field(name).type)]
-    named = [*_left_out_as(dataset, guesses.ID, guesses.FREE_TEXT, "data.id"), *roles.categorical, *whole]
-    named = [name for name in named if not _DERIVED.search(words_of(name))]
+    unused = _left_out_as(dataset, guesses.ID, guesses.FREE_TEXT, "data.id", _UNLISTED)
+    named = [name for name in (*unused, *roles.categorical, *whole) if not _DERIVED.search(words_of(name))]
     parties = [name for kind in (_HOLDER, _COUNTERPART) for name in named if kind.fullmatch(words_of(name))]
     other_ids = [name for name in _left_out_as(dataset, guesses.ID) if name not in roles.row_ids]
     return list(dict.fromkeys([*filter(None, [group]), *parties, *other_ids]))

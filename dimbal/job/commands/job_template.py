@@ -91,7 +91,7 @@ def _features(starter: Starter) -> Iterator[str]:
 def _history(starter: Starter, tables: list[dict[str, Any]]) -> Iterator[str]:
     job, time, keys = starter.job, starter.columns.time, starter.columns.keys
     if tables:
-        yield "\n# Features from each key's earlier rows: counts, amounts, and labels that are older than the gap."
+        yield "\n# Features from each key's earlier rows: counts, amounts and, given a gap, earlier labels."
         tables = [table | {"by": table["by"][0]} if len(table["by"]) == 1 else table for table in tables]
         yield from _entries("history", tables)
     elif keys and time and job.data.time and "history" not in starter.given:
@@ -104,13 +104,12 @@ def _history(starter: Starter, tables: list[dict[str, Any]]) -> Iterator[str]:
 def _split(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
     job, time = starter.job, starter.columns.time
     gap = keys.pop("gap", None)
-    yield from _table("split", keys) or ["\n[split]"]
+    yield from _table("split", keys)
     if job.method == "time" and time:
-        yield "# The gap must be how long your labels really take to arrive. A shorter one flatters every score."
+        yield "# The gap must be how long your labels really take to arrive. A shorter one flatters scores."
         if gap is not None:
-            yield f"gap = {_toml(gap)}" + "  # a guess" * (
-                get_key(nested(starter.given), "split.gap") is None
-            )
+            is_known = job.data.label_delay or get_key(nested(starter.given), "split.gap") is not None
+            yield f"gap = {_toml(gap)}" + ("" if is_known else "  # a guess: change it")
         else:
             example = '"1h"' if time.clock.calendar else "3600"
             why = "the data is too short for a week" if time.day else "in the time's own unit"
@@ -137,7 +136,8 @@ def _entries(name: str, entries: list[dict[str, Any]]) -> list[str]:
 
 
 def _table(name: str, keys: Mapping[str, Any]) -> list[str]:
-    return [f"\n[{name}]", *_lines(name, keys)] if keys else []
+    """An empty [gate] has a meaning: it promotes every run."""
+    return [f"\n[{name}]", *_lines(name, keys)] if keys or name in ("split", "gate") else []
 
 
 def _lines(table: str, keys: Mapping[str, Any]) -> Iterator[str]:

@@ -28,6 +28,7 @@ from dimbal.table.design import Design
 _READING = "name", "seed", "data", "cluster", "output"
 _CANDIDATES = "samplers", "models"
 _NEED_TIME = "data.time", "history", "split.test", "split.gap", "split.train", "split.end"
+_LEAST_KEPT = 0.8  # of each class, when rows without a time are left out
 _FEWEST_ROWS = 3  # one to test on, and one for each of two folds
 _ROWS_FOR_SMOTE = 6  # a row and its five neighbours
 _MOST_ROWS_TO_BALANCE = 100_000  # Above this, SMOTE adds fewer rows.
@@ -42,6 +43,7 @@ class Starter:
     leaks: list[str]
     columns: TransactionColumns
     given: Settings
+    positive: int  # among the classes
 
 
 def reading_job(given: Settings) -> Job:
@@ -54,27 +56,27 @@ async def choose_job(given: Settings, scratch: Location) -> Starter:
     dataset = await dataset_of(job, scratch)
     leaks = list(map(str, await leaking_features(dataset.table(), dataset.layout)))
     columns = await find_transaction_columns(dataset, leaks)
-    keys = _data_keys(job, dataset, leaks, columns)
+    positive = positive_index(job.data.positive, dataset)
+    starter = Starter(job, dataset, leaks, columns, given, positive)
+    keys = _data_keys(starter)
     if not job.data.duplicates and await find_copies(dataset, dataset.table()):
-        keys["data.duplicates"], dataset = "drop", await without_copies(dataset)
-    _check_positives(job, dataset)
-    starter = Starter(job, dataset, leaks, columns, given)
+        keys["data.duplicates"], starter = "drop", replace(starter, dataset=await without_copies(dataset))
+    _check_positives(starter.dataset, positive)
     if columns.time and (timed := await _by_time(starter, keys, columns.time, scratch)):
         return timed
     return await _by_group(starter, keys) or _plain(starter, keys)
 
 
-def _data_keys(job: Job, dataset: Dataset, leaks: list[str], columns: TransactionColumns) -> dict[str, Any]:
-    data = job.data
+def _data_keys(starter: Starter) -> dict[str, Any]:
+    data, dataset, leaks, columns = starter.job.data, starter.dataset, starter.leaks, starter.columns
     return {
-        "data.positive": dataset.classes.labels[positive_index(data.positive, dataset)],
+        "data.positive": dataset.classes.labels[starter.positive],
         "data.id": [*data.id, *(name for name in dataset.roles.row_ids if name not in columns.keys)],
         "data.drop": [*data.drop, *(name for name in leaks if name not in (data.features or ()))],
     } | ({"data.amount": columns.amount} if columns.amount else {})
 
 
-def _check_positives(job: Job, dataset: Dataset) -> None:
-    positive = positive_index(job.data.positive, dataset)
+def _check_positives(dataset: Dataset, positive: int) -> None:
     if (count := dataset.classes.counts[:, positive].sum()) < _FEWEST_ROWS:
         raise DataError(
             f"Class {dataset.classes.labels[positive]!r} has too few rows to train, validate and test on: "
@@ -86,12 +88,16 @@ async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: L
     group, given = starter.columns.group, nested(starter.given)
     keys = {**keys, "data.time": time.name} | ({"data.group": group} if group else {})
     if time.missing:
-        earliest = "1900-01-01" if time.clock.calendar else -1 if time.day else -(2**31)
-        keys["data.filters"] = [*starter.job.data.filters, [time.name, ">=", earliest]]
-        starter = replace(starter, dataset=await dataset_of(_job(starter, keys, _READING), scratch))
+        has_a_time = [">=", "1900-01-01"] if time.clock.calendar else ["not in", []]
+        keys["data.filters"] = [*starter.job.data.filters, [time.name, *has_a_time]]
+        dataset = await dataset_of(_job(starter, keys, _READING), scratch)
+        before, after = (one.classes.counts.sum(axis=0) for one in (starter.dataset, dataset))
+        if len(after) < len(before) or (after < _LEAST_KEPT * before).any():
+            return None
+        starter = replace(starter, dataset=dataset)
     counts = starter.dataset.classes.counts.sum(axis=0)
-    n_rare = max(1, n_rarer(counts, positive_index(keys["data.positive"], starter.dataset)))
-    splits = time_splits(time, starter.columns.keys, int(counts.sum()), n_rare)
+    n_rare = max(1, n_rarer(counts, starter.positive))
+    splits = time_splits(time, starter.columns.keys, starter.job.data.label_delay, int(counts.sum()), n_rare)
     return await _first_sound(starter, keys, splits, insist=any(get_key(given, key) for key in _NEED_TIME))
 
 
@@ -108,7 +114,6 @@ async def _first_sound(
 ) -> Starter | None:
     """With `insist`, the last split that can run stands in for a sound one, and having none is an error."""
     trial = await Trial.of(_job(starter, keys, _READING), starter.dataset)
-    positive = positive_index(keys["data.positive"], starter.dataset)
     sections = Job.model_fields.keys() - _CANDIDATES
     runnable, errors = None, []
     for split in splits:
@@ -119,7 +124,7 @@ async def _first_sound(
             errors.append(error)
             continue
         runnable = {**keys, **split} | _candidates(trial, job, folds)
-        if is_sound(folds, positive):
+        if is_sound(folds, starter.positive):
             return replace(starter, job=_job(starter, runnable))
     if insist and not runnable:
         raise errors[-1]
@@ -138,7 +143,7 @@ def _plain(starter: Starter, keys: Settings) -> Starter:
 
 def _candidates(trial: Trial, job: Job, folds: list[Fold]) -> dict[str, Any]:
     training, fewest = folds[0].train.class_counts, min(fold.train.class_counts.min() for fold in folds)
-    n_history = len(trial.recipe(job).names) if job.history else 0
+    n_history = len(recipe.names) if (recipe := trial.recipe(job)) else 0
     return {
         "samplers": _samplers(training, fewest),
         "models": _models(job, trial.dataset, training, n_history),

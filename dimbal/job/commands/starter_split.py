@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-from dimbal.errors import DataError
+from dimbal.history.features import History
+from dimbal.history.options import Length
 from dimbal.history.recipe import Recipe
+from dimbal.history.survey import Survey
 from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
 from dimbal.job.config.settings import Settings
+from dimbal.job.stages.history import recipe_of, within_the_data
 from dimbal.job.stages.planning import protocol_of
 from dimbal.read.dataset import Dataset
 from dimbal.read.transaction_columns import EventTime
 from dimbal.split.base import Fold, as_is
+from dimbal.split.by_order import time_span
 from dimbal.split.calendar import Calendar, check_covered
-from dimbal.split.timeline import Point, Timeline
+from dimbal.split.warm_up import WarmUp
 from dimbal.table.table import Table
 
 MOST_FOLDS = 5
@@ -32,22 +35,24 @@ _AMPLE_TO_TRAIN, _AMPLE_TO_TEST, _FEWEST_IN_A_WINDOW = 2000, 100, 10
 _MANY_ROWS = 500_000
 
 
-def time_splits(time: EventTime, keys: list[str], n_rows: int, n_rare: int) -> Iterator[Settings]:
-    """The keys of splits by time, best first: history matters most, then the gap, then the folds."""
-    shapes: list[tuple[Settings, Settings]] = []
-    share = {"split.test_size": DEFAULT_TEST_SHARE}
-    if time.day:
-        gap = {"split.gap": _length(time, _GAP_DAYS)}
-        tests = [*(gap | window for window in _test_windows(time, n_rows, n_rare)), gap | share]
-        shapes += product([*_histories(time, keys[:_MOST_KEYS]), {}], tests)
-    for history, test in [*shapes, ({}, share)]:
-        for folds in *range(MOST_FOLDS, 1, -1), 0:
-            yield {**history, **test, "cv.folds": folds}
+def time_splits(
+    time: EventTime, keys: list[str], label_delay: Length | None, n_rows: int, n_rare: int
+) -> Iterator[Settings]:
+    """The keys of splits by time, best first: the gap matters most, then history, then the folds."""
+    share: Settings = {"split.test_size": DEFAULT_TEST_SHARE}
+    histories = [*_histories(time, keys[:_MOST_KEYS]), {}]
+    tests = [*_test_windows(time, n_rows, n_rare), share]
+    gap = label_delay or (time.day and _length(time, _GAP_DAYS))
+    shapes = [*product([{"split.gap": gap}] if gap else [], histories, tests), *product(histories, [share])]
+    for shape, folds in product(shapes, [*range(MOST_FOLDS, 1, -1), 0]):
+        yield {key: value for part in shape for key, value in part.items()} | {"cv.folds": folds}
 
 
-def _test_windows(time: EventTime, n_rows: int, n_rare: int) -> Iterator[dict[str, Any]]:
-    """The shortest test that has enough rare rows. Large data first tries to train on recent rows alone."""
-    days = time.span / (time.day or 1)
+def _test_windows(time: EventTime, n_rows: int, n_rare: int) -> Iterator[Settings]:
+    """The shortest test that has enough rare rows. Large data trains on its recent rows alone."""
+    if not time.day:
+        return
+    days = time.span / time.day
     least = max(days / _TESTS_IN_SPAN, days * _AMPLE_TO_TEST / n_rare)
     if (test := next((length for length in _TEST_DAYS if least <= length), None)) is None:
         return
@@ -57,7 +62,7 @@ def _test_windows(time: EventTime, n_rows: int, n_rare: int) -> Iterator[dict[st
 
 
 def _histories(time: EventTime, keys: list[str]) -> Iterator[Settings]:
-    for days in _WINDOW_DAYS if keys else ():
+    for days in _WINDOW_DAYS if keys and time.day else ():
         is_default = time.clock.calendar and days == _WINDOW_DAYS[0]
         windows = {} if is_default else {"windows": [_length(time, length) for length in days]}
         yield {"history": [{"by": key, **windows} for key in keys]}
@@ -73,7 +78,7 @@ class Trial:
 
     dataset: Dataset
     table: Table
-    timeline: Timeline | None
+    span: Survey  # with only the first and last time
     calendar: Calendar | None
 
     @staticmethod
@@ -81,37 +86,28 @@ class Trial:
         dataset = replace(dataset, declared=job.data)
         table = await dataset.table().without_features.persist_if_fits("read", 48 * dataset.source.n_rows)
         clock = dataset.clock
-        timeline = await Timeline.of(table) if clock else None
+        first = last = 0.0
+        if clock:
+            times = await time_span(table)
+            first, last = float(times.low[0]), float(times.high[0])
         calendar = await Calendar.of(table, clock) if clock and clock.calendar else None
-        return Trial(dataset, table, timeline, calendar)
+        return Trial(dataset, table, Survey([], first, last, np.empty(0), np.empty(0)), calendar)
 
     async def folds(self, job: Job) -> list[Fold]:
-        """The test split and then the folds. A `DataError` says why the job could not run."""
-        table, clock, protocol = self.table, self.dataset.clock, protocol_of(job, self.dataset)
-        if job.history and self.timeline:
-            start = self.timeline.earliest.min() + self.recipe(job).lookback
-            table = (await self.timeline.between(Point(start), Point(np.inf))).table
-            if not table.n_rows:
-                raise DataError("History's windows are longer than the data. Shorten them.")
-        final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, as_is)
-        if final.window and clock:
-            await check_covered(final.window, clock, self.calendar)
+        """The test split and then the folds. An error says why the job could not run."""
+        warm_up = None
+        if recipe := self.recipe(job):
+            warm_up = WarmUp(self.span.first + recipe.lookback, recipe.clock)
+        protocol = protocol_of(job, self.dataset, warm_up)
+        final, folds = await protocol.splitter.split(self.table, protocol.test_size, protocol.n_folds, as_is)
+        if final.window and self.dataset.clock:
+            await check_covered(final.window, self.dataset.clock, self.calendar)
         return [final, *folds]
 
-    def recipe(self, job: Job) -> Recipe:
-        data, clock = job.data, self.dataset.clock
-        assert data.time and clock
-        recipe = Recipe.resolve(
-            job.history,
-            time=data.time,
-            clock=clock,
-            amount=data.amount,
-            target=data.target,
-            label_delay=data.label_delay or job.split.gap,
-            hour_and_weekday=True,
-        )
-        recipe.check_columns(self.dataset.source.schema.names)
-        return recipe
+    def recipe(self, job: Job) -> Recipe | None:
+        if not job.history:
+            return None
+        return within_the_data(job, History(recipe_of(job, self.dataset.source.schema), [], self.span)).recipe
 
 
 def is_sound(folds: list[Fold], positive: int) -> bool:

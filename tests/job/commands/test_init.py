@@ -180,7 +180,9 @@ def test_few_positives_are_not_split_by_time():
     assert not {"time", "group"} & job["data"].keys() and 'Not split by "time": too few rows' in text
 
 
-@pytest.mark.parametrize("as_time", [lambda times: times, lambda times: times.astype(str)])
+@pytest.mark.parametrize(
+    "as_time", [pd.Series, lambda times: times.astype(str), lambda times: times.astype(int)]
+)
 def test_a_few_rows_without_a_time_are_filtered_out(as_time):
     rows = payments()
     text, job = planned(rows.assign(time=as_time(rows.time).mask(rows.index % 100 == 0)), "data.filters=[]")
