@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dimbal.containers.inputs import Inputs
 from dimbal.errors import DataError
+from dimbal.library.added_rows import with_added_rows_marked
 from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.library.scoring import default_score
 from dimbal.library.weights import checked_weights
@@ -33,6 +34,7 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
     categorical_features: Columns = None
     passthrough: Columns = None
     max_levels: Count = 100
+    target_encoding: bool = True
     random_state: RandomState = None
 
     _rescales_weights: ClassVar[bool] = False
@@ -69,12 +71,17 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
             rows = await checked_weights(rows, self._rescales_weights)
         self._layout, seed = inputs.layout, seed_of(self.random_state)
         stopping = None if X_val is None else await self._validation_rows(X_val, y_val, rows.classes)
-        options, epochs = PrepareOptions(scale="none", max_levels=self.max_levels), list[Epoch]()
+        options = PrepareOptions(
+            scale="none", max_levels=self.max_levels, target_encoding=self.target_encoding
+        )
+        if options.encoded_columns(inputs.layout):
+            rows = await with_added_rows_marked(rows)
         training_set = await prepare(
             rows, inputs.layout, options, seed, stops_early=self.stops_early, stopping=stopping
         )
         if self.class_weight:
             training_set = await training_set.resample(ClassWeight())
+        epochs = list[Epoch]()
         self._scorer = await training_set.train(self, seed, epochs.append)
         self.classes_, self.history_ = np.array(rows.classes), epochs
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dimbal.engine import compute
 from dimbal.errors import DataError
 from dimbal.kernels.columns import rescaled
+from dimbal.prepare.cross_fitting import with_inputs
 from dimbal.prepare.levels import commonest_levels, slots
 from dimbal.prepare.numbers import Scaling, scaling_for
 from dimbal.prepare.options import PrepareOptions
+from dimbal.prepare.target_encoding import EncodedLevels
 from dimbal.statistics.moments import moments
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -32,6 +35,7 @@ class Preparation:
     drop_first: bool
     names: Sequence[Hashable]  # of the numeric columns
     zeroed: np.ndarray  # Scaled columns that were constant in training. They are 0 for any later value.
+    encoded: Mapping[int, EncodedLevels] = field(default_factory=dict)  # by position in `levels`
 
     @staticmethod
     async def fit(table: Table, layout: Layout, options: PrepareOptions) -> Preparation:
@@ -46,7 +50,25 @@ class Preparation:
 
     @property
     def design(self) -> Design:
-        return Design(len(self.scaling.fill), tuple(map(len, self.levels)), self.drop_first)
+        n_encoded = sum(levels.values.shape[1] for levels in self.encoded.values())
+        return Design(len(self.scaling.fill) + n_encoded, tuple(map(len, self.levels)), self.drop_first)
+
+    @property
+    def known_codes(self) -> tuple[np.ndarray, ...]:
+        """For each categorical column, the levels with a column each, and then the encoded ones."""
+        return tuple(
+            np.append(kept, self.encoded[column].codes) if column in self.encoded else kept
+            for column, kept in enumerate(self.levels)
+        )
+
+    def renumbered(self, known_codes: Sequence[np.ndarray]) -> Preparation:
+        """The same, for blocks in which its `known_codes` are these."""
+        levels = tuple(codes[: len(kept)] for codes, kept in zip(known_codes, self.levels, strict=True))
+        encoded = {
+            column: replace(old, codes=known_codes[column][len(levels[column]) :])
+            for column, old in self.encoded.items()
+        }
+        return replace(self, levels=levels, encoded=encoded)
 
     @property
     def space(self) -> Space:
@@ -62,26 +84,28 @@ class Preparation:
                     f"Column {self.names[column]!r} has a value too far from its usual ones to compute with. "
                     "Replace it with an ordinary number or a missing value."
                 )
-        return replace(self.apply_to_codes(block), numbers=numbers)
+        inputs = [levels.values_of(block.codes[:, column]) for column, levels in self.encoded.items()]
+        return with_inputs(replace(self.apply_to_codes(block), numbers=numbers), inputs)
 
     def apply_to_codes(self, block: Block) -> Block:
         return replace(block, codes=slots(block.codes, self.levels))
 
     def to_json(self, layout: Layout) -> dict[str, Any]:
-        """By column name, and with only the levels that were kept. A missing level is null."""
+        """By column name, and with only the levels that it knows. A missing level is null."""
         statistics = zip(
             layout.numeric, *(values.tolist() for values in vars(self.scaling).values()), strict=True
         )
+        categorical: list[dict[str, Any]] = [
+            {"name": name, "levels": _level_names(kept, known)}
+            for (name, known), kept in zip(layout.levels.items(), self.levels, strict=True)
+        ]
+        for column, levels in self.encoded.items():
+            names = _level_names(levels.codes, layout.levels[categorical[column]["name"]])
+            categorical[column]["encoded"] = {"levels": names, "inputs": levels.values.T.tolist()}
         return {
             "precision": np.dtype(layout.dtype).name,
             "numeric": [dict(zip(("name", *vars(self.scaling)), row, strict=True)) for row in statistics],
-            "categorical": [
-                {
-                    "name": name,
-                    "levels": [*as_text(known[kept[kept != MISSING] - 1]), *[None] * (MISSING in kept)],
-                }
-                for (name, known), kept in zip(layout.levels.items(), self.levels, strict=True)
-            ],
+            "categorical": categorical,
             "drop_first": self.drop_first,
             "zeroed": np.flatnonzero(self.zeroed).tolist(),
         }
@@ -92,13 +116,23 @@ class Preparation:
         scaling = Scaling(
             *(np.array([column[key] for column in numeric], float) for key in ("fill", "centre", "spread"))
         )
-        known = {column["name"]: levels_of(column["levels"]) for column in categorical}
-        kept = tuple(
-            np.array(
-                [MISSING if level is None else i + 1 for i, level in enumerate(column["levels"])], np.int64
-            )
-            for column in categorical
-        )
+        known, kept, encoded = {}, [], {}
+        for position, column in enumerate(categorical):
+            names = [*column["levels"], *column.get("encoded", {}).get("levels", ())]
+            known[column["name"]] = levels_of(names)
+            present = np.array([name is not None for name in names], bool)
+            first, rest = np.split(np.where(present, present.cumsum(), MISSING), [len(column["levels"])])
+            kept.append(first)
+            if "encoded" in column:
+                encoded[position] = EncodedLevels(rest, np.array(column["encoded"]["inputs"], float).T)
         layout = Layout([column["name"] for column in numeric], known, np.dtype(stored["precision"]).type)
         zeroed = np.isin(np.arange(len(numeric)), stored.get("zeroed", []))
-        return Preparation(scaling, kept, stored["drop_first"], layout.numeric, zeroed), layout
+        return Preparation(
+            scaling, tuple(kept), stored["drop_first"], layout.numeric, zeroed, encoded
+        ), layout
+
+
+def _level_names(codes: np.ndarray, known: pd.Index) -> list[str | None]:
+    names = np.full(len(codes), None, object)
+    names[codes != MISSING] = as_text(known[codes[codes != MISSING] - 1])
+    return names.tolist()

@@ -14,6 +14,7 @@ from dimbal.errors import DataError
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
+from dimbal.prepare.target_encoding import encoded_classes
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.leaks import check_leaks
@@ -62,7 +63,8 @@ class Experiment:
         """At its widest: a fold may see fewer levels."""
         options, layout = self.protocol.prepare, self.dataset.layout
         levels = tuple(min(len(known), options.max_levels) for known in layout.levels.values())
-        return Design(len(layout.numeric), levels, options.drop_first)
+        n_encoded = len(options.encoded_columns(layout)) * len(encoded_classes(self.final.train.class_counts))
+        return Design(len(layout.numeric) + n_encoded, levels, options.drop_first)
 
     def resampled_counts(self, candidate: Candidate, fold: Fold) -> np.ndarray:
         try:

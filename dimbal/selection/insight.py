@@ -31,6 +31,7 @@ class DensityGrid:
 
     @staticmethod
     async def of(rows: Table, preparation: Preparation) -> DensityGrid:
+        preparation = replace(preparation, encoded={})  # These rows' own labels are in the encoding.
         rising = np.argsort(rows.class_counts, kind="stable").tolist()
         drawn = sorted({*rising[: _MOST_CLASSES_DRAWN - 1], rising[-1]})
         sample = _sample(_DRAWING, rows, _PICTURE_ROWS)

@@ -35,8 +35,8 @@ class CategoryProfile:
     """Shares are of all the rows, so `missing`, `unknown` and `shares` add up to 1."""
 
     missing: float
-    unknown: float  # levels too rare for the model to keep
-    shares: list[float]  # of each level that the model keeps, in its order
+    unknown: float  # levels that the model does not know
+    shares: list[float]  # of each level that the model knows, in its order
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Profile:
     async def of(train: Table, layout: Layout, preparation: Preparation) -> Profile:
         size = min(max(_CELLS // layout.width, _FEWEST_ROWS), _MOST_ROWS)
         sample = proportional("publish-profile", train, size)
-        return await compute(task("publish-profile", _summarise, sample, preparation.levels))
+        return await compute(task("publish-profile", _summarise, sample, preparation.known_codes))
 
     @staticmethod
     def from_json(stored: dict[str, Any]) -> Profile:

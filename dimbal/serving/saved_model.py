@@ -71,7 +71,7 @@ class SavedModel:
         log_odds = self.scorer.scored(block).to_numpy()
         if not np.isfinite(log_odds).all():
             row = block.take(np.flatnonzero(~np.isfinite(log_odds).all(axis=1))[:1])
-            sizes = np.abs(self.scorer.preparation.apply(row).to_numpy()[0])
+            sizes = np.abs(self.scorer.preparation.apply(row).to_numpy()[0, : len(self.layout.numeric)])
             suspect = f" Look at column {self.layout.numeric[sizes.argmax()]!r}." if len(sizes) else ""
             raise DataError(
                 f"The model gives no finite score for row {row.rows[0]:,}.{suspect} Replace extreme values "

@@ -19,6 +19,7 @@ DAY = "day"  # int32: days since 1970 on the column's own clock; only when it ho
 GROUP = "group"  # int64: a hash of the card or customer
 PART = "part"  # int16: which side of a split, or which fold, the row is in
 RECORDS = "records"  # the user's own columns (DataFrame, Series or array), to be returned
+REAL_CODES = "real codes"  # int32, 2-D: `codes` before resampling, which an added row takes from its parent
 ORDER = "order"  # int64, after NearMiss: the row's place, best first, among those kept of its class
 PARENT = "parent"  # int64, after oversampling: the input row that this one copies or was made from
 NEIGHBOR = "neighbor"  # int64, after oversampling: the other parent, or -1

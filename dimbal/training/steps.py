@@ -16,13 +16,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dimbal.engine import Once, together
+import numpy as np
+
+from dimbal.engine import Constant, Lazy, Once, together
+from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Epoch, Model, Training, Unscaled
+from dimbal.prepare.cross_fitting import CrossFitted, LabelCounts, with_cross_fitted, with_real_codes
 from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.preparation import Preparation
 from dimbal.sampling.base import Step
 from dimbal.sampling.context import SamplingContext, members_of
 from dimbal.split.stopping import stopping_slice
+from dimbal.table.block import Block
 from dimbal.table.layout import Layout
 from dimbal.table.table import Table
 from dimbal.training.scorer import Scorer
@@ -38,6 +43,7 @@ class TrainingSet:
     stopping: Table | None  # real rows for early stopping, which `rows` lacks
     preparation: Preparation
     context: SamplingContext
+    cross_fitted: Lazy[CrossFitted] | None = None  # stands in for `preparation.encoded` in `rows`
 
     async def resample(self, sampler: Step) -> TrainingSet:
         return replace(self, rows=await sampler.resample(self.rows, self.context))
@@ -46,16 +52,26 @@ class TrainingSet:
         self, model: Model, seed: int, on_epoch: Callable[[Epoch], None], positive: int = 1
     ) -> Scorer:
         """`positive` is the position of the class that a two-class score is for."""
-        preparation = self.preparation
+        preparation, design, scaling = self.preparation, self.preparation.design, self.preparation.scaling
+        plain, added = replace(preparation, encoded={}), (0, design.n_numeric - len(scaling.fill))
         training = Training(
-            rows=self.rows.map(preparation.apply),
-            design=preparation.design,
+            rows=self._prepared(plain.apply),
+            design=design,
             seed=seed,
-            stopping=self.stopping and self.stopping.map(preparation.apply),
+            stopping=self.stopping and self.stopping.map(_applied, Constant(preparation)),
             on_epoch=on_epoch,
-            unscaled=Unscaled(self.rows.map(preparation.apply_to_codes), **vars(preparation.scaling)),
+            unscaled=Unscaled(
+                self._prepared(plain.apply_to_codes),
+                fill=np.pad(scaling.fill, added),
+                centre=np.pad(scaling.centre, added),
+                spread=np.pad(scaling.spread, added, constant_values=1),
+            ),
         )
         return Scorer(preparation, model.kind, await model.train(training), positive)
+
+    def _prepared(self, apply: Callable[[Block], Block]) -> Table:
+        rows = self.rows.map(apply)
+        return rows.map(with_cross_fitted, self.cross_fitted) if self.cross_fitted else rows
 
 
 async def prepare(
@@ -67,25 +83,48 @@ async def prepare(
     stops_early: bool = False,
     stopping: Table | None = None,
     searches_neighbors: bool = False,
+    ordered: bool = False,
 ) -> TrainingSet:
     """Set rows aside for early stopping, unless `stopping` gives some, and learn from the rest.
 
     If a sampler `searches_neighbors`, a rare class is gathered in the same pass, which saves the search one.
+    The target encoding of a row uses only earlier rows if the rows are `ordered`, by their times if they
+    carry any. Otherwise it uses the rows of other groups, if they carry any.
     """
     if stops_early and not stopping:
         rows, stopping = await split_for_stopping(rows, seed)
     once, rarest = Once(), int(rows.class_counts.argmin())
-    work: list[Any] = [Preparation.fit(rows, layout, options)]
+    if options.encoded_columns(layout):
+        rows = rows.map(with_real_codes)
+    work: list[Any] = [_learn(rows, layout, options, seed, ordered)]
     if searches_neighbors and rows.class_counts[rarest] <= _RARE_SHARE * rows.n_rows:
         work.append(members_of(rows, rarest, layout.width, once))
     if stopping:
         work.append(stopping.compacted("prepare-stopping").persist("prepare"))
-    preparation, *persisted = await together(work)
+    (preparation, cross_fitted), *persisted = await together(work)
     context = SamplingContext(preparation.space, seed, len(layout.levels), unattended=True, once=once)
-    return TrainingSet(rows, stopping and persisted[-1], preparation, context)
+    return TrainingSet(rows, stopping and persisted[-1], preparation, context, cross_fitted)
 
 
 async def split_for_stopping(rows: Table, seed: int) -> tuple[Table, Table | None]:
     """The rows to train on, and those that early stopping watches: None if there are too few to spare."""
     fold = await stopping_slice(rows, seed)
     return (fold.train, fold.held_out) if fold else (rows, None)
+
+
+async def _learn(
+    rows: Table, layout: Layout, options: PrepareOptions, seed: int, ordered: bool
+) -> tuple[Preparation, Lazy[CrossFitted] | None]:
+    if not (columns := options.encoded_columns(layout)):
+        return await Preparation.fit(rows, layout, options), None
+    work: list[Any] = [
+        Preparation.fit(rows, layout, options),
+        LabelCounts.of(rows, columns, derive_seed(seed, "encoding"), ordered),
+    ]
+    preparation, counts = await together(work)
+    encoded, cross_fitted = await counts.encode(preparation.levels)
+    return replace(preparation, encoded=encoded), cross_fitted
+
+
+def _applied(block: Block, preparation: Preparation) -> Block:
+    return preparation.apply(block)

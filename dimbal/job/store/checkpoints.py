@@ -31,11 +31,11 @@ class StoredFits:
             index, {name: (self._folder / key / name).read_bytes() for name in index["files"]}
         )
         # Loading renumbers the levels, but this run's blocks hold the data set's codes, so restore those.
-        levels = tuple(np.array(codes, np.int64) for codes in index["codes"])
-        return Fit(replace(scorer, preparation=replace(scorer.preparation, levels=levels)), index["facts"])
+        preparation = scorer.preparation.renumbered([np.array(codes, np.int64) for codes in index["codes"]])
+        return Fit(replace(scorer, preparation=preparation), index["facts"])
 
     def save(self, key: str, fit: Fit) -> None:
-        codes = [levels.tolist() for levels in fit.scorer.preparation.levels]
+        codes = [levels.tolist() for levels in fit.scorer.preparation.known_codes]
         facts = {
             "dimbal": __version__,
             "library": library_version(fit.scorer.kind),
