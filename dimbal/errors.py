@@ -1,29 +1,77 @@
-"""The failures that a user can mend. Each message names the cause and the remedy."""
+"""The failures that a user can fix. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
 class DimbalError(Exception):
-    """A failure that the command line shows as one message, without a traceback."""
+    """The base of dimbal's errors. The command line shows each as one message, without a traceback.
+
+    Attributes
+    ----------
+    exit_code : int
+        The status with which the command line exits.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> try:
+    ...     dimbal.SMOTE(k_neighbors=0).fit_resample([[0], [1]], [0, 1])
+    ... except dimbal.DimbalError as error:
+    ...     print(type(error).__name__, error.exit_code)
+    JobError 2
+    """
 
     exit_code = 1
 
 
 class JobError(DimbalError, ValueError):
-    """A bad command, job file or parameter."""
+    """A bad command, job file or parameter. It is a `ValueError`, and its exit code is 2.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> dimbal.SMOTE(sampling_strategy="minorty").fit_resample([[0], [1]], [0, 1])
+    Traceback (most recent call last):
+    dimbal.errors.JobError: Cannot use sampling_strategy='minorty'. Did you mean 'minority'?
+    """
 
     exit_code = 2
 
 
 class DataError(DimbalError, ValueError):
-    """Data that cannot be read, or cannot serve what was asked of it."""
+    """Data that cannot be read, or does not suit the task. It is a `ValueError`, and its exit code is 3.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> dimbal.SMOTE().fit_resample([[0], [1], [2], [3], [4]], [0, 0, 0, 1, 1])
+    Traceback (most recent call last):
+    dimbal.errors.DataError: SMOTE with k_neighbors=5 needs 6 or more rows of class 1, but there are 2. ...
+    """
 
     exit_code = 3
 
 
 class UnavailableError(DimbalError):
-    """The cluster or the storage cannot be reached, or has run out of room."""
+    """The cluster or the storage cannot be reached, or has run out of room. Its exit code is 4.
+
+    A job that stops with it resumes when it is run again.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> rows = load_breast_cancer(as_frame=True).frame
+    >>> rows.to_parquet("rows.parquet")
+    >>> job = {"data": {"path": "rows.parquet", "target": "target"}}
+    >>> for attempt in range(3):
+    ...     try:
+    ...         run = dimbal.run(job, output="runs/first", quiet=True)
+    ...         break
+    ...     except dimbal.UnavailableError as error:
+    ...         print(error)
+    """
 
     exit_code = 4
 
@@ -34,7 +82,21 @@ class LostScheduler(UnavailableError):
 
 
 class GateError(DimbalError):
-    """The run finished, but its model is not good enough to promote."""
+    """The run finished, but its model is not good enough to promote. Its exit code is 5.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> rows = load_breast_cancer(as_frame=True).frame
+    >>> rows.to_parquet("rows.parquet")
+    >>> job = {"data": {"path": "rows.parquet", "target": "target"}}
+    >>> job["gate"] = {"min_average_precision": 0.9999}
+    >>> job["models"] = [{"kind": "tree", "max_depth": 1}]
+    >>> dimbal.run(job, output="runs/{date}", quiet=True)
+    Traceback (most recent call last):
+    dimbal.errors.GateError: The gate failed, so ... is not promoted: ...
+    """
 
     exit_code = 5
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Self, dataclass_transform, get_type_hints
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
+from dimbal.docstrings import complete_docstring
 from dimbal.errors import JobError, did_you_mean
 
 Count = Annotated[int, Field(ge=1)]
@@ -21,10 +22,14 @@ RandomState = int | np.random.RandomState | np.random.Generator | None
 
 @dataclass_transform(kw_only_default=True)
 class Configurable:
-    """Its parameters are its annotated fields. Jobs start a second sooner without scikit-learn's base."""
+    """A class whose annotated fields are its parameters.
+
+    It does not extend scikit-learn's `BaseEstimator`, whose import would delay every job by a second.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
+        complete_docstring(cls)
         super().__init_subclass__(**options)
 
     @classmethod

@@ -15,9 +15,19 @@ from dimbal.models.tree import Tree
 
 
 class _LinearClassifier(Classifier):
+    """A classifier with a coefficient for each column.
+
+    Attributes
+    ----------
+    coef_ : ndarray
+        The coefficients of the numeric columns, then of the one-hot columns. There is one row for two
+        classes, and otherwise a row for each class.
+    intercept_ : ndarray
+        The intercept of each row of ``coef_``.
+    """
+
     @property
     def coef_(self) -> np.ndarray:
-        """For the numeric columns, then the one-hot ones."""
         check_is_fitted(self)
         return self._scorer.fitted.coef  # type: ignore[attr-defined]
 
@@ -28,34 +38,150 @@ class _LinearClassifier(Classifier):
 
 
 class LogisticRegression(_LinearClassifier, Logistic):
-    """scikit-learn's optimum, reached by parallel passes."""
+    """Logistic regression with an L2 penalty, trained on all workers.
+
+    It minimises the same loss as scikit-learn's, and is multinomial for more than two classes. A large fit
+    starts on a sample, and then needs one or two passes over all the rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import LogisticRegression
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = LogisticRegression(C=0.5).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (200, 2)
+    >>> model.score(X, y) > 0.9
+    True
+    """
 
 
 class SGDClassifier(_LinearClassifier, SGD):
-    """A linear model trained over shuffled, class-mixed batches."""
+    """A linear classifier trained by averaged stochastic gradient descent on log loss.
+
+    The rows are streamed in shuffled batches that mix the classes, so they need not fit in memory.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import SGDClassifier
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = SGDClassifier(alpha=1e-4, random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (200, 2)
+    >>> model.score(X, y) > 0.9
+    True
+    """
 
 
 class MLPClassifier(Classifier, MLP):
-    """Dense ReLU layers."""
+    """A neural network of dense ReLU layers.
+
+    It needs PyTorch, which the ``neural`` extra installs.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import MLPClassifier
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = MLPClassifier(hidden_layer_sizes=[16, 8], random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (200, 2)
+    >>> model.score(X, y) > 0.9
+    True
+    """
 
 
 class EmbeddingClassifier(Classifier, Embedding):
-    """A network with an embedding for each categorical column."""
+    """A neural network that learns an embedding for each categorical column.
+
+    The embeddings and the numeric columns feed dense ReLU layers. A level not seen in training has an
+    embedding of its own.
+
+    It needs PyTorch, which the ``neural`` extra installs.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import EmbeddingClassifier
+    >>> X = pd.DataFrame({"channel": ["shop", "app", "phone", "web"] * 50, "amount": range(200)})
+    >>> y = X["channel"] == "web"
+    >>> model = EmbeddingClassifier(epochs=10, random_state=0).fit(X, y)
+    >>> model.predict(X.head(4))
+    array([False, False, False,  True])
+    """
 
 
 class LSTMClassifier(Classifier, LSTM):
-    """Reads a row's features as a sequence."""
+    """A recurrent network that reads a row's features as a sequence, one value a step.
+
+    It needs PyTorch, which the ``neural`` extra installs.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import LSTMClassifier
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = LSTMClassifier(hidden_size=8, epochs=2, random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape, len(model.history_)
+    ((200, 2), 2)
+    """
 
 
 class TreeClassifier(Classifier, Tree):
-    """A decision tree, grown on one worker."""
+    """scikit-learn's decision tree, trained on one worker.
+
+    Rows that do not fit in one worker's memory are refused before training.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import TreeClassifier
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = TreeClassifier(max_depth=3, random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (200, 2)
+    >>> model.score(X, y) > 0.9
+    True
+    """
 
 
 class BoostedClassifier(Classifier, Boosted):
-    """XGBoost, on one worker or across all."""
+    """Gradient-boosted trees, trained by XGBoost.
+
+    It trains on one worker if the rows fit there, and otherwise across all the workers. Row weights are
+    rescaled to a mean of 1. It needs the ``boost`` extra.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import BoostedClassifier
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = BoostedClassifier(n_estimators=20, learning_rate=0.3, random_state=0).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (200, 2)
+    >>> model.score(X, y) > 0.9
+    True
+    """
 
     _rescales_weights = True  # XGBoost makes no split where the weights sum to less than `min_child_weight`.
 
 
 class SklearnClassifier(Classifier, Sklearn):
-    """A scikit-learn classifier by import path, given dimbal's encoding of text and gaps."""
+    """A scikit-learn classifier, named by its import path, with text encoded and missing values filled.
+
+    It is streamed in batches if it has ``partial_fit``, and otherwise trained on one worker.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import SklearnClassifier
+    >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
+    >>> model = SklearnClassifier(
+    ...     estimator="sklearn.ensemble.RandomForestClassifier", parameters={"n_estimators": 10}
+    ... ).fit(X, y)
+    >>> model.predict_proba(X).shape
+    (200, 2)
+    >>> model.score(X, y) > 0.9
+    True
+    """

@@ -51,9 +51,21 @@ class _Rescaler(OneToOneFeatureMixin, Transformer):
 
 
 class _Scaler(_Rescaler):
-    """Missing values are skipped in `fit` and stay missing."""
+    """A transformer that can be undone."""
 
     def inverse_transform(self, X: Any) -> Any:
+        """Undo the scaling.
+
+        Parameters
+        ----------
+        X : array or frame
+            Scaled rows, in memory or in Dask.
+
+        Returns
+        -------
+        array or frame
+            The rows in their original units.
+        """
         return self._mapped(self._inverse, X)
 
     def _inverse(self, X: Any) -> Any:
@@ -62,7 +74,35 @@ class _Scaler(_Rescaler):
 
 
 class StandardScaler(_Scaler):
-    """Mean 0 and standard deviation 1 for the numeric columns, or for `columns`."""
+    """Scale numeric columns to a mean of 0 and a standard deviation of 1.
+
+    Missing values are skipped in `fit` and stay missing. Other columns pass through unchanged.
+
+    Parameters
+    ----------
+    with_mean : bool
+        Whether to subtract the mean.
+    with_std : bool
+        Whether to divide by the standard deviation.
+
+    Attributes
+    ----------
+    mean_ : ndarray
+        Each scaled column's mean.
+    scale_ : ndarray
+        Each scaled column's standard deviation, or 1 if it is constant.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import StandardScaler
+    >>> X = pd.DataFrame({"amount": [10.0, 30.0, None], "channel": ["web", "shop", "web"]})
+    >>> StandardScaler().fit_transform(X)
+       amount channel
+    0    -1.0     web
+    1     1.0    shop
+    2     NaN     web
+    """
 
     with_mean: bool = True
     with_std: bool = True
@@ -74,7 +114,35 @@ class StandardScaler(_Scaler):
 
 
 class RobustScaler(_Scaler):
-    """Median 0 and interquartile range 1, from exact quantiles."""
+    """Scale numeric columns to a median of 0 and an interquartile range of 1, by exact quantiles.
+
+    Missing values are skipped in `fit` and stay missing. Other columns pass through unchanged.
+
+    Parameters
+    ----------
+    with_centering : bool
+        Whether to subtract the median.
+    with_scaling : bool
+        Whether to divide by the interquartile range.
+
+    Attributes
+    ----------
+    center_ : ndarray
+        Each scaled column's median.
+    scale_ : ndarray
+        Each scaled column's interquartile range, or 1 if that is 0.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import RobustScaler
+    >>> X = pd.DataFrame({"amount": [10.0, 30.0, None], "channel": ["web", "shop", "web"]})
+    >>> RobustScaler().fit_transform(X)
+       amount channel
+    0    -1.0     web
+    1     1.0    shop
+    2     NaN     web
+    """
 
     with_centering: bool = True
     with_scaling: bool = True
@@ -86,7 +154,35 @@ class RobustScaler(_Scaler):
 
 
 class MinMaxScaler(_Scaler):
-    """The training rows span `feature_range`."""
+    """Scale numeric columns so that the training rows span a given range.
+
+    Missing values are skipped in `fit` and stay missing. Other columns pass through unchanged.
+
+    Parameters
+    ----------
+    feature_range : tuple of two floats
+        The values that a column's minimum and maximum become.
+
+    Attributes
+    ----------
+    data_min_ : ndarray
+        Each scaled column's minimum.
+    scale_ : ndarray
+        The factor by which each column is multiplied.
+    min_ : ndarray
+        What is added to each column after that.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import MinMaxScaler
+    >>> X = pd.DataFrame({"amount": [10.0, 30.0, None], "channel": ["web", "shop", "web"]})
+    >>> MinMaxScaler().fit_transform(X)
+       amount channel
+    0     0.0     web
+    1     1.0    shop
+    2     NaN     web
+    """
 
     feature_range: tuple[float, float] = field(default=(0, 1), kw_only=False)
 
@@ -101,7 +197,33 @@ class MinMaxScaler(_Scaler):
 
 
 class SimpleImputer(_Rescaler):
-    """Fills the gaps in numeric columns. A column with no values becomes zeros."""
+    """Fill the missing values in numeric columns.
+
+    Other columns pass through unchanged.
+
+    Parameters
+    ----------
+    strategy : {"mean", "median", "constant"}
+        What to fill with. A column with no values has a mean and a median of 0.
+    fill_value : float
+        The value that ``"constant"`` fills with.
+
+    Attributes
+    ----------
+    statistics_ : ndarray
+        The value that fills each column.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import SimpleImputer
+    >>> X = pd.DataFrame({"amount": [10.0, 30.0, None], "channel": ["web", "shop", "web"]})
+    >>> SimpleImputer().fit_transform(X)
+       amount channel
+    0    10.0     web
+    1    30.0    shop
+    2    20.0     web
+    """
 
     strategy: Literal["mean", "median", "constant"] = "mean"
     fill_value: float = 0.0
@@ -117,9 +239,36 @@ class SimpleImputer(_Rescaler):
 
 
 class OneHotEncoder(Transformer):
-    """A column for each of the commonest `max_categories` levels. A rare or unseen level is all zeros.
+    """Replace each categorical column with a column of 0 and 1 for each of its levels.
 
-    It encodes `columns`, else the text and category columns, else all. The others come first in the result.
+    Without ``columns`` it encodes the text and category columns or, if there are none, all columns.
+    The other columns come first in the result. A missing value counts as a level.
+
+    Parameters
+    ----------
+    drop : "first" or None
+        Whether to leave out each column's first level.
+    max_categories : int or None
+        How many of a column's commonest levels are encoded. A rarer level is all zeros. None encodes all.
+    handle_unknown : "ignore"
+        The only choice: a level not seen in `fit` is all zeros.
+    sparse_output : False
+        The only choice: the result is dense.
+
+    Attributes
+    ----------
+    categories_ : list of ndarray
+        The levels of each encoded column.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import OneHotEncoder
+    >>> X = pd.DataFrame({"channel": ["web", "shop"], "amount": [10, 30]})
+    >>> OneHotEncoder().fit_transform(X)
+       amount  channel_shop  channel_web
+    0      10           0.0          1.0
+    1      30           1.0          0.0
     """
 
     drop: Literal["first"] | None = None
@@ -128,6 +277,18 @@ class OneHotEncoder(Transformer):
     sparse_output: Literal[False] = False
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns of the result.
+
+        Parameters
+        ----------
+        input_features : list of str or None, default=None
+            Names for the input columns, if `fit` was given none.
+
+        Returns
+        -------
+        ndarray of str
+            The columns that pass through, then ``column_level`` for each encoded level.
+        """
         given = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         names = dict(zip(self._columns, given, strict=True))
         encoded = [

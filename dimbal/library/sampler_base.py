@@ -32,10 +32,6 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
     _groups_by_class: ClassVar[bool] = False  # imbalanced-learn's row order in memory
     _keeps_index: ClassVar[bool] = False
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        cls.__doc__ = cls.__doc__ or cls.__bases__[-1].__doc__
-        super().__init_subclass__(**options)
-
     def fit(self, X: Any, y: Any) -> Self:
         """Check the input and work out `sampling_strategy_`."""
         with unfitted_on_failure(self):

@@ -41,7 +41,37 @@ def train_test_split(
     shuffle: bool = True,
     stratify: Any = None,
 ) -> list[Any]:
-    """The training rows and the test rows of each array. A size is a share or a row count."""
+    """Split arrays or frames into training rows and test rows, with exact counts.
+
+    Parameters
+    ----------
+    *arrays : arrays or frames
+        Containers with the same number of rows, in memory or in Dask.
+    test_size : float, int or None, default=None
+        The test rows, as a share or a count. None is all that ``train_size`` leaves or, without that, 0.25.
+    train_size : float, int or None, default=None
+        The training rows, as a share or a count. None is all that ``test_size`` leaves.
+    random_state : int, RandomState, Generator or None, default=None
+        The seed. The same seed gives the same rows, however the input is partitioned.
+    shuffle : bool, default=True
+        Whether to draw the rows at random. If not, the test rows follow the training rows.
+    stratify : array, series or None, default=None
+        Class labels. Each class is then split in the same proportion.
+
+    Returns
+    -------
+    list
+        The training rows and the test rows of each array in turn, in the kind of container that came in.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dimbal import train_test_split
+    >>> X, y = np.arange(200).reshape(100, 2), np.repeat([0, 1], [90, 10])
+    >>> X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, stratify=y)
+    >>> np.bincount(y_train), np.bincount(y_test)
+    (array([72,  8]), array([18,  2]))
+    """
     if not arrays:
         raise JobError("train_test_split needs at least one array.")
     if stratify is not None and not shuffle:
@@ -76,21 +106,69 @@ def _sizes(n_rows: int, train_size: Size | None, test_size: Size | None) -> np.n
 
 
 class CrossValidator(BaseEstimator, Configurable):
+    """Divides rows into folds.
+
+    Parameters
+    ----------
+    n_splits : int
+        The number of folds.
+    """
+
     n_splits: Annotated[int, Field(ge=2)] = field(default=5, kw_only=False)
 
     _stratifies: ClassVar[bool] = False
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : any, default=None
+            Ignored. scikit-learn passes them.
+
+        Returns
+        -------
+        int
+            ``n_splits``.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Any, Any]]:
-        """Each fold's training and test positions. For Dask input they are Dask arrays."""
+        """Yield the positions of each fold's training rows and test rows.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows, in memory or in Dask.
+        y : array, series or None, default=None
+            The class labels, which a stratified splitter needs.
+        groups : array, series or None, default=None
+            Each row's group for a grouped splitter, or its time for `TimeSplit`.
+
+        Yields
+        ------
+        train, test : arrays of int
+            Row positions. For Dask input they are Dask arrays.
+        """
         inputs = self.inputs(X, y, groups)
         for fold in inputs.run(self.folds(inputs)):
             yield inputs.run(positions(inputs, fold.train)), inputs.run(positions(inputs, fold.held_out))
 
     def split_data(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[list[Any]]:
-        """Each fold's rows, as `train_test_split(X, y)` returns them."""
+        """Yield each fold's training rows and test rows.
+
+        Parameters
+        ----------
+        X : array or frame
+            The rows, in memory or in Dask.
+        y, groups : array, series or None, default=None
+            As in `split`.
+
+        Yields
+        ------
+        list
+            ``X_train, X_test`` and, if ``y`` is given, ``y_train, y_test``.
+        """
         inputs = self.inputs(X, y, groups)
         for fold in inputs.run(self.folds(inputs)):
             sides = [inputs.run(selected_containers(inputs, rows)) for rows in (fold.train, fold.held_out)]
@@ -122,7 +200,25 @@ class CrossValidator(BaseEstimator, Configurable):
 
 
 class KFold(CrossValidator):
-    """Consecutive runs of rows or, with `shuffle`, rows at random."""
+    """Divide the rows into folds of equal size, and test on each in turn.
+
+    Parameters
+    ----------
+    shuffle : bool
+        Whether to assign the folds at random.
+    random_state : int, RandomState, Generator or None
+        The seed for ``shuffle``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dimbal import KFold
+    >>> for train, test in KFold(3).split(np.zeros((6, 1))):
+    ...     print(train, test)
+    [2 3 4 5] [0 1]
+    [0 1 4 5] [2 3]
+    [0 1 2 3] [4 5]
+    """
 
     shuffle: bool = False
     random_state: RandomState = None
@@ -137,13 +233,33 @@ class KFold(CrossValidator):
 
 
 class StratifiedKFold(KFold):
-    """As `KFold` within each class, so that every fold has its share of each."""
+    """Divide the rows into folds that each have the same share of every class.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dimbal import StratifiedKFold
+    >>> X, y = np.zeros((6, 1)), [0, 0, 0, 0, 1, 1]
+    >>> for train, test in StratifiedKFold(2).split(X, y):
+    ...     print(train, test)
+    [2 3 5] [0 1 4]
+    [0 1 4] [2 3 5]
+    """
 
     _stratifies = True
 
 
 class GroupKFold(KFold):
-    """Folds of about equal size, with no group on both sides."""
+    """Divide the rows into folds of about equal size, keeping each group in one fold.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dimbal import GroupKFold
+    >>> X, cards = np.zeros((6, 1)), np.array([7, 7, 8, 8, 9, 9])
+    >>> sorted(cards[test].tolist() for train, test in GroupKFold(3).split(X, groups=cards))
+    [[7, 7], [8, 8], [9, 9]]
+    """
 
     def inputs(self, X: Any, y: Any, groups: Any, **companions: Any) -> Inputs:
         if groups is None:
@@ -155,16 +271,51 @@ class GroupKFold(KFold):
 
 
 class StratifiedGroupKFold(GroupKFold):
-    """As `GroupKFold`, with the classes shared out as evenly as the groups allow."""
+    """Keep each group in one fold, and spread the classes over the folds as evenly as the groups allow.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from dimbal import StratifiedGroupKFold
+    >>> X, y = np.zeros((8, 1)), np.repeat([0, 1], 4)
+    >>> cards = [1, 1, 2, 2, 3, 3, 4, 4]
+    >>> [y[test].tolist() for train, test in StratifiedGroupKFold(2).split(X, y, cards)]
+    [[0, 0, 1, 1], [0, 0, 1, 1]]
+    """
 
     _stratifies = True
 
 
 class TimeSplit(CrossValidator):
-    """Each fold trains on a window, waits for `gap`, and tests on the next window.
+    """Train on a window of time, leave a gap, and test on the next window.
 
-    Times come from X's column `time`, else from `groups`, else from the row order. With `test`, folds roll
-    back from `end` by that length; without it they expand over equal row counts.
+    A length is text such as ``"7d"`` or a timedelta or, if the times are numbers, a number.
+    A window includes its start and not its end.
+
+    Parameters
+    ----------
+    time : column name, position or None
+        The column of ``X`` that holds the times. None takes them from ``groups``, or else from the row order.
+    test : length or None
+        The length of each test window. The last one finishes at ``end``. None gives the test windows
+        equal numbers of rows.
+    gap : length or None
+        The time between a training window and its test window, such as the wait for labels.
+    train : length or None
+        The length of each training window. None trains on all earlier rows.
+    end : date, time, number or None
+        Rows from this time on are left out. None uses all rows.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from dimbal import TimeSplit
+    >>> X = pd.DataFrame({"day": pd.date_range("2026-01-01", periods=10)})
+    >>> splitter = TimeSplit(2, time="day", train="3d", gap="1d", test="2d", end="2026-01-11")
+    >>> for train, test in splitter.split(X):
+    ...     print(train, test)
+    [2 3 4] [6 7]
+    [4 5 6] [8 9]
     """
 
     n_splits: Count = field(default=5, kw_only=False)

@@ -27,7 +27,33 @@ _FILE = "booster.ubj"
 
 
 class Boosted(Model):
-    """Trained on one worker if the rows fit there, else across all of them."""
+    """XGBoost, on one worker if the rows fit there, else across all of them.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of boosting rounds.
+    learning_rate : float
+        The factor by which each tree's contribution is shrunk.
+    max_depth : int
+        The most splits from a tree's root to a leaf.
+    min_child_weight : float
+        The smallest sum of second derivatives of the loss that a leaf may have.
+    subsample : float
+        The share of the rows drawn for each tree.
+    colsample_bytree : float
+        The share of the columns drawn for each tree.
+    gamma : float
+        The least that a split must lower the loss.
+    reg_alpha : float
+        The strength of the L1 penalty on the leaves' values.
+    reg_lambda : float
+        The strength of the L2 penalty on the leaves' values.
+    max_delta_step : float
+        The largest value that a leaf may have before shrinking. At 0, there is no limit.
+    max_bin : int
+        The most bins into which a column's values are grouped.
+    """
 
     kind: ClassVar[str] = "boosted"
     libraries: ClassVar[tuple[str, ...]] = ("sklearn",)  # XGBoost imports it, and is small itself.

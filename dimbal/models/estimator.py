@@ -27,7 +27,19 @@ _EXAMPLE = 'estimator = "sklearn.ensemble.RandomForestClassifier"'
 
 
 class Sklearn(Model):
-    """Streamed if the classifier has `partial_fit`, else trained on one worker."""
+    """Streamed if the classifier has `partial_fit`, else trained on one worker.
+
+    Parameters
+    ----------
+    estimator : str
+        The import path of a classifier that has ``predict_proba`` or ``decision_function``, such as
+        ``"sklearn.ensemble.RandomForestClassifier"``. It must be given.
+    parameters : dict
+        The classifier's own parameters. In a job file they may also stand beside ``estimator``.
+    epochs : int or "auto"
+        The passes over the rows, for a classifier with ``partial_fit``. ``"auto"`` is 10 if it has
+        ``max_iter``, else 1.
+    """
 
     kind: ClassVar[str] = "sklearn"
     libraries: ClassVar[tuple[str, ...]] = ("sklearn",)

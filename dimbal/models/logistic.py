@@ -40,7 +40,18 @@ _PASSES_WITH_SAMPLED_HESSIAN = 12
 
 
 class Logistic(Model):
-    """L2-penalised logistic regression, multinomial for more than two classes."""
+    """L2-penalised logistic regression, multinomial for more than two classes.
+
+    Parameters
+    ----------
+    C : float
+        The inverse strength of the penalty, as in scikit-learn: less shrinks the coefficients more.
+    tol : float
+        Training ends with a step that is expected to lower the loss by less than this share. It is
+        tightened below 2 million rows, or 64 million values, where passes are cheap.
+    max_iter : int
+        The most passes over the rows.
+    """
 
     kind: ClassVar[str] = "logistic"
 

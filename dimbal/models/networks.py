@@ -23,7 +23,25 @@ _BATCH_SIZES = 32, 1024
 
 
 class Network(Streamed):
-    """Trained by Adam on cross-entropy."""
+    """A PyTorch network, trained by Adam on cross-entropy.
+
+    Parameters
+    ----------
+    epochs : int
+        The most passes over the rows.
+    batch_size : int or "auto"
+        The rows in a batch. ``"auto"`` aims at 128 batches an epoch, of 32 to 1,024 rows each.
+    learning_rate : float
+        Adam's step size.
+    weight_decay : float or "auto"
+        The strength of the L2 penalty. ``"auto"`` is up to 0.02 when there are few real minority rows for
+        each column, and falls as they grow.
+    amsgrad : bool
+        Whether to use the AMSGrad variant of Adam.
+    device : str
+        Where to train: ``"cpu"``, ``"cuda"`` or a GPU such as ``"cuda:1"``. ``"auto"`` uses a worker's GPU
+        if PyTorch sees one. Scoring is always on the CPU.
+    """
 
     libraries: ClassVar[tuple[str, ...]] = ("torch",)
 
@@ -75,19 +93,42 @@ def _real_minority(training: Training) -> tuple[float, float]:
     return real, real / now
 
 
-class MLP(Network):
+class _DenseNetwork(Network):
+    """A network that ends in dense ReLU layers.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : list or tuple of int
+        The number of units in each hidden layer.
+    dropout : float
+        The share of each hidden layer's outputs that is zeroed in training.
+    """
+
+    hidden_layer_sizes: Sizes = (64, 32)
+    dropout: Dropout = 0.0
+    learning_rate: Positive = 3e-3
+
+
+class MLP(_DenseNetwork):
     """Dense ReLU layers."""
 
     kind: ClassVar[str] = "mlp"
 
-    hidden_layer_sizes: Sizes = (64, 32)
-    dropout: Dropout = 0.0
     weight_decay: Decay = "auto"
-    learning_rate: Positive = 3e-3
 
 
-class Embedding(Network):
-    """An embedding for each categorical column, beside batch-normalised numbers, then dense layers."""
+class Embedding(_DenseNetwork):
+    """An embedding for each categorical column, joined with the numeric columns, then dense layers.
+
+    Parameters
+    ----------
+    max_embedding_dim : int
+        The largest size of an embedding. Up to this, ``n`` levels get a size of ``(n + 1) // 2``.
+    embedding_dropout : float
+        The share of the embeddings' values that is zeroed in training.
+    batch_norm : bool
+        Whether to batch-normalise the numeric columns and each hidden layer.
+    """
 
     kind: ClassVar[str] = "embedding"
 
@@ -96,12 +137,19 @@ class Embedding(Network):
     embedding_dropout: Dropout = 0.6
     dropout: Dropout = 0.3
     batch_norm: bool = True
-    learning_rate: Positive = 3e-3
     amsgrad: bool = True
 
 
 class LSTM(Network):
-    """Reads a row's features as a sequence, one value a step."""
+    """Reads a row's features as a sequence, one value a step.
+
+    Parameters
+    ----------
+    hidden_size : int
+        The number of units in each LSTM layer.
+    num_layers : int
+        The number of stacked LSTM layers.
+    """
 
     kind: ClassVar[str] = "lstm"
 

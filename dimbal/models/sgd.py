@@ -24,7 +24,27 @@ _CENTRED_ROUNDING = 1e-13  # the spread that a scaler leaves in a column that is
 
 
 class SGD(Streamed):
-    """Log loss by `partial_fit`, one class against the rest for more than two."""
+    """Minimises log loss by `partial_fit`. With more than two classes, each is fitted against the rest.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1", "elasticnet"}
+        The kind of penalty on the coefficients. It applies to standardised columns.
+    alpha : float
+        The strength of the penalty.
+    l1_ratio : float
+        The share of L1 in the ``"elasticnet"`` penalty.
+    learning_rate : {"invscaling", "constant"}
+        The size of step ``t`` is ``eta0 / t**power_t`` or, with ``"constant"``, ``eta0``.
+    eta0 : float
+        The size of the first step.
+    power_t : float
+        How fast the steps shrink under ``"invscaling"``.
+    average : bool
+        Whether the coefficients are averaged over the steps.
+    max_iter : int
+        The most epochs.
+    """
 
     kind: ClassVar[str] = "sgd"
 

@@ -52,7 +52,18 @@ class Schedule:
 
 
 class Streamed(Model):
-    """A model that trains in epochs, and keeps the one that does best on real rows it has not seen."""
+    """A model that trains in epochs, and keeps the epoch that does best on validation rows.
+
+    Parameters
+    ----------
+    early_stopping : bool
+        Whether to set aside a tenth of the real training rows, stop when the loss on them stops falling, and
+        keep the best epoch. If they hold fewer than 10 rows of a class, all epochs run and the last is kept.
+    n_iter_no_change : int
+        How many epochs without progress end the training.
+    tol : float
+        The share by which the validation loss must fall to count as progress.
+    """
 
     early_stopping: bool = True
     n_iter_no_change: Count = 5

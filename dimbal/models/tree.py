@@ -22,7 +22,21 @@ _FILE = "tree.json"
 
 
 class Tree(Model):
-    """A decision tree, grown on one worker."""
+    """A decision tree, trained on one worker.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}
+        The measure of impurity that each split lowers.
+    max_depth : int
+        The most splits from the root to a leaf.
+    min_samples_split : int
+        The fewest rows that a node needs to be split.
+    min_samples_leaf : int
+        The fewest rows that a leaf may have.
+    ccp_alpha : float
+        The strength of cost-complexity pruning. At 0, nothing is pruned.
+    """
 
     kind: ClassVar[str] = "tree"
     libraries: ClassVar[tuple[str, ...]] = ("sklearn",)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dimbal.errors import DataError, JobError
-from dimbal.parameters import Configurable, seed_of
+from dimbal.parameters import Configurable, RandomState, seed_of
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.strategy import Direction, Strategy, check_strategy, wanted_counts
 from dimbal.table.table import Table
@@ -33,6 +33,22 @@ class Step(Configurable):
 
 
 class Sampler(Step):
+    """A step that adds or drops rows.
+
+    Parameters
+    ----------
+    sampling_strategy : str, float, dict, list or callable
+        Which classes to resample, and to how many rows.
+
+        - A name: ``"minority"``, ``"majority"``, ``"not minority"``, ``"not majority"`` or ``"all"``.
+          Oversampling brings those classes up to the largest, and undersampling down to the smallest.
+          ``"auto"`` is ``"not majority"`` when rows are added, and ``"not minority"`` when they are dropped.
+        - A float: the ratio of minority rows to majority rows afterwards, for two classes.
+        - A dict: the number of rows that each class ends with.
+        - A list: the classes to clean. `TomekLinks` and `EditedNearestNeighbours` take a name or a list.
+        - A callable: it is given ``y``, and returns one of the above.
+    """
+
     sampling_strategy: Strategy = "auto"
 
     _sampling_type: ClassVar[Direction]  # imbalanced-learn's name for it
@@ -104,3 +120,27 @@ class Sampler(Step):
         if self._sampling_type == "under-sampling":
             return {label: count for label, count in wanted.items() if count <= counts[label]}
         return wanted
+
+
+class RandomSampler(Sampler):
+    """A sampler that makes random draws.
+
+    Parameters
+    ----------
+    random_state : int, RandomState, Generator or None
+        The seed. The same seed gives the same rows, however the input is partitioned.
+    """
+
+    random_state: RandomState = None
+
+
+class TakesNJobs(Sampler):
+    """A sampler whose counterpart in imbalanced-learn has `n_jobs`.
+
+    Parameters
+    ----------
+    n_jobs : int or None
+        Ignored, because Dask decides what runs in parallel. imbalanced-learn code may pass it.
+    """
+
+    n_jobs: int | None = None

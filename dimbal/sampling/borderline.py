@@ -13,7 +13,7 @@ from dimbal.parameters import Count
 from dimbal.sampling import families
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.families import Family
-from dimbal.sampling.smote import Interpolator, neighbors_of_class
+from dimbal.sampling.smote import SMOTE, Interpolator, neighbors_of_class
 from dimbal.table.table import Table
 
 
@@ -22,13 +22,19 @@ class _NearOtherClasses(Interpolator):
         return sum(int(counts[label]) * int(counts.sum()) for label in self._changes(counts, classes))
 
 
-class BorderlineSMOTE(_NearOtherClasses):
-    """SMOTE from the rows in danger: at least half of their `m_neighbors`, but not all, are of other classes.
+class BorderlineSMOTE(_NearOtherClasses, SMOTE):
+    """SMOTE from the rows on a border between classes.
 
-    With `kind="borderline-2"` the other parent may be of any class.
+    Parameters
+    ----------
+    m_neighbors : int
+        How many neighbours, of any class, decide whether a row is on a border. It is if at least half of
+        them, but not all, are of other classes.
+    kind : {"borderline-1", "borderline-2"}
+        Whether a new row lies towards a neighbour of the same class (1) or of any class (2).
+        A job file calls this key ``variant``.
     """
 
-    k_neighbors: Count = 5
     m_neighbors: Count = 10
     kind: Literal["borderline-1", "borderline-2"] = "borderline-1"
 
@@ -40,7 +46,7 @@ class BorderlineSMOTE(_NearOtherClasses):
         return super().from_job({"kind" if name == "variant" else name: v for name, v in parameters.items()})
 
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
-        self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
+        super()._check_counts(counts, classes, label)
         self._require(counts.sum(), self.m_neighbors + 1, "any class", "m_neighbors")
 
     async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
@@ -59,7 +65,14 @@ class BorderlineSMOTE(_NearOtherClasses):
 
 
 class ADASYN(_NearOtherClasses):
-    """SMOTE with each row a parent in proportion to how many of its `n_neighbors` are of other classes."""
+    """SMOTE that makes more rows from those with more neighbours of other classes.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many neighbours of any class decide a row's share of the new rows, and how many in its own
+        class a new row may lie towards.
+    """
 
     n_neighbors: Count = 5
 

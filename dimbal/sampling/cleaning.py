@@ -10,7 +10,7 @@ import numpy as np
 from dimbal.engine import Constant, compute, persist, task, tree_reduce
 from dimbal.neighbors import Neighbors, nearest, outvoted
 from dimbal.parameters import Count
-from dimbal.sampling.base import Sampler
+from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.context import SamplingContext, features_only
 from dimbal.sampling.picking import rows_numbered, without_rows
 from dimbal.sampling.strategy import minority_of
@@ -19,14 +19,12 @@ from dimbal.table.space import Space
 from dimbal.table.table import Table
 
 
-class Cleaner(Sampler):
-    n_jobs: int | None = None  # Accepted for imbalanced-learn's sake; Dask decides.
-
+class Cleaner(TakesNJobs):
     _sampling_type = "clean-sampling"
 
 
 class TomekLinks(Cleaner):
-    """Drop rows whose nearest neighbour is of another class and has them as its own nearest."""
+    """Drop rows that are in a pair of mutual nearest neighbours of different classes."""
 
     def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
         return 2 * int(counts.sum() - counts.max()) * int(counts.sum())
@@ -53,7 +51,16 @@ class TomekLinks(Cleaner):
 
 
 class EditedNearestNeighbours(Cleaner):
-    """Drop rows whose `n_neighbors` nearest are not all, or with `kind_sel="mode"` mostly, of their class."""
+    """Drop rows whose nearest neighbours are of other classes.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many of a row's nearest neighbours are looked at.
+    kind_sel : {"all", "mode"}
+        A row stays if all of those neighbours are of its class or, with ``"mode"``, if its class is the
+        commonest among them.
+    """
 
     n_neighbors: Count = 3
     kind_sel: Literal["all", "mode"] = "all"

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.baselines import Chain
 from dimbal.sampling.cleaning import Cleaner, EditedNearestNeighbours, TomekLinks
 from dimbal.sampling.context import SamplingContext
@@ -16,9 +17,17 @@ from dimbal.sampling.smote import SMOTE
 from dimbal.table.table import Table
 
 
-class _SmoteThenClean(OverSampler):
+class _SmoteThenClean(TakesNJobs, OverSampler):
+    """SMOTE, then a cleaning sampler.
+
+    Parameters
+    ----------
+    smote : SMOTE or None
+        The oversampler. None is ``SMOTE()``. If it sets no ``random_state`` or ``sampling_strategy``,
+        it uses those given here.
+    """
+
     smote: SMOTE | None = None
-    n_jobs: int | None = None  # Accepted for imbalanced-learn's sake; Dask decides.
 
     @classmethod
     def from_job(cls, parameters: dict[str, Any]) -> Self:
@@ -59,7 +68,13 @@ class _SmoteThenClean(OverSampler):
 
 
 class SMOTETomek(_SmoteThenClean):
-    """SMOTE, then drop both ends of every Tomek link."""
+    """SMOTE, then drop both rows of every Tomek link.
+
+    Parameters
+    ----------
+    tomek : TomekLinks or None
+        The cleaning sampler. None is ``TomekLinks(sampling_strategy="all")``.
+    """
 
     tomek: TomekLinks | None = None
 
@@ -68,7 +83,13 @@ class SMOTETomek(_SmoteThenClean):
 
 
 class SMOTEENN(_SmoteThenClean):
-    """SMOTE, then edited nearest neighbours on every class."""
+    """SMOTE, then edited nearest neighbours on every class.
+
+    Parameters
+    ----------
+    enn : EditedNearestNeighbours or None
+        The cleaning sampler. None is ``EditedNearestNeighbours(sampling_strategy="all")``.
+    """
 
     enn: EditedNearestNeighbours | None = None
 

@@ -11,7 +11,7 @@ import numpy as np
 from dimbal.engine import Constant, compute, task, together
 from dimbal.neighbors import Neighbors, nearest, smallest_mean_distance
 from dimbal.parameters import Count
-from dimbal.sampling.base import Sampler
+from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.context import SamplingContext, features_only
 from dimbal.sampling.picking import rows_numbered
 from dimbal.sampling.strategy import minority_of
@@ -20,17 +20,24 @@ from dimbal.table.space import Space
 from dimbal.table.table import Table
 
 
-class NearMiss(Sampler):
-    """Keep rows by their mean distance to `n_neighbors` rows of the smallest class.
+class NearMiss(TakesNJobs):
+    """Keep rows by their mean distance to rows of the smallest class.
 
-    Version 1 keeps the smallest means to the nearest, and version 2 to the farthest. Version 3 shortlists
-    each minority row's `n_neighbors_ver3` nearest, and of those keeps the largest means to the nearest.
+    Parameters
+    ----------
+    version : {1, 2, 3}
+        Version 1 keeps the rows with the smallest mean distance to their nearest minority rows, and
+        version 2 to their farthest. Version 3 shortlists the neighbours of each minority row, and keeps
+        those with the largest mean distance to their nearest minority rows.
+    n_neighbors : int
+        How many minority rows the mean distance is taken over.
+    n_neighbors_ver3 : int
+        How many neighbours of each minority row version 3 shortlists.
     """
 
     version: Literal[1, 2, 3] = 1
     n_neighbors: Count = 3
     n_neighbors_ver3: Count = 3
-    n_jobs: int | None = None  # Accepted for imbalanced-learn's sake; Dask decides.
 
     _sampling_type = "under-sampling"
 

@@ -10,16 +10,13 @@ import numpy as np
 
 from dimbal.engine import Lazy, task, together
 from dimbal.kernels.draws import apportion, derive_seed
-from dimbal.parameters import RandomState
-from dimbal.sampling.base import Sampler
+from dimbal.sampling.base import RandomSampler
 from dimbal.sampling.context import SamplingContext
 from dimbal.table.block import NEIGHBOR, PARENT, SYNTHETIC, Block
 from dimbal.table.table import Table, rows_per_block
 
 
-class OverSampler(Sampler):
-    random_state: RandomState = None
-
+class OverSampler(RandomSampler):
     _sampling_type = "over-sampling"
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:

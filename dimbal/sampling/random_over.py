@@ -20,7 +20,14 @@ from dimbal.table.table import Table
 
 
 class RandomOverSampler(OverSampler):
-    """Repeat rows drawn at random. With `shrinkage`, add Gaussian noise to their numeric columns."""
+    """Repeat rows drawn at random.
+
+    Parameters
+    ----------
+    shrinkage : float, dict or None
+        Adds Gaussian noise to the numeric columns of the copies. At 1, the noise has Silverman's bandwidth.
+        A dict gives a factor for each class. None makes exact copies.
+    """
 
     shrinkage: NotNegative | Mapping[Any, NotNegative] | None = None
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimbal.kernels.draws import apportion, derive_seed
-from dimbal.parameters import RandomState
-from dimbal.sampling.base import Sampler
+from dimbal.sampling.base import RandomSampler
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.oversampling import with_origins
 from dimbal.table.block import Block
@@ -17,10 +16,15 @@ from dimbal.table.table import Table
 _STRATUM_ROWS = 2**17
 
 
-class RandomUnderSampler(Sampler):
-    """Keep rows drawn at random, with or without `replacement`."""
+class RandomUnderSampler(RandomSampler):
+    """Keep rows drawn at random.
 
-    random_state: RandomState = None
+    Parameters
+    ----------
+    replacement : bool
+        Whether a row may be drawn more than once.
+    """
+
     replacement: bool = False
 
     _sampling_type = "under-sampling"

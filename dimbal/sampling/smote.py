@@ -62,9 +62,12 @@ async def neighbors_of_class(
 
 
 class SMOTE(Interpolator):
-    """Add rows at uniform points between a row and one of its `k_neighbors` nearest in the same class.
+    """Add rows between a row and one of its nearest neighbours in the same class.
 
-    Text and category columns take the commonest level among those neighbours.
+    Parameters
+    ----------
+    k_neighbors : int
+        How many of a row's nearest neighbours in its class a new row may lie towards.
     """
 
     k_neighbors: Count = 5
@@ -85,7 +88,7 @@ class SMOTE(Interpolator):
 
 
 class SMOTEN(SMOTE):
-    """SMOTE for categories alone. Two levels are close when they go with the classes in the same shares."""
+    """SMOTE for categorical columns alone, which compares levels by their shares of each class."""
 
     _parent_votes = True
 

@@ -24,9 +24,48 @@ def run(
     date: dt.date | str | None = None,
     quiet: bool = False,
 ) -> Run:
-    """Run a job file, or a dict with its keys, on the current Dask client if there is one.
+    """Run a job, as ``dimbal submit`` does.
 
-    `settings` overrides keys as `--set` does: `{"cv.folds": 3}`. A failed gate raises `GateError`.
+    It uses the cluster that the job names, or else the current Dask client if there is one. An interrupted
+    job resumes, and a finished one is not run again.
+
+    Parameters
+    ----------
+    job : path or dict
+        A job file, or a dict with the same keys.
+    output : path or None, default=None
+        The run folder. None uses the job's ``output.path``.
+    settings : dict or None, default=None
+        Keys to override, as ``--set`` does: ``{"cv.folds": 3}``.
+    date : date, str or None, default=None
+        What ``{date}`` in the job stands for. None is today in UTC.
+    quiet : bool, default=False
+        Whether to leave out the progress lines.
+
+    Returns
+    -------
+    Run
+        The finished run.
+
+    Raises
+    ------
+    GateError
+        If the job has a gate and the best model fails it.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> rows = load_breast_cancer(as_frame=True).frame
+    >>> rows.to_parquet("rows.parquet")
+    >>> job = {
+    ...     "data": {"path": "rows.parquet", "target": "target"},
+    ...     "samplers": [{"kind": "none"}, {"kind": "smote"}],
+    ...     "models": [{"kind": "logistic"}],
+    ... }
+    >>> run = dimbal.run(job, output="runs/first", settings={"cv.folds": 3}, quiet=True)
+    >>> len(run.comparison())
+    2
     """
     from dimbal.engine.backends import ambient_backend
 
@@ -42,7 +81,7 @@ def run(
 
 
 def is_finished(submission: Submission) -> bool:
-    """If not, everything that can be checked without a cluster has been."""
+    """Whether the run exists. If it does not, the job is checked as far as it can be without a cluster."""
     submission.folder.check_free_for(submission.claim)
     if submission.folder.manifest():
         return True
@@ -61,7 +100,7 @@ def submit(submission: Submission, client: Any = None) -> Run:
 
         drive(submission, client)
     finished = Run(folder.root.url, folder.root.options)
-    # After the manifest, and on every repeat: a crash between the two is mended by the same command.
+    # After the manifest, and on every repeat: a crash between the two is repaired by the same command.
     if (gate := finished.manifest["gate"]) and gate["passed"]:
         promote(folder, finished.manifest)
     return finished

@@ -20,7 +20,46 @@ if TYPE_CHECKING:
 
 
 class Run:
-    """Opens a run folder, a `latest` pointer, or the folder above either."""
+    """A finished run: its results, its model and its report.
+
+    Parameters
+    ----------
+    path : path or URL
+        A run folder, a ``latest`` pointer, or the folder above either.
+    storage_options : dict or None, default=None
+        Options for fsspec, such as an S3 endpoint.
+
+    Attributes
+    ----------
+    path : str
+        The run folder.
+    best : str
+        The name of the best candidate.
+    verdict : str
+        In plain words, whether balancing helped.
+    metrics : dict
+        The contents of ``metrics.json``: every candidate's results.
+    manifest : dict
+        The contents of ``manifest.json``: how the run was made.
+    diagnostics : dict
+        The contents of ``diagnostics.json``: what the report's charts show.
+    model : SavedClassifier
+        The best candidate's model, as `load` returns it.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> rows = load_breast_cancer(as_frame=True).frame
+    >>> rows.to_parquet("rows.parquet")
+    >>> job = {"data": {"path": "rows.parquet", "target": "target"}}
+    >>> _ = dimbal.run(job, output="runs/first", quiet=True)
+    >>> run = dimbal.Run("runs/first")
+    >>> run.best in run.comparison().index
+    True
+    >>> {"precision", "recall"} <= set(run.thresholds().columns)
+    True
+    """
 
     def __init__(
         self, path: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None
@@ -53,42 +92,97 @@ class Run:
         return read_json(self._root / "diagnostics.json")
 
     def comparison(self) -> pd.DataFrame:
-        """A row for each candidate: the deciding metric over the folds, then every test metric."""
+        """Compare the candidates.
+
+        Returns
+        -------
+        DataFrame
+            A row for each candidate: the deciding metric over the folds, then every test metric.
+        """
         metric = self.metrics["select_by"]
         rows = {
-            one["name"]: {f"cv_{metric}": one["cv"][metric]["mean"], "cv_std": one["cv"][metric]["std"]}
-            | {"threshold": one["threshold"]}
+            result["name"]: {
+                f"cv_{metric}": result["cv"][metric]["mean"],
+                "cv_std": result["cv"][metric]["std"],
+            }
+            | {"threshold": result["threshold"]}
             | {
                 name: value
-                for name, value in (one["test"] or {}).items()
+                for name, value in (result["test"] or {}).items()
                 if name not in ("confusion", "per_class")
             }
-            for one in self.metrics["candidates"]
+            for result in self.metrics["candidates"]
         }
         return _frame(list(rows.values()), index=list(rows)).rename_axis("candidate")
 
     def thresholds(self, candidate: str | None = None, rows: str = "validation") -> pd.DataFrame:
-        """What each threshold would do, on the out-of-fold `"validation"` rows or on the `"test"` rows.
+        """Show what each threshold would do.
 
-        The columns hold the precision-recall and ROC curves too.
+        Parameters
+        ----------
+        candidate : str or None, default=None
+            A candidate's name, as in `comparison`. None is the best one.
+        rows : {"validation", "test"}, default="validation"
+            The out-of-fold rows of the cross-validation, or the test rows.
+
+        Returns
+        -------
+        DataFrame
+            A row for each threshold. The columns include the precision-recall and ROC curves.
         """
         curves = self._curves(candidate, rows)
         return _frame({name: values for name, values in curves.items() if name != "calibration"})
 
     def calibration(self, candidate: str | None = None, rows: str = "test") -> pd.DataFrame:
-        """For each band of calibrated scores, their mean and the share of rows that are positive."""
+        """Compare the calibrated scores with how often rows are positive.
+
+        Parameters
+        ----------
+        candidate : str or None, default=None
+            A candidate's name, as in `comparison`. None is the best one.
+        rows : {"validation", "test"}, default="test"
+            The out-of-fold rows of the cross-validation, or the test rows.
+
+        Returns
+        -------
+        DataFrame
+            For each band of scores, their mean and the share of its rows that are positive.
+        """
         return _frame(self._curves(candidate, rows)["calibration"])
 
     def learning_curve(self, candidate: str | None = None) -> pd.DataFrame:
-        """The final fit's losses in each epoch. It is empty for a model that has no epochs."""
+        """Show how the final fit's loss fell.
+
+        Parameters
+        ----------
+        candidate : str or None, default=None
+            A candidate's name, as in `comparison`. None is the best one.
+
+        Returns
+        -------
+        DataFrame
+            The losses in each epoch. It is empty for a model that has no epochs.
+        """
         return _frame(self._finalist(candidate)["epochs"])
 
     def influence(self) -> pd.DataFrame:
-        """The features that move the best candidate's scores most."""
+        """List the features that move the best candidate's scores most.
+
+        Returns
+        -------
+        DataFrame
+            A row for each of those features.
+        """
         return _frame(self.diagnostics["influence"])
 
     def predictions(self) -> Any:
-        """The scored test rows, as a Dask frame."""
+        """Read the scored test rows.
+
+        Returns
+        -------
+        dask.dataframe.DataFrame
+            The run's ``predictions/`` folder.
+        """
         import dask.dataframe
 
         return dask.dataframe.read_parquet(
@@ -96,7 +190,13 @@ class Run:
         )
 
     def report(self) -> Framed:
-        """`report.html`, for a notebook to show."""
+        """Show the report in a notebook.
+
+        Returns
+        -------
+        object
+            ``report.html``, in a form that Jupyter displays.
+        """
         from dimbal.report.page import Framed
 
         return Framed((self._root / "report.html").read_bytes().decode())
@@ -119,10 +219,36 @@ class Run:
 def load(
     run: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None, *, check: bool = True
 ) -> SavedClassifier:
-    """The model of a run folder, of a `model/` folder, or of the run that a `latest` pointer names.
+    """Load a run's model, to score new rows.
 
-    The model refuses rows in which a feature has gone missing, become unknown or changed its unit.
-    With `check=False` it scores them.
+    Parameters
+    ----------
+    run : path, URL or Run
+        A run folder, its ``model/`` folder, or a ``latest`` pointer.
+    storage_options : dict or None, default=None
+        Options for fsspec, such as an S3 endpoint.
+    check : bool, default=True
+        Whether the model refuses rows in which a feature has gone missing, has only unknown levels or has
+        changed its unit.
+
+    Returns
+    -------
+    SavedClassifier
+        The model, with the run's preparation, calibration and threshold.
+
+    Examples
+    --------
+    >>> import dimbal
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> rows = load_breast_cancer(as_frame=True).frame
+    >>> rows.to_parquet("rows.parquet")
+    >>> job = {"data": {"path": "rows.parquet", "target": "target"}}
+    >>> _ = dimbal.run(job, output="runs/first", quiet=True)
+    >>> model = dimbal.load("runs/first")
+    >>> model.predict_proba(rows).shape
+    (569, 2)
+    >>> model.predict(rows.head(3))
+    array([0, 0, 0])
     """
     from dimbal.serving.classifier import SavedClassifier
 
