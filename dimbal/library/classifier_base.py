@@ -27,7 +27,31 @@ from dimbal.training.steps import prepare
 
 
 class Classifier(ClassifierMixin, KnowsColumns, Model):
-    """Text columns are encoded and gaps take the column's mean. Nothing is scaled or calibrated."""
+    """A model with scikit-learn's interface.
+
+    Text columns are encoded, and missing numbers become the column's mean. Nothing is scaled or calibrated.
+
+    Parameters
+    ----------
+    class_weight : "balanced" or None
+        ``"balanced"`` weights the rows so that every class counts the same.
+    categorical_features : list, str or None
+        Columns to treat as categories whatever their type, by name, by position or as a mask.
+    passthrough : list, str or None
+        Columns that are not features, such as ids, by name, by position or as a mask.
+    max_levels : int
+        How many of a category's commonest levels are encoded.
+    random_state : int, RandomState, Generator or None
+        The seed for training, and for choosing the rows that early stopping watches.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted class labels.
+    history_ : list of dict
+        Each epoch's ``train_loss`` and, with early stopping, ``validation_loss``. It is empty for a model
+        without epochs.
+    """
 
     class_weight: Literal["balanced"] | None = None
     categorical_features: Columns = None
@@ -38,7 +62,24 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
     _rescales_weights: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Early stopping watches `X_val` and `y_val` or, without them, a tenth of the rows."""
+        """Train the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            Each row's class.
+        sample_weight : array or Series, default=None
+            Each row's weight, which must not be negative.
+        X_val, y_val : as X and y, default=None
+            The rows that early stopping watches. Without them, a tenth of ``X`` is set aside.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         with unfitted_on_failure(self):
             inputs = Inputs(X, y, sample_weight=sample_weight)
             self._learn_columns(inputs)
@@ -46,17 +87,68 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         return self
 
     def decision_function(self, X: Any) -> Any:
-        """Log-odds of the second class or, with more than two, of each against the rest."""
+        """Compute each row's log-odds.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            The log-odds of the second class or, with more than two classes, a column for each class against
+            the rest. Lazy for Dask input.
+        """
         return self._mapped(self._margins, X)
 
     def predict_proba(self, X: Any) -> Any:
+        """Compute each row's class probabilities, without calibration.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A column for each of ``classes_``. Lazy for Dask input.
+        """
         return self._mapped(self._probabilities, X)
 
     def predict(self, X: Any) -> Any:
+        """Predict each row's most probable class.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A label for each row. Lazy for Dask input.
+        """
         return self._mapped(self._labels, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            Each row's class.
+        sample_weight : array or Series, default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The share of the rows that are predicted correctly.
+        """
         check_is_fitted(self)
         return default_score(self, X, y, sample_weight)
 

@@ -1,4 +1,4 @@
-"""Steps whose `fit_transform` differs from their `transform`, where a pipeline can use only the second."""
+"""Refuses steps that cross-fit, such as target encoders, where a pipeline cannot call `fit_transform`."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from dimbal.models.incremental import fit_with
 
 
 def fit_without_cross_fitting(step: Any, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:
-    """The fitted step, or a refusal if its `transform` is wrong for its own training rows."""
+    """The fitted step. Raises if its `transform` differs from `fit_transform` on the training rows."""
     is_dask = is_dask_collection(X)
     parts = [step, *step.get_params().values()] if hasattr(step, "get_params") else [step]
     if any(kind.__name__ == "TargetEncoder" for part in parts for kind in type(part).__mro__):
@@ -26,18 +26,18 @@ def fit_without_cross_fitting(step: Any, X: Any, y: Any, sample_weight: Any = No
     if not any(map(_may_cross_fit, parts)):
         return fit(step, X, y, sample_weight, **options)
     if not is_dask:
-        return _compared(step, options, is_dask, X, y, sample_weight)
+        return _fit_and_compare(step, options, is_dask, X, y, sample_weight)
     inputs = Inputs(X, y, sample_weight=sample_weight)
-    return on_all_rows("train", partial(_compared, clone(step), options, is_dask), inputs)
+    return on_all_rows("train", partial(_fit_and_compare, clone(step), options, is_dask), inputs)
 
 
 def _may_cross_fit(part: Any) -> bool:
-    """Whether it has a `fit_transform` of unknown make. Of scikit-learn's, only TargetEncoder's does."""
+    """Whether its `fit_transform` is third-party code. In scikit-learn, only TargetEncoder cross-fits."""
     owner = next((kind for kind in type(part).__mro__ if "fit_transform" in vars(kind)), None)
     return owner is not None and not owner.__module__.startswith(("sklearn.", "dimbal.", "dask_ml."))
 
 
-def _compared(step: Any, options: dict[str, Any], is_dask: bool, X: Any, y: Any, weights: Any) -> Any:
+def _fit_and_compare(step: Any, options: dict[str, Any], is_dask: bool, X: Any, y: Any, weights: Any) -> Any:
     copy = partial(deepcopy, X)  # A step may change its input in place.
     results = fit_with(step.fit_transform, copy(), y, weights, **options), step.transform(copy())
     first, second = (pd.DataFrame(Container(result).values).infer_objects() for result in results)

@@ -24,7 +24,7 @@ Columns = Sequence[Hashable] | str | pd.Index | np.ndarray | None
 
 @contextmanager
 def unfitted_on_failure(estimator: Any) -> Iterator[None]:
-    """Around a `fit`, so that one that fails leaves nothing of itself or of an earlier one in use."""
+    """If `fit` fails, remove every fitted attribute, including those of an earlier fit."""
     try:
         yield
     except BaseException:
@@ -34,6 +34,16 @@ def unfitted_on_failure(estimator: Any) -> Iterator[None]:
 
 
 class KnowsColumns(BaseEstimator, Configurable):
+    """An estimator that finds the columns of `fit` again in later input.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray
+        Their names, if all are strings.
+    """
+
     def _learn_columns(self, inputs: Inputs) -> None:
         self.check_parameters()
         inputs.describe_to(self)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None, **options: Any) -> Any:
     """The fitted estimator, which for Dask input may be a copy.
 
-    One that knows nothing of Dask is streamed if it has `partial_fit`, and else fitted on one worker.
+    One that cannot take Dask input is streamed if it has `partial_fit`, or else fitted on one worker.
     """
     inputs = Inputs(X, y, sample_weight=sample_weight)
     if _is_incremental(estimator) and classifies(estimator) and "classes" not in options:
@@ -31,12 +31,12 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None, **options: An
         fit_with(estimator.fit, X, y, sample_weight, **options)
         return estimator
     if _can_stream(estimator) and not options:
-        return inputs.run(_streamed(clone(estimator), inputs))
+        return inputs.run(_fit_in_batches(clone(estimator), inputs))
     return on_all_rows("train", partial(_fit_a_copy, estimator, options), inputs)
 
 
 def on_all_rows(name: str, function: Callable[[Any, Any, Any], T], inputs: Inputs) -> T:
-    """`function(X, y, weights)` on one worker, or a refusal if the rows do not fit there."""
+    """`function(X, y, weights)` on one worker. Raises if the rows do not fit there."""
 
     async def gathered() -> T:
         table = await inputs.table(classified=False)
@@ -51,7 +51,7 @@ def takes_dask(estimator: Any) -> bool:
 
 
 def unwrapped(estimator: Any) -> Any:
-    """dask-ml's wrappers do not pass on the tags that say what kind of estimator they hold."""
+    """The estimator inside a dask-ml wrapper, which does not pass on its tags."""
     return estimator.estimator if type(estimator).__module__ == "dask_ml.wrappers" else estimator
 
 
@@ -75,7 +75,7 @@ def _can_stream(estimator: Any) -> bool:
     return hasattr(estimator, "partial_fit") and not needs_all
 
 
-async def _streamed(estimator: Any, inputs: Inputs) -> Any:
+async def _fit_in_batches(estimator: Any, inputs: Inputs) -> Any:
     classified = classifies(estimator)
     table = await inputs.persist_if_fits(await inputs.table(classified))
     return await partial_fit(

@@ -32,76 +32,234 @@ def _last_has(method: str) -> Callable[..., Any]:
 
 
 class Pipeline(BaseEstimator):
-    """Samplers act in `fit` only, so every row given to `predict` gets a prediction.
+    """Transformers and samplers in a row, then an estimator.
 
-    It is not a subclass of scikit-learn's, which dask-ml's searches take apart and so cannot resample in.
+    Samplers act in ``fit`` only, so every row given to ``predict`` gets a prediction. If the last step is a
+    dimbal classifier that stops early, the rows that it watches are set aside before any sampler.
+
+    Parameters
+    ----------
+    steps : list of (str, estimator)
+        The steps in order, each with a unique name. They may be dimbal's, scikit-learn's or dask-ml's.
+
+    Attributes
+    ----------
+    named_steps : Bunch
+        The steps by name.
+    classes_ : ndarray
+        The last step's class labels.
+    feature_names_in_ : ndarray
+        The column names that the first step saw in ``fit``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from dimbal import SMOTE, LogisticRegression, Pipeline
+    >>> X, y = make_classification(200, weights=[0.9], random_state=0)
+    >>> pipeline = Pipeline([("balance", SMOTE(random_state=0)), ("model", LogisticRegression())])
+    >>> pipeline.fit(X, y).predict(X).shape
+    (200,)
     """
 
-    _fit_failed = False  # Its steps may then be a mix of two fits.
+    # It does not extend scikit-learn's Pipeline: dask-ml's searches take those apart, and cannot resample.
+
+    _fit_failed = False  # After a failed fit, some steps may be from that fit and some from an earlier one.
     _columns: Sequence[Hashable] = ()
 
     def __init__(self, steps: list[tuple[str, Any]]) -> None:
         self.steps = steps
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Self:
-        """Weights follow their rows to the last step. `step__option` goes to that step's `fit`."""
+        """Fit each step on what the one before it returns.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask, default=None
+            The target.
+        sample_weight : array or Series, default=None
+            Each row's weight. It follows its row through the samplers to the last step.
+        **options : any
+            ``step__option`` is passed to that step's ``fit``.
+
+        Returns
+        -------
+        self
+            The fitted pipeline.
+        """
         with self._fitting(X):
             name, last = self.steps[-1]
-            inputs, by_step = self._routed(X, y, sample_weight, options)
+            inputs, by_step = self._route_options(X, y, sample_weight, options)
             stops_early = getattr(last, "stops_early", False) and not by_step[name]
             resamples = any(_is_sampler(step) for _, step in self.steps)
-            rows, watched = inputs.run(_lined_up(inputs, last if resamples and stops_early else None))
+            rows, stopping_rows = inputs.run(
+                _fit_and_stopping_rows(inputs, last if resamples and stops_early else None)
+            )
             X, y, weights = self._fit_steps(self.steps[:-1], rows, by_step)
-            if watched:
-                by_step[name] = {"X_val": _through(self.steps[:-1], watched["X"]), "y_val": watched["y"]}
+            if stopping_rows:
+                by_step[name] = {
+                    "X_val": _transform_with(self.steps[:-1], stopping_rows["X"]),
+                    "y_val": stopping_rows["y"],
+                }
             if last not in (None, "passthrough"):
                 self.steps = [*self.steps[:-1], (name, fit(last, X, y, weights, **by_step[name]))]
         return self
 
     @_last_has("fit_resample")
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
+        """Fit a pipeline that ends in a sampler, and return that sampler's result.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            The target.
+        sample_weight : array or Series, default=None
+            Each row's weight. It follows its row through the samplers to the last step.
+
+        Returns
+        -------
+        tuple
+            ``(X, y)``, or ``(X, y, sample_weight)``.
+        """
         with self._fitting(X):
             rows, by_step = {"X": X, "y": y, "sample_weight": sample_weight}, self._by_step({})
             return self._fit_steps(self.steps, rows, by_step)[: 2 if sample_weight is None else 3]
 
     @_last_has("transform")
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Any:
-        """Every row of X, as each step's `fit_transform` gives it, so that target encoders cross-fit."""
+        """Fit the steps, and transform every row of ``X``.
+
+        In memory it calls each step's ``fit_transform``, so that target encoders cross-fit.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask, default=None
+            The target.
+        sample_weight : array or Series, default=None
+            Each row's weight. It follows its row through the samplers to the last step.
+        **options : any
+            ``step__option`` is passed to that step's ``fit``.
+
+        Returns
+        -------
+        array or DataFrame
+            The transformed rows. None is added or dropped.
+        """
         with self._fitting(X):
-            inputs, by_step = self._routed(X, y, sample_weight, options)
-            rows, _ = inputs.run(_lined_up(inputs, None))
+            inputs, by_step = self._route_options(X, y, sample_weight, options)
+            rows, _ = inputs.run(_fit_and_stopping_rows(inputs, None))
             if inputs.is_dask:
                 self._fit_steps(self.steps, rows, by_step)
-                return _through(self.steps, X)
-            # Steps after a sampler are fitted on other rows than those of X.
-            cut = next((i for i, (_, step) in enumerate(self.steps) if _is_sampler(step)), len(self))
-            X, *_ = self._fit_steps(self.steps[:cut], rows, by_step)
-            self._fit_steps(self.steps[cut:], rows | {"X": X}, by_step, can_cross_fit=False)
-            return _through(self.steps[cut:], X)
+                return _transform_with(self.steps, X)
+            # From the first sampler on, steps are fitted on other rows than those of X.
+            first = next((i for i, (_, step) in enumerate(self.steps) if _is_sampler(step)), len(self))
+            X, *_ = self._fit_steps(self.steps[:first], rows, by_step)
+            self._fit_steps(self.steps[first:], rows | {"X": X}, by_step, can_cross_fit=False)
+            return _transform_with(self.steps[first:], X)
 
     @_last_has("transform")
     def transform(self, X: Any) -> Any:
-        return _through(self.steps, self._checked(X))
+        """Apply every step but the samplers.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array or DataFrame
+            The transformed rows. Lazy for Dask input.
+        """
+        return _transform_with(self.steps, self._checked(X))
 
     @_last_has("predict")
     def predict(self, X: Any) -> Any:
+        """Transform the rows, and call the last step's ``predict``.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A prediction for each row. Lazy for Dask input.
+        """
         return mapped(self._for_prediction().predict, self._checked(X))
 
     @_last_has("predict_proba")
     def predict_proba(self, X: Any) -> Any:
+        """Transform the rows, and call the last step's ``predict_proba``.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A column of probabilities for each class. Lazy for Dask input.
+        """
         return mapped(self._for_prediction().predict_proba, self._checked(X))
 
     @_last_has("predict_log_proba")
     def predict_log_proba(self, X: Any) -> Any:
+        """Transform the rows, and call the last step's ``predict_log_proba``.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A column of log-probabilities for each class. Lazy for Dask input.
+        """
         return mapped(self._for_prediction().predict_log_proba, self._checked(X))
 
     @_last_has("decision_function")
     def decision_function(self, X: Any) -> Any:
+        """Transform the rows, and call the last step's ``decision_function``.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            The raw scores. Lazy for Dask input.
+        """
         return mapped(self._for_prediction().decision_function, self._checked(X))
 
     @_last_has("predict")
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The last step's score."""
+        """Transform the rows, and score the last step on them.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            The target.
+        sample_weight : array or Series, default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            What the last step's ``score`` measures.
+        """
         return default_score(self._for_prediction(), self._checked(X), y, sample_weight)
 
     @property
@@ -134,9 +292,11 @@ class Pipeline(BaseEstimator):
         return len(self.steps)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        theirs = sklearn.pipeline.Pipeline(self.steps).get_params(deep)
+        parameters = sklearn.pipeline.Pipeline(self.steps).get_params(deep)
         return {
-            key: value for key, value in theirs.items() if key in ("steps", *self.named_steps) or "__" in key
+            key: value
+            for key, value in parameters.items()
+            if key in ("steps", *self.named_steps) or "__" in key
         }
 
     def set_params(self, **parameters: Any) -> Self:
@@ -175,7 +335,7 @@ class Pipeline(BaseEstimator):
                     f"Step {name!r} is a pipeline that ends in a sampler. List its steps in this one."
                 )
 
-    def _routed(self, X: Any, y: Any, weights: Any, options: dict[str, Any]) -> tuple[Inputs, ByStep]:
+    def _route_options(self, X: Any, y: Any, weights: Any, options: dict[str, Any]) -> tuple[Inputs, ByStep]:
         by_step = self._by_step(options)
         return Inputs(X, y, sample_weight=by_step[self.steps[-1][0]].pop("sample_weight", weights)), by_step
 
@@ -200,31 +360,52 @@ class Pipeline(BaseEstimator):
                 if name == self.steps[-1][0] and weights is not None:
                     options = options | {"sample_weight": weights}
                 step, X = _fit_transformed(step, X, y, options, can_cross_fit)
-                self.steps = [(own, step if own == name else other) for own, other in self.steps]
+                self.steps = [(key, step if key == name else other) for key, other in self.steps]
         return X, y, weights
 
     def _for_prediction(self) -> sklearn.pipeline.Pipeline:
         steps = [(name, "passthrough" if _is_sampler(step) else step) for name, step in self.steps]
         name, last = steps[-1]
-        return sklearn.pipeline.Pipeline([*steps[:-1], (name, _inner(last))])
+        return sklearn.pipeline.Pipeline([*steps[:-1], (name, _fitted_inner(last))])
 
 
 def make_pipeline(*steps: Any) -> Pipeline:
-    """A `Pipeline` whose steps are named after their classes, in lower case."""
+    """Build a `Pipeline` whose steps are named after their classes, in lower case.
+
+    Parameters
+    ----------
+    *steps : estimators
+        Transformers and samplers in order, then the last estimator.
+
+    Returns
+    -------
+    Pipeline
+        The pipeline, not yet fitted.
+
+    Examples
+    --------
+    >>> from dimbal import SMOTE, LogisticRegression, StandardScaler, make_pipeline
+    >>> list(make_pipeline(StandardScaler(), SMOTE(), LogisticRegression()).named_steps)
+    ['standardscaler', 'smote', 'logisticregression']
+    """
     return Pipeline(sklearn.pipeline.make_pipeline(*steps).steps)
 
 
-async def _lined_up(inputs: Inputs, watcher: Any) -> tuple[dict[str, Any], dict[str, Any] | None]:
+async def _fit_and_stopping_rows(
+    inputs: Inputs, early_stopper: Any
+) -> tuple[dict[str, Any], dict[str, Any] | None]:
     """The rows to fit on, and real rows set aside for early stopping before any sampler sees them."""
     given = {name: one.given for name, one in inputs.containers.items()}
-    if not inputs.is_dask and not watcher:
+    if not inputs.is_dask and not early_stopper:
         return given, None
-    table = await inputs.persist_if_fits(await inputs.table(classified=bool(watcher)))
+    table = await inputs.persist_if_fits(await inputs.table(classified=bool(early_stopper)))
     rows, stopping = (
-        await split_for_stopping(table, seed_of(watcher.random_state)) if watcher else (table, None)
+        await split_for_stopping(table, seed_of(early_stopper.random_state))
+        if early_stopper
+        else (table, None)
     )
-    watched = await selected_containers(inputs, stopping) if stopping else None
-    return await selected_containers(inputs, rows), watched
+    stopping_rows = await selected_containers(inputs, stopping) if stopping else None
+    return await selected_containers(inputs, rows), stopping_rows
 
 
 def _is_sampler(step: Any) -> bool:
@@ -250,7 +431,7 @@ def _fit_transformed(
     return step, _transformed(step, X)
 
 
-def _through(steps: list[tuple[str, Any]], X: Any) -> Any:
+def _transform_with(steps: list[tuple[str, Any]], X: Any) -> Any:
     for _, step in steps:
         if step not in (None, "passthrough") and not _is_sampler(step):
             X = _transformed(step, X)
@@ -261,6 +442,6 @@ def _transformed(step: Any, X: Any) -> Any:
     return step.transform(X) if takes_dask(step) else mapped(step.transform, X)
 
 
-def _inner(step: Any) -> Any:
+def _fitted_inner(step: Any) -> Any:
     """What dask-ml's wrappers trained, to be applied a block at a time."""
     return step if unwrapped(step) is step else getattr(step, "estimator_", step.estimator)

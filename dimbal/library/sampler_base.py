@@ -26,6 +26,29 @@ from dimbal.table.table import Table
 
 
 class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
+    """A sampler with imbalanced-learn's interface.
+
+    Parameters
+    ----------
+    passthrough : list, str or None
+        Columns to leave out of distances, such as ids, by name, by position or as a mask. A new row gets
+        its parent's values.
+
+    Attributes
+    ----------
+    sampling_strategy_ : dict
+        For each class that is resampled, how many rows are added (oversampling) or kept (undersampling).
+    sample_indices_ : array
+        The input position of each output row. For a new row, it is that of its parent.
+    origins_ : DataFrame
+        For each output row: its input ``row`` or its parent's, whether it is ``synthetic``, and the
+        ``neighbor`` that it was interpolated towards, or -1.
+    n_features_in_ : int
+        The number of columns seen in ``fit``.
+    feature_names_in_ : ndarray
+        Their names, if all are strings.
+    """
+
     passthrough: Columns = None
 
     _estimator_type: ClassVar[str] = "sampler"
@@ -33,14 +56,43 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
     _keeps_index: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Check the input and work out `sampling_strategy_`."""
+        """Check the input and work out ``sampling_strategy_``, without resampling.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            Each row's class.
+
+        Returns
+        -------
+        self
+            The fitted sampler.
+        """
         with unfitted_on_failure(self):
             inputs = Inputs(X, y)
             inputs.run(self._fit(inputs))
         return self
 
     def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
-        """Resampled `(X, y)`, or `(X, y, sample_weight)`, in the kinds of container that came in."""
+        """Resample the rows.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            Each row's class.
+        sample_weight : array or Series, default=None
+            Each row's weight. A new row gets its parent's.
+
+        Returns
+        -------
+        tuple
+            ``(X, y)``, or ``(X, y, sample_weight)``, in the kinds of container that came in. Lazy for Dask
+            input.
+        """
         with unfitted_on_failure(self):
             inputs = Inputs(X, y, sample_weight=sample_weight)
             resampled = inputs.run(self._fit_resample(inputs))
@@ -49,16 +101,14 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
 
     @property
     def origins_(self) -> Any:
-        """For each output row: the input `row` that it is or grew from, `synthetic`, and its `neighbor`."""
         return self._last_origins().frame()
 
     @property
     def sample_indices_(self) -> Any:
-        """The input position of each output row; for a new row, of the row that it grew from."""
         return self._last_origins().rows()
 
     def __getstate__(self) -> dict[str, Any]:
-        """For Dask input the origins hold the whole graph, and with it maybe the rows."""
+        """Leave out the origins. For Dask input they hold the whole graph, which may contain the data."""
         return {name: value for name, value in super().__getstate__().items() if name != "_origins"}
 
     def _last_origins(self) -> Origins:
@@ -70,7 +120,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         return True
 
     def _resolved(self, y: Any) -> Self:
-        """With a callable `sampling_strategy` called."""
+        """A copy in which a callable `sampling_strategy` is replaced by its result."""
         changes = {"smote": smote._resolved(y)} if (smote := getattr(self, "smote", None)) else {}
         if callable(self.sampling_strategy):
             changes["sampling_strategy"] = self.sampling_strategy(y)
@@ -95,9 +145,9 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         if len(table.classes) < 2:
             raise DataError(f"y needs more than 1 class to resample, but has {len(table.classes)} class.")
         resolved = self._resolved(inputs.y)
-        already = table.class_counts * (self._sampling_type == "over-sampling")
+        existing = table.class_counts * (self._sampling_type == "over-sampling")
         self.sampling_strategy_ = {
-            table.classes[label]: wanted - int(already[label])
+            table.classes[label]: wanted - int(existing[label])
             for label, wanted in resolved._wanted(table.class_counts, table.classes).items()
         }
         return resolved, table

@@ -40,7 +40,7 @@ _ERRORS = {"r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_m
 
 
 def default_scorer(estimator: Any) -> Scorer:
-    """What the estimator's `score` measures: by name if it is the usual accuracy or R²."""
+    """A scorer for what the estimator's `score` measures. The usual accuracy and R² are given by name."""
     last = unwrapped(estimator)
     while hasattr(last, "steps"):
         last = unwrapped(last.steps[-1][1])
@@ -49,7 +49,7 @@ def default_scorer(estimator: Any) -> Scorer:
         RegressorMixin.score,
     ):
         return "accuracy" if classifies(last) else "r2"
-    return _own_score
+    return _call_score_method
 
 
 def default_score(estimator: Any, X: Any, y: Any, weights: Any = None) -> float:
@@ -57,11 +57,11 @@ def default_score(estimator: Any, X: Any, y: Any, weights: Any = None) -> float:
     if not inputs.is_dask:
         return get_scorer(scorer)(estimator, X, y, sample_weight=weights)
     if isinstance(scorer, str):
-        return inputs.run(_merged(estimator, inputs, {scorer}))[scorer]
+        return inputs.run(_scores_from_blocks(estimator, inputs, {scorer}))[scorer]
     return on_all_rows("evaluate", partial(scorer, estimator), inputs)
 
 
-def _own_score(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+def _call_score_method(estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
     return estimator.score(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
 
 
@@ -74,7 +74,9 @@ def scores(estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer]) -> dic
     inputs = Inputs(X, y)
     if not inputs.is_dask:
         return _in_memory(estimator, scorers, X, y)
-    merged = inputs.run(_merged(estimator, inputs, {one for one in scorers.values() if isinstance(one, str)}))
+    merged = inputs.run(
+        _scores_from_blocks(estimator, inputs, {one for one in scorers.values() if isinstance(one, str)})
+    )
     rest = {key: one for key, one in scorers.items() if not isinstance(one, str) or one not in merged}
     gathered = on_all_rows("evaluate", partial(_in_memory, estimator, rest), inputs) if rest else {}
     return {key: gathered[key] if key in rest else merged[str(one)] for key, one in scorers.items()}
@@ -84,7 +86,7 @@ def _in_memory(estimator: Any, scorers: Mapping[str, Scorer], X: Any, y: Any, _:
     return {key: get_scorer(scorer)(estimator, X, y) for key, scorer in scorers.items()}
 
 
-async def _merged(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, float]:
+async def _scores_from_blocks(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, float]:
     """Those of the named scores that follow from per-block summaries."""
     rows = await inputs.table(classified=classifies(estimator))
     if not classifies(estimator):
@@ -95,8 +97,8 @@ async def _merged(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, 
         if len(rows.classes) == 2 and names & {"roc_auc", "average_precision"}:
             ranked = await rows.map(_ranked, Constant(estimator)).persist("evaluate")
             wanted.append(ranking(ranked, MetricContext(positive=1)))
-    merged = {name: value or 0.0 for found in await together(wanted) for name, value in found.items()}
-    if rows.classes[-1] != 1:  # scikit-learn's positive class is the label 1; it knows what to do without.
+    merged = {name: value or 0.0 for part in await together(wanted) for name, value in part.items()}
+    if rows.classes[-1] != 1:  # scikit-learn's positive class is the label 1. Leave other labels to it.
         merged.pop("average_precision", None)
     return merged
 
@@ -104,9 +106,9 @@ async def _merged(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, 
 async def _decisions(rows: Table, estimator: Any) -> dict[str, Any]:
     classes = sorted({*rows.classes, *estimator.classes_.tolist()})
     confusion = await compute(rows.reduce("evaluate", _confusion, sum, Constant(estimator), tuple(classes)))
-    found = from_confusion(confusion, classes, classes.index(1) if 1 in classes else 0)
+    metrics = from_confusion(confusion, classes, classes.index(1) if 1 in classes else 0)
     known = _MORE_CLASSES if len(classes) > 2 else _TWO_CLASSES if 1 in classes else _ANY_CLASSES
-    return {name: found[own] for name, own in known.items()}
+    return {name: metrics[metric] for name, metric in known.items()}
 
 
 async def _losses(rows: Table, estimator: Any) -> dict[str, Any]:

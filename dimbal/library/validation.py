@@ -117,11 +117,13 @@ def cross_val_score(
 
     Parameters
     ----------
-    estimator, X, y
-        As in `cross_validate`.
+    estimator, X : as in `cross_validate`
+        What to fit, and the features.
+    y : as in `cross_validate`, default=None
+        The target.
     scoring : str or callable, default=None
         One of scikit-learn's scorers, or its name. None uses the estimator's ``score``.
-    **options
+    **options : any
         The other options of `cross_validate`, such as ``cv`` and ``groups``.
 
     Returns

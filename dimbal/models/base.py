@@ -24,7 +24,7 @@ SLICE_CELLS = 2**21
 
 @dataclass(frozen=True)
 class Unscaled:
-    """Rows with prepared codes. Preparing a number gives `(value - centre) / spread`; a gap is `fill`."""
+    """Rows with prepared codes but raw numbers. A gap is `fill`; scaling is `(x - centre) / spread`."""
 
     rows: Table
     fill: np.ndarray
@@ -37,9 +37,9 @@ class Training:
     rows: Table  # prepared and resampled, in row order: call `mixed` where the order matters
     design: Design
     seed: int
-    stopping: Table | None = None  # prepared real rows that `rows` lacks; None if too few to spare
+    stopping: Table | None = None  # prepared real rows for early stopping; None if there are too few
     on_epoch: Callable[[Epoch], None] = lambda epoch: None  # called on the driver as epochs finish
-    unscaled: Unscaled | None = None  # for a model that can scale as it reads, and so spare a copy
+    unscaled: Unscaled | None = None  # for a model that scales as it reads, which saves a copy
 
 
 class Fitted(ABC):
@@ -72,7 +72,7 @@ class Model(Configurable):
         return False
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
-        """Bytes that one fit holds on a worker besides a few blocks. A job that lacks them is refused."""
+        """Bytes that one fit holds on a worker besides a few blocks. Jobs check this before training."""
         return 0
 
     async def train(self, training: Training) -> Fitted:

@@ -21,7 +21,7 @@ T = TypeVar("T")
 Entry = Mapping[str, Any]  # one `[[samplers]]` or `[[models]]` table
 
 MAX_CANDIDATES = 500
-_PLAINER_MODELS = {"logistic": 0, "sgd": 0, "tree": 1}
+_MODEL_COMPLEXITY = {"logistic": 0, "sgd": 0, "tree": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Candidate:
 
     @property
     def family(self) -> str:
-        """What the points of one grid have in common."""
+        """The name without the grid point, which all candidates of one grid share."""
         return f"{self.sampler.name}+{self.model.name}"
 
     @property
@@ -52,9 +52,9 @@ class Candidate:
 
     @property
     def complexity(self) -> tuple[int, ...]:
-        """Breaks ties: less balancing is simpler, then fewer samplers, then a plainer model."""
+        """Breaks ties: less balancing is simpler, then fewer samplers, then a simpler model."""
         balancing = ("none", "class_weight", "resampling").index(self.balancing)
-        return balancing, len(self.sampler.built.steps), _PLAINER_MODELS.get(self.model.kind, 2)
+        return balancing, len(self.sampler.built.steps), _MODEL_COMPLEXITY.get(self.model.kind, 2)
 
     @property
     def is_searched(self) -> bool:
@@ -62,7 +62,7 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return self.family + _spelt([*self.sampler.point.items(), *self.model.point.items()], "[]")
+        return self.family + _format_settings([*self.sampler.point.items(), *self.model.point.items()], "[]")
 
 
 def candidates_of(samplers: Sequence[Entry], models: Sequence[Entry]) -> list[Candidate]:
@@ -70,7 +70,7 @@ def candidates_of(samplers: Sequence[Entry], models: Sequence[Entry]) -> list[Ca
     if count > MAX_CANDIDATES:
         raise JobError(f"The job has {count:,} candidates; the limit is {MAX_CANDIDATES}. Shrink the grids.")
     model_choices = [
-        Choice(name, entry["kind"], _built(MODELS, "model", entry, point), point)
+        Choice(name, entry["kind"], _build(MODELS, "model", entry, point), point)
         for name, entry in zip(_names(models), models, strict=True)
         for point in _points(entry)
     ]
@@ -82,23 +82,24 @@ def sampler_choices(entries: Sequence[Entry]) -> Iterator[Choice[Chain]]:
         links = _links(entry)
         for points in itertools.product(*map(_points, links)):
             steps = [
-                _built(SAMPLERS, "sampler", link, point) for link, point in zip(links, points, strict=True)
+                _build(SAMPLERS, "sampler", link, point) for link, point in zip(links, points, strict=True)
             ]
             point = {
                 prefix + key: value
-                for prefix, own in zip(_prefixes(links), points, strict=True)
-                for key, value in own.items()
+                for prefix, link_point in zip(_prefixes(links), points, strict=True)
+                for key, value in link_point.items()
             }
             yield Choice(name, entry["kind"], Chain(steps=steps), point)
 
 
 def _prefixes(links: Sequence[Entry]) -> list[str]:
-    """A later link's grid values go by its kind, and by its position if the kind comes twice."""
+    """The prefix of each step's grid keys: its kind, and its position if that kind comes twice."""
     kinds = [link["kind"] for link in links[1:]]
     return ["", *(f"{kind}{i if kinds.count(kind) > 1 else ''}." for i, kind in enumerate(kinds, 2))]
 
 
 def _links(entry: Entry) -> list[Entry]:
+    """The entry, and the samplers chained after it by `then`."""
     return [entry, *(link for later in entry.get("then", ()) for link in _links(later))]
 
 
@@ -126,7 +127,7 @@ def _parameters(entry: Entry) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if key not in ("kind", "name", "grid", "then")}
 
 
-def _built(registry: Mapping[str, Any], what: str, entry: Entry, point: dict[str, Any]) -> Any:
+def _build(registry: Mapping[str, Any], what: str, entry: Entry, point: dict[str, Any]) -> Any:
     if entry["kind"] not in registry:
         raise JobError(f"There is no {what} {entry['kind']!r}. {did_you_mean(entry['kind'], registry)}")
     parameters = copy.deepcopy(_parameters(entry))
@@ -142,10 +143,10 @@ def _built(registry: Mapping[str, Any], what: str, entry: Entry, point: dict[str
 
 
 def _names(entries: Sequence[Entry]) -> list[str]:
-    """An entry goes by its kind. Two of a kind are told apart by their parameters."""
+    """An entry's default name is its kind. Entries with the same name get their parameters added."""
     plain = [entry.get("name") or "-".join(link["kind"] for link in _links(entry)) for entry in entries]
     names = [
-        name if plain.count(name) == 1 else name + _spelt(_parameters(entry).items(), "()")
+        name if plain.count(name) == 1 else name + _format_settings(_parameters(entry).items(), "()")
         for name, entry in zip(plain, entries, strict=True)
     ]
     for name, count in Counter(names).items():
@@ -154,7 +155,7 @@ def _names(entries: Sequence[Entry]) -> list[str]:
     return names
 
 
-def _spelt(settings: Any, brackets: str) -> str:
+def _format_settings(settings: Any, brackets: str) -> str:
     listed = ",".join(
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'), default=str)}"
         for key, value in settings

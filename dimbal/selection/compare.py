@@ -47,20 +47,16 @@ class Outcome:
 
 async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[list[Outcome], Outcome]:
     """Every candidate's outcome, and the best."""
-    fitter, final, select_by = (
-        Fitter(experiment, checkpoints),
-        experiment.final,
-        experiment.protocol.select_by,
-    )
-    scores = HeldOutScores(experiment)
+    fitter, scores = Fitter(experiment, checkpoints), HeldOutScores(experiment)
+    final, select_by = experiment.final, experiment.protocol.select_by
     outcomes: list[Outcome] = []
     finalists: dict[str, Outcome] = {}  # by family
     fits: dict[Assignment, Fit] = {}
     for wave in _in_waves(experiment.candidates, len(experiment.folds) + 1):
         # A candidate with no grid is a finalist whatever its folds say, so its refit can share their passes.
-        sure = [(candidate, final) for candidate in wave if not candidate.is_searched]
+        refits = [(candidate, final) for candidate in wave if not candidate.is_searched]
         fits |= await fitter.fit(
-            [(candidate, fold) for candidate in wave for fold in experiment.folds] + sure
+            [(candidate, fold) for candidate in wave for fold in experiment.folds] + refits
         )
         with events.stage("validate"):
             for one in await _validate(experiment, wave, fits, scores):
@@ -73,16 +69,12 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
     searched = [one for one in finalists.values() if one.candidate.is_searched]
     fits |= await fitter.fit([(one.candidate, final) for one in searched])
     with events.stage("evaluate"):
-        for points in _in_waves(
-            searched, len(experiment.folds) + 1
-        ):  # Only now is their refits' scale known.
+        # Calibration and thresholds must be on the scale of the refits, which were not known before.
+        for points in _in_waves(searched, len(experiment.folds) + 1):
             again = await _validate(experiment, [one.candidate for one in points], fits, scores)
             for one, new in zip(points, again, strict=True):
-                one.calibration, one.threshold, one.validation_curves = (
-                    new.calibration,
-                    new.threshold,
-                    new.validation_curves,
-                )
+                one.calibration, one.threshold = new.calibration, new.threshold
+                one.validation_curves = new.validation_curves
         for one in finalists.values():
             one.refit, one.test_scores = fits[one.candidate, final], scores[one.candidate, final]
             if one.threshold and one.threshold.note:
@@ -94,7 +86,7 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
 
 
 def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
-    """By the mean over the folds. Of those that tie, the simplest wins, and then the first listed."""
+    """The best mean over the folds. Of those that tie, the simplest wins, and then the first listed."""
     means = {one: one.cv[metric]["mean"] for one in outcomes if one.cv[metric]["mean"] is not None}
     top = (max if HIGHER_IS_BETTER[metric] else min)(means.values(), default=0.0)
     tied = [one for one, mean in means.items() if is_tie(top, mean)]
@@ -123,7 +115,7 @@ async def _validate(
     fits: Mapping[Assignment, Fit],
     scores: HeldOutScores,
 ) -> list[Outcome]:
-    """Each candidate's folds are judged on the scale of its refit or, until it has one, of its last fold."""
+    """Measure each candidate's folds, on the scale of its refit or, if it has none yet, of its last fold."""
     fits = {key: fit for key, fit in fits.items() if key[0] in candidates}
     bands = Bands.for_rows(experiment.final.train.class_counts)
     work: list[Any] = [
@@ -131,21 +123,23 @@ async def _validate(
         for (_, fold), fit in fits.items()
     ]
     _, *quantiles = await together([scores.add("validate-score", fits), *work])
-    trained: dict[Assignment, Any] = dict(zip(fits, quantiles, strict=True))
+    train_quantiles: dict[Assignment, Any] = dict(zip(fits, quantiles, strict=True))
 
     async def on_one_scale(candidate: Candidate, fold: Fold) -> FoldScores:
         raw = scores[candidate, fold]
-        target = trained.get((candidate, experiment.final), trained[candidate, experiment.folds[-1]])
+        target = train_quantiles.get(
+            (candidate, experiment.final), train_quantiles[candidate, experiment.folds[-1]]
+        )
         held_out = await bands.quantiles("validate-quantiles", raw)
-        mapping = QuantileMap.between(bands, trained[candidate, fold], held_out, target)
+        mapping = QuantileMap.between(bands, train_quantiles[candidate, fold], held_out, target)
         return FoldScores(raw, raw.map(mapping).as_tasks("validate-map"), experiment.context_of(fold))
 
     async def outcome_of(candidate: Candidate) -> Outcome:
         by_fold = await together(on_one_scale(candidate, fold) for fold in experiment.folds)
-        found = await assess_folds(by_fold, experiment.protocol.threshold)
-        measured = [name for name in HIGHER_IS_BETTER if name in found.folds[0]]
-        cv = {name: _summary([fold[name] for fold in found.folds]) for name in measured}
-        return Outcome(candidate, found.calibration, found.threshold, cv, found.curves)
+        assessed = await assess_folds(by_fold, experiment.protocol.threshold)
+        measured = [name for name in HIGHER_IS_BETTER if name in assessed.folds[0]]
+        cv = {name: _summary([fold[name] for fold in assessed.folds]) for name in measured}
+        return Outcome(candidate, assessed.calibration, assessed.threshold, cv, assessed.curves)
 
     outcomes = await together(map(outcome_of, candidates))
     scores.forget_folds()
@@ -154,10 +148,9 @@ async def _validate(
 
 async def _test(experiment: Experiment, outcome: Outcome) -> None:
     assert outcome.test_scores
-    found = await assess_test(
+    outcome.test, outcome.test_uncalibrated, outcome.test_curves = await assess_test(
         outcome.test_scores, experiment.context_of(experiment.final), outcome.calibration, outcome.threshold
     )
-    outcome.test, outcome.test_uncalibrated, outcome.test_curves = found
 
 
 def _summary(folds: list[float | None]) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def paired_lead(ours: Sequence[float], theirs: Sequence[float], picked_from: int
     from scipy.special import stdtrit
 
     pairs = zip(ours, theirs, strict=True)
-    leads = np.array([0.0 if is_tie(own, other) else own - other for own, other in pairs])
+    leads = np.array([0.0 if is_tie(a, b) else a - b for a, b in pairs])
     mean, n_folds, won = float(leads.mean()), len(leads), int((leads > 0).sum())
     if n_folds == 1:
         return Lead(mean, None, won, 1)
@@ -40,12 +40,12 @@ def paired_lead(ours: Sequence[float], theirs: Sequence[float], picked_from: int
     error = leads.std(ddof=1) * np.sqrt(1 / n_folds + 1 / (n_folds - 1))
     margin = error * stdtrit(n_folds - 1, 1 - FALSE_CLAIM_RATE / picked_from)
     low, high = mean - margin, mean + margin
-    # With many folds their range bounds the lead too (a sign test), so one wild fold cannot hide a sweep.
+    # With many folds their range is an interval too (a sign test), so an outlier cannot hide a clear win.
     if picked_from * 0.5**n_folds <= _SIGN_TEST_RATE:
         low, high = max(low, leads.min()), min(high, leads.max())
     return Lead(mean, (float(low), float(high)), won, n_folds)
 
 
 def is_tie(one: float, other: float) -> bool:
-    """Whether two scores agree to four digits. Near 1, the digits that count are those of the shortfall."""
+    """Whether two scores agree to four digits. Near 1, their distances from 1 must agree."""
     return abs(one - other) <= max(_TIE * min(abs(one), abs(1 - abs(one))), 1e-12)

@@ -1,4 +1,4 @@
-"""A comparison, laid out and checked before any heavy work."""
+"""A comparison's data, folds and candidates, checked before any heavy work."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ class Experiment:
 
     @property
     def design(self) -> Design:
-        """At its widest: a fold may see fewer levels."""
+        """The widest model input that any fold can have. A fold may see fewer levels."""
         options, layout = self.protocol.prepare, self.dataset.layout
         levels = tuple(min(len(known), options.max_levels) for known in layout.levels.values())
         return Design(len(layout.numeric), levels, options.drop_first)
@@ -79,7 +79,7 @@ class Experiment:
         )
 
 
-async def lay_out(
+async def plan_experiment(
     dataset: Dataset, protocol: EvaluationProtocol, candidates: Sequence[Candidate]
 ) -> Experiment:
     persist = methodcaller("persist_if_fits", "read", dataset.source.n_rows * dataset.bytes_per_row)

@@ -17,7 +17,7 @@ _SCORES_IN_A_BLOCK = 2**19
 
 
 class HeldOutScores:
-    """On the workers while they are few, and else in files, so that memory does not grow with the data."""
+    """Persisted if they fit, and otherwise in files, so that memory does not grow with the data."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._final, self._scratch = experiment.final, experiment.dataset.source.scratch
@@ -30,14 +30,14 @@ class HeldOutScores:
         """One pass scores for all the fits."""
         n_rows = sum(fold.held_out.n_rows for _, fold in (*self._tables, *fits))
         n_classes = len(self._final.held_out.classes)
-        keep = fits_in_memory(n_rows * _BYTES_PER_SCORE * max(1, n_classes // 2), memory.SCORES)
+        fit_in_memory = fits_in_memory(n_rows * _BYTES_PER_SCORE * max(1, n_classes // 2), memory.SCORES)
         work = []
         for (_, fold), fit in fits.items():
-            # Scores are narrow: a task for each block that they came from would cost more than its work.
+            # Scores are small, so their blocks are joined: a task for each would cost more than its work.
             scores = fold.held_out.map(scored, Constant(fit.scorer))
             scores = replace(scores, block_rows=_SCORES_IN_A_BLOCK // n_classes).compacted(name)
             folder = self._scratch / ("test-scores" if fold is self._final else "fold-scores")
-            work.append(scores.persist(name) if keep else spill(name, scores, folder))
+            work.append(scores.persist(name) if fit_in_memory else spill(name, scores, folder))
         self._tables |= zip(fits, await together(work), strict=True)
 
     def forget_folds(self) -> None:

@@ -19,7 +19,7 @@ _CELLS = 32
 _PICTURE_ROWS, _MOST_CLASSES_DRAWN, _MOST_COLUMNS_DRAWN = 6_000, 6, 200
 _FEWEST_INFLUENCE_ROWS, _MOST_INFLUENCE_ROWS, _INFLUENCE_CELLS = 50, 1_000, 10**8
 _MOST_FEATURES_LISTED = 15
-_DRAWING, _SHUFFLING = "resample-picture", "publish-influence"
+_PICTURE, _INFLUENCE = "resample-picture", "publish-influence"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,22 +31,22 @@ class DensityGrid:
 
     @staticmethod
     async def of(rows: Table, preparation: Preparation) -> DensityGrid:
-        rising = np.argsort(rows.class_counts, kind="stable").tolist()
-        drawn = sorted({*rising[: _MOST_CLASSES_DRAWN - 1], rising[-1]})
-        sample = _sample(_DRAWING, rows, _PICTURE_ROWS)
-        plane = task(_DRAWING, _Plane.through, sample, preparation, drawn)
-        found: list[Any] = await compute([plane, task(_DRAWING, _Plane.cells, plane, sample)])
-        return DensityGrid(found[0], _with_counts(found[1], rows))
+        by_size = np.argsort(rows.class_counts, kind="stable").tolist()
+        drawn = sorted({*by_size[: _MOST_CLASSES_DRAWN - 1], by_size[-1]})
+        sample = _sample(_PICTURE, rows, _PICTURE_ROWS)
+        plane = task(_PICTURE, _Plane.fit, sample, preparation, drawn)
+        results: list[Any] = await compute([plane, task(_PICTURE, _Plane.cells, plane, sample)])
+        return DensityGrid(results[0], _with_counts(results[1], rows))
 
     async def draw(self, resampled: Table) -> dict[str, Any]:
-        """`before` and `after` each hold the `rows` of every class, and the `cells` of a few."""
-        cells = await compute(task(_DRAWING, self.plane.cells, _sample(_DRAWING, resampled, _PICTURE_ROWS)))
+        """`before` and `after` each hold every class's row count, and the `cells` of the classes drawn."""
+        cells = await compute(task(_PICTURE, self.plane.cells, _sample(_PICTURE, resampled, _PICTURE_ROWS)))
         return {"before": self.before, "after": _with_counts(cells, resampled)}
 
 
 @dataclass(frozen=True, eq=False)
 class _Plane:
-    """The two leading axes of the prepared training rows, with the classes weighing alike."""
+    """The first two principal axes of the prepared training rows, with equal weight for each class."""
 
     preparation: Preparation
     drawn: list[int]  # classes
@@ -54,18 +54,20 @@ class _Plane:
     bounds: np.ndarray  # (2, 2): low and high on each axis
 
     @staticmethod
-    def through(sample: Block, preparation: Preparation, drawn: list[int]) -> _Plane:
+    def fit(sample: Block, preparation: Preparation, drawn: list[int]) -> _Plane:
         matrix = _matrix(sample, preparation)
         weights = 1 / np.bincount(sample.labels)[sample.labels]
-        tamed = matrix.clip(*np.quantile(matrix, [0.02, 0.98], axis=0))  # Outliers should not choose an axis.
-        centred = tamed - np.average(tamed, axis=0, weights=weights)
+        clipped = matrix.clip(
+            *np.quantile(matrix, [0.02, 0.98], axis=0)
+        )  # Outliers should not choose an axis.
+        centred = clipped - np.average(clipped, axis=0, weights=weights)
         axes = np.pad(np.linalg.eigh((centred.T * weights) @ centred)[1][:, ::-1], ((0, 0), (0, 2)))[:, :2]
         low, high = np.quantile(matrix @ axes, [0.02, 0.98], axis=0)
         margin = np.maximum((high - low) / 10, 1e-9 * (1 + np.abs(high)))
         return _Plane(preparation, drawn, axes, np.column_stack([low - margin, high + margin]))
 
     def cells(self, sample: Block) -> dict[int, list[list[int]]]:
-        """For each class, a grid of row counts: the first index runs along the leading axis."""
+        """For each class, a grid of row counts: the first index runs along the first axis."""
         points = (_matrix(sample, self.preparation) @ self.axes).clip(*self.bounds.T)
         grids = {}
         for label in self.drawn:
@@ -79,7 +81,7 @@ async def influence(rows: Table, scorer: Scorer, layout: Layout) -> list[dict[st
     names = [*layout.numeric, *layout.levels]
     # The sample is scored once for each feature, so the work grows with the square of their number.
     size = min(max(_INFLUENCE_CELLS // len(names) ** 2, _FEWEST_INFLUENCE_ROWS), _MOST_INFLUENCE_ROWS)
-    shifts = await compute(task(_SHUFFLING, _shifts, _sample(_SHUFFLING, rows, size), Constant(scorer)))
+    shifts = await compute(task(_INFLUENCE, _shifts, _sample(_INFLUENCE, rows, size), Constant(scorer)))
     ranked = sorted(zip(names, shifts, strict=True), key=lambda pair: -pair[1])
     return [{"feature": name, "influence": shift} for name, shift in ranked[:_MOST_FEATURES_LISTED]]
 

@@ -1,4 +1,4 @@
-"""Stops a comparison whose held-out rows would be given away."""
+"""Stops a comparison in which a feature, or a copy of a training row, reveals held-out labels."""
 
 from __future__ import annotations
 
@@ -43,9 +43,9 @@ async def _check_copies(experiment: Experiment) -> None:
     for side, folds in (("test", [final]), ("validation", experiment.folds)):
         held_out, leaked = await _held_out_and_leaked(copies, folds)
         for label in np.unique(copies.labels[leaked]).tolist():
-            own = copies.labels == label
-            share = leaked[own].sum() / held_out[own].sum()
-            if share >= _LEAKED_SHARE and len(set(copies.originals[leaked & own])) >= FEWEST_ORIGINALS:
+            in_class = copies.labels == label
+            share = leaked[in_class].sum() / held_out[in_class].sum()
+            if share >= _LEAKED_SHARE and len(set(copies.originals[leaked & in_class])) >= FEWEST_ORIGINALS:
                 raise DataError(
                     f"About {share:.0%} of the {side} rows of class {dataset.classes.labels[label]!r} are "
                     "copies of training rows, which chance cannot explain, so a model could score them from "

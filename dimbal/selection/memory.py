@@ -29,6 +29,6 @@ def memory_needed(experiment: Experiment, candidate: Candidate) -> int:
 
 
 def check_memory(experiment: Experiment) -> None:
-    hungriest = max(experiment.candidates, key=partial(memory_needed, experiment))
+    largest = max(experiment.candidates, key=partial(memory_needed, experiment))
     remedy = " or fewer threads, undersample, or use a model that streams"
-    memory.check_limit(hungriest.name, memory_needed(experiment, hungriest), capacity().worker_memory, remedy)
+    memory.check_limit(largest.name, memory_needed(experiment, largest), capacity().worker_memory, remedy)

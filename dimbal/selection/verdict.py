@@ -16,14 +16,14 @@ _METHODS = {"class_weight": "Class weighting", "resampling": "Resampling"}
 
 
 def comparison(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> dict[str, Any] | None:
-    """The winner against its first rival. There is none if all candidates balance in the same way."""
-    for rival, lead in _contests(outcomes, best, metric):
+    """The first of the winner's `_leads`, or None if all candidates balance in the same way."""
+    for rival, lead in _leads(outcomes, best, metric):
         return {"best": best.candidate.name, "against": rival.candidate.name, **asdict(lead)}
     return None
 
 
 def verdict(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> str:
-    """Who won on the folds, by how much, and whether the folds can tell."""
+    """Which candidate won on the folds, by how much, and whether that is more than chance."""
     title = TITLES[metric]
     title = title if title.startswith(_CAPITALISED) else title[0].lower() + title[1:]
     name, score, n_folds = best.candidate.name, best.cv[metric]["mean"], len(best.cv[metric]["folds"])
@@ -31,9 +31,9 @@ def verdict(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> str:
     if score is None:
         return f"No candidate has a defined {title} {where}, so the simplest, {name}, was kept."
     sentences = [
-        f"{name} {'won' if len(outcomes) > 1 else 'ran alone'}, with {title} {_figure(score)} {where}."
+        f"{name} {'won' if len(outcomes) > 1 else 'ran alone'}, with {title} {_format_score(score)} {where}."
     ]
-    sentences += [_finding(best, rival, lead) for rival, lead in _contests(outcomes, best, metric)]
+    sentences += [_describe_lead(best, rival, lead) for rival, lead in _leads(outcomes, best, metric)]
     tried = {one.candidate.balancing for one in outcomes}
     if "resampling" not in tried:
         sentences.append("No resampling was tried.")
@@ -42,32 +42,32 @@ def verdict(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> str:
     return " ".join(sentences)
 
 
-def _contests(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> list[tuple[Outcome, Lead]]:
+def _leads(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> list[tuple[Outcome, Lead]]:
     """The winner's lead over the best candidate that does not balance, and over the best that resamples."""
     sides: dict[str, list[Outcome]] = {"none": [], "resampling": [], "class_weight": []}
     for one in outcomes:
         if one.cv[metric]["mean"] is not None:
             sides[one.candidate.balancing].append(one)
-    own, sign = best.candidate.balancing, 1 if HIGHER_IS_BETTER[metric] else -1
-    rivals = [side for side in ("none", "resampling") if side != own and sides[side]]
-    if not rivals and own != "class_weight" and sides["class_weight"]:
+    balancing, sign = best.candidate.balancing, 1 if HIGHER_IS_BETTER[metric] else -1
+    rivals = [side for side in ("none", "resampling") if side != balancing and sides[side]]
+    if not rivals and balancing != "class_weight" and sides["class_weight"]:
         rivals = ["class_weight"]
-    picked_from = sum(len(side) for name, side in sides.items() if (name == "none") == (own == "none"))
-    contests = []
+    picked_from = sum(len(side) for name, side in sides.items() if (name == "none") == (balancing == "none"))
+    leads = []
     for rival in (best_of(sides[side], metric) for side in rivals):
         pairs = zip(best.cv[metric]["folds"], rival.cv[metric]["folds"], strict=True)
         if both := [(sign * a, sign * b) for a, b in pairs if a is not None and b is not None]:
             ours, theirs = zip(*both, strict=True)
-            contests.append((rival, paired_lead(ours, theirs, picked_from)))
-    return contests
+            leads.append((rival, paired_lead(ours, theirs, picked_from)))
+    return leads
 
 
-def _finding(best: Outcome, rival: Outcome, lead: Lead) -> str:
+def _describe_lead(best: Outcome, rival: Outcome, lead: Lead) -> str:
     name, is_ahead = rival.candidate.name, rival.candidate.balancing == "none"
     method = _METHODS[(best if is_ahead else rival).candidate.balancing]
     if lead.difference <= 0:
         return f"{method} made no difference: {name} ties with the winner, which is the simpler."
-    gap = _figure(lead.difference)
+    gap = _format_score(lead.difference)
     standing = f"that is {gap} ahead of {name}" if is_ahead else f"its best, {name}, is {gap} behind"
     if lead.interval is None:
         return f"One hold-out cannot say whether {method.lower()} helps: {standing}."
@@ -75,7 +75,7 @@ def _finding(best: Outcome, rival: Outcome, lead: Lead) -> str:
         finding, record = "helped" if lead.is_real else "did not help measurably", "won"
     else:
         finding, record = "did not help", "lost"
-    low, high = map(_figure, lead.interval)
+    low, high = map(_format_score, lead.interval)
     return (
         f"{method} {finding}: {standing} ({1 - 2 * FALSE_CLAIM_RATE:.0%} interval {low} to {high}), "
         f"and it {record} {lead.folds_won} of {lead.folds} folds. "
@@ -83,6 +83,6 @@ def _finding(best: Outcome, rival: Outcome, lead: Lead) -> str:
     )
 
 
-def _figure(value: float) -> str:
+def _format_score(value: float) -> str:
     """Three decimals, or two digits of a smaller number such as a Brier score."""
     return f"{value:.{max(3, 1 - math.floor(math.log10(abs(value)))) if value else 3}f}"

@@ -14,7 +14,7 @@ from dimbal.statistics.weights import class_weights, reweighted
 
 
 async def with_unit_weights(folds: Sequence[Fold], column: str | None) -> list[Fold]:
-    """Every weight over the mean of the first fold's training rows, so that no test row sets the scale."""
+    """Divide all weights by their mean in the first fold's training rows, so no test row sets the scale."""
     totals = await together(class_weights("split-weights", fold.train.without_features) for fold in folds)
     for fold, by_class in zip(folds, totals, strict=True):
         for label in np.flatnonzero((by_class == 0) & (fold.train.class_counts > 0)).tolist():

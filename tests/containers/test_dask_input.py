@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 import dimbal
-from dimbal.containers import inputs
 from dimbal.engine import Capacity, memory
 from dimbal.engine.backends import Threads
+from dimbal.table.table import most_rows_per_block
 from tests.container_kinds import blobs, contained, sorted_rows
 
 X, y = blobs((300, 40))
@@ -56,14 +56,15 @@ def test_copies_keep_their_type_and_any_value(dtype):
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int64])
-def test_copies_keep_their_values_where_gaps_change_a_partitions_type(dtype, monkeypatch):
-    monkeypatch.setattr(inputs, "most_rows_per_block", lambda n_columns: 50)
-    frame = pd.DataFrame((X > 0).astype(dtype))
-    parts = [frame[:200], frame[200:].drop(index=250).reindex(frame.index[200:])]
+def test_copies_keep_their_values_where_gaps_change_a_partitions_type(dtype):
+    size = most_rows_per_block(X.shape[1])  # Each partition is a block of its own.
+    values, labels = blobs((size // 2 + 100, size // 2))
+    frame = pd.DataFrame((values > 0).astype(dtype))
+    parts = [frame[:size], frame[size:].drop(index=size + 50).reindex(frame.index[size:])]
     with dask.config.set({"dataframe.convert-string": False}):
         features = dd.from_map(lambda i: parts[i], [0, 1], meta=frame[:0], enforce_metadata=False)
     sampler = dimbal.RandomOverSampler(random_state=0)
-    copies, rows = dask.compute(sampler.fit_resample(features, y)[0], sampler.sample_indices_)
+    copies, rows = dask.compute(sampler.fit_resample(features, labels)[0], sampler.sample_indices_)
     np.testing.assert_array_equal(copies.to_numpy(float), pd.concat(parts).to_numpy(float)[rows])
 
 

@@ -22,9 +22,11 @@ from dimbal.table.table import Table
 
 async def write_balanced(rows: Table, dataset: Dataset, seed: int, folder: Location) -> None:
     """`rows` must carry their records. Every file mixes the classes."""
-    mixed = rows.map(_finished, Constant(dataset.layout)).shuffled("publish-mix", seed)
-    own, schema = dataset.declared, dataset.source.schema
-    ids = [name for name in (*own.id, *dataset.roles.row_ids) if name not in (own.time, own.group)]
+    shuffled = rows.map(_with_final_records, Constant(dataset.layout)).shuffled("publish-mix", seed)
+    declared, schema = dataset.declared, dataset.source.schema
+    ids = [
+        name for name in (*declared.id, *dataset.roles.row_ids) if name not in (declared.time, declared.group)
+    ]
     categories = dataset.source.dictionary_columns
     parts = [
         task(
@@ -36,12 +38,12 @@ async def write_balanced(rows: Table, dataset: Dataset, seed: int, folder: Locat
             tuple(categories),
             folder / part_name(index),
         )
-        for index, block in enumerate(mixed.blocks)
+        for index, block in enumerate(shuffled.blocks)
     ]
     await compute(tree_reduce("publish-balanced", sum, parts))
 
 
-def _finished(block: Block, layout: Layout) -> Block:
+def _with_final_records(block: Block, layout: Layout) -> Block:
     block = with_origins(block)
     records = with_features_written(block.extras[RECORDS], block, layout)
     bare = replace(block, numbers=np.empty((len(block), 0)), codes=np.empty((len(block), 0), np.int32))

@@ -15,7 +15,7 @@ from dimbal.cluster.dashboard import reporting_to_dashboard
 from dimbal.cluster.health import supervised
 from dimbal.engine import run
 from dimbal.formats import FORMAT_VERSION, write_json
-from dimbal.job.stages.gate import judge
+from dimbal.job.stages.gate import check_gate
 from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
@@ -74,7 +74,7 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
         await publish_best(folder.root, experiment, best)
         if job.output.balanced:
             await publish_balanced(folder.root, experiment, outcomes)
-        gate = await judge(job.gate, experiment, best, promoted) if job.gate else None
+        gate = await check_gate(job.gate, experiment, best, promoted) if job.gate else None
     return metrics_of(experiment, outcomes, best), diagnostics, gate
 
 

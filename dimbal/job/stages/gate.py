@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from dimbal import events
-from dimbal.engine import Constant, Lazy, call, compute
+from dimbal.engine import Constant
 from dimbal.errors import DataError, JobError
 from dimbal.formats import read_versioned
 from dimbal.job.config.keys import Gate
+from dimbal.job.stages.source_rows import source_rows
 from dimbal.job.store.folder import RunFolder
 from dimbal.metrics.evaluate import evaluate
 from dimbal.metrics.names import HIGHER_IS_BETTER
-from dimbal.read.dataset import Dataset
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
 from dimbal.serving.frames import check_columns
@@ -26,33 +25,32 @@ from dimbal.serving.saved_model import SavedModel
 from dimbal.split.base import Window
 from dimbal.table.block import TIME, Block
 from dimbal.table.spelling import label_key
-from dimbal.table.table import Table
 from dimbal.training.scorer import scored
 
 
-async def judge(
+async def check_gate(
     gate: Gate, experiment: Experiment, best: Outcome, promoted: RunFolder | None
 ) -> dict[str, Any]:
-    checks = [_bound(key, limit, best.test or {}) for key, limit in (gate.model_extra or {}).items()]
-    if promoted and (changed := _other_classes(experiment, promoted)):
+    checks = [_check_bound(key, limit, best.test or {}) for key, limit in (gate.model_extra or {}).items()]
+    if promoted and (changed := _check_classes(experiment, promoted)):
         checks += changed
     elif promoted and gate.max_drop is not None:
-        checks += await _drop(
+        checks += await _check_drop(
             gate.max_drop, gate.metric or experiment.protocol.select_by, experiment, best, promoted
         )
     return {"passed": all(check["passed"] for check in checks), "checks": checks}
 
 
-def _bound(key: str, limit: float, test: dict[str, Any]) -> dict[str, Any]:
+def _check_bound(key: str, limit: float, test: dict[str, Any]) -> dict[str, Any]:
     side, _, metric = key.partition("_")
     value = test[metric]
     passed = value is not None and (value >= limit if side == "min" else value <= limit)
-    found = "undefined" if value is None else f"{value:.4g}"
-    return {"passed": passed, "message": f"test {metric} is {found}, and gate.{key} is {limit:g}"}
+    shown = "undefined" if value is None else f"{value:.4g}"
+    return {"passed": passed, "message": f"test {metric} is {shown}, and gate.{key} is {limit:g}"}
 
 
-def _other_classes(experiment: Experiment, promoted: RunFolder) -> list[dict[str, Any]]:
-    """Whoever reads `latest` relies on what `score` is the chance of."""
+def _check_classes(experiment: Experiment, promoted: RunFolder) -> list[dict[str, Any]]:
+    """Users of `latest` rely on `score` being the probability of the same class in every run."""
     try:
         old = read_versioned(promoted.root / "model/model.json")
     except (DataError, JobError) as error:
@@ -63,7 +61,7 @@ def _other_classes(experiment: Experiment, promoted: RunFolder) -> list[dict[str
     then, now = old["classes"], experiment.dataset.classes.labels
     positive_then, positive_now = then[old["positive_index"]], now[experiment.protocol.context.positive]
     if set(map(label_key, then)) != set(map(label_key, now)):
-        change, remedy = f"the classes are {now}, and the promoted model's are {then}", "the labels mended"
+        change, remedy = f"the classes are {now}, and the promoted model's are {then}", "the labels corrected"
     elif label_key(positive_then) != label_key(positive_now):
         change = f"the positive class is {positive_now!r}, and the promoted model's is {positive_then!r}"
         remedy = f"data.positive = {json.dumps(positive_then, ensure_ascii=False)}"
@@ -84,16 +82,16 @@ def _not_comparable(error: Exception) -> list[dict[str, Any]]:
     return [{"passed": False, "message": message}]
 
 
-async def _drop(
+async def _check_drop(
     limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
 ) -> list[dict[str, Any]]:
-    """Both models are scored on the test rows that came after all that the promoted one was trained on."""
+    """Score both models on the test rows that are later than the promoted model's training rows."""
     dataset, context = experiment.dataset, experiment.protocol.context
     try:
         old = SavedModel.open(promoted.root / "model")
         check_columns(dataset.source.schema.names, old.features)
         if list(map(label_key, old.index["classes"])) != list(map(label_key, dataset.classes.labels)):
-            raise DataError("Its classes are spelt so that they sort in another order.")
+            raise DataError("Its class labels are spelt differently, and sort in another order.")
         if old.index["trained_until"] is None:
             raise DataError("Its job had no data.time.")
     except (DataError, JobError) as error:
@@ -110,8 +108,10 @@ async def _drop(
         window = window and Window(max(window.start, old.index["trained_until"]), window.end, later)
         context = replace(context, day_shares=await experiment.calendar.day_shares(later, window))
     assert best.refit
-    theirs = later.map(_scored_by, Constant(old), each=await _frames_behind(later, dataset, old.features))
-    [before] = await evaluate(theirs, context, [(old.calibration, old.decision_threshold)])
+    old_scores = later.map(
+        _scored_by, Constant(old), each=await source_rows("gate", later, dataset, old.features)
+    )
+    [before] = await evaluate(old_scores, context, [(old.calibration, old.decision_threshold)])
     [after] = await evaluate(
         later.map(scored, Constant(best.refit.scorer)), context, [(best.calibration, best.threshold)]
     )
@@ -132,19 +132,4 @@ def _is_after(block: Block, time: float) -> np.ndarray:
 
 
 def _scored_by(block: Block, frame: pd.DataFrame, model: SavedModel) -> Block:
-    return replace(block, numbers=model.log_odds(frame.loc[block.rows]))
-
-
-async def _frames_behind(table: Table, dataset: Dataset, columns: Sequence[str]) -> list[Lazy[pd.DataFrame]]:
-    """For each block of a view of the dataset, its source frame, indexed by row number."""
-    frames, size = dataset.frames(columns), dataset.block_rows
-    homes = await compute(table.without_features.reduce("gate", _first_row, np.concatenate)) // size
-    return [call(_numbered, frames[home], home * size) for home in homes.tolist()]
-
-
-def _first_row(block: Block) -> np.ndarray:
-    return block.rows[:1]
-
-
-def _numbered(frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
-    return frame.set_axis(pd.RangeIndex(first_row, first_row + len(frame)))
+    return replace(block, numbers=model.log_odds(frame))

@@ -11,7 +11,7 @@ from dimbal.job.stages.reading import dataset_of, positive_index
 from dimbal.metrics.context import MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import candidates_of
-from dimbal.selection.experiment import EvaluationProtocol, Experiment, lay_out
+from dimbal.selection.experiment import EvaluationProtocol, Experiment, plan_experiment
 from dimbal.split.at_random import Stratified, Unstratified
 from dimbal.split.base import Splitter
 from dimbal.split.by_group import Grouped
@@ -28,7 +28,7 @@ async def experiment_of(job: Job, scratch: Location) -> Experiment:
     candidates = candidates_of(job.samplers, job.models)
     events.emit("planned", candidates=len(candidates))
     with events.stage("split"):
-        return await lay_out(dataset, protocol_of(job, dataset), candidates)
+        return await plan_experiment(dataset, protocol_of(job, dataset), candidates)
 
 
 def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:

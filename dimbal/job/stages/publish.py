@@ -1,4 +1,4 @@
-"""Everything in a finished run folder but its manifest."""
+"""A finished run's metrics, diagnostics and balanced training sets."""
 
 from __future__ import annotations
 
@@ -70,8 +70,10 @@ async def diagnostics_of(
 
 
 async def publish_balanced(root: Location, experiment: Experiment, outcomes: Sequence[Outcome]) -> None:
-    """Each sampler's training set, at its best grid point. Training never carries the input's columns, so
-    the same split and the same resampling are run again on a table that does."""
+    """Write each sampler's training set, at its best grid point.
+
+    Training does not carry the input's columns, so the split and resampling are repeated with them.
+    """
     protocol, dataset = experiment.protocol, experiment.dataset
     train = (await protocol.splitter.hold_out(dataset.table(with_records=True), protocol.test_size)).train
     real = await prepare_fold(experiment, experiment.final, rows=train.map(Block.only_extras, RECORDS))
