@@ -55,6 +55,12 @@ def unwrapped(estimator: Any) -> Any:
     return estimator.estimator if type(estimator).__module__ == "dask_ml.wrappers" else estimator
 
 
+def fitted_inner(estimator: Any) -> Any:
+    """What a dask-ml wrapper trained, to be applied a block at a time. Any other estimator as it is."""
+    inner = unwrapped(estimator)
+    return estimator if inner is estimator else getattr(estimator, "estimator_", inner)
+
+
 def classifies(estimator: Any) -> bool:
     return is_classifier(unwrapped(estimator))
 

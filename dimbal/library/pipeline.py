@@ -19,7 +19,7 @@ from dimbal.containers.mapped import mapped
 from dimbal.containers.outputs import selected_containers
 from dimbal.errors import JobError, did_you_mean
 from dimbal.library.cross_fitting import fit_without_cross_fitting
-from dimbal.library.fitting import fit, takes_dask, unwrapped
+from dimbal.library.fitting import fit, fitted_inner, takes_dask, unwrapped
 from dimbal.library.scoring import default_score
 from dimbal.parameters import seed_of
 from dimbal.training.steps import split_for_stopping
@@ -366,7 +366,7 @@ class Pipeline(BaseEstimator):
     def _for_prediction(self) -> sklearn.pipeline.Pipeline:
         steps = [(name, "passthrough" if _is_sampler(step) else step) for name, step in self.steps]
         name, last = steps[-1]
-        return sklearn.pipeline.Pipeline([*steps[:-1], (name, _fitted_inner(last))])
+        return sklearn.pipeline.Pipeline([*steps[:-1], (name, fitted_inner(last))])
 
 
 def make_pipeline(*steps: Any) -> Pipeline:
@@ -440,8 +440,3 @@ def _transform_with(steps: list[tuple[str, Any]], X: Any) -> Any:
 
 def _transformed(step: Any, X: Any) -> Any:
     return step.transform(X) if takes_dask(step) else mapped(step.transform, X)
-
-
-def _fitted_inner(step: Any) -> Any:
-    """What dask-ml's wrappers trained, to be applied a block at a time."""
-    return step if unwrapped(step) is step else getattr(step, "estimator_", step.estimator)

@@ -15,7 +15,7 @@ from dimbal.containers.inputs import Inputs, one_column
 from dimbal.engine import Constant, compute, together
 from dimbal.errors import JobError, did_you_mean
 from dimbal.kernels.scores import outcome_sums
-from dimbal.library.fitting import classifies, on_all_rows, takes_dask, unwrapped
+from dimbal.library.fitting import classifies, fitted_inner, on_all_rows, takes_dask, unwrapped
 from dimbal.metrics.confusion import from_confusion
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.evaluate import ranking
@@ -148,6 +148,8 @@ def _loss_sums(block: Block, estimator: Any) -> np.ndarray:
 
 
 def _ranked(block: Block, estimator: Any) -> Block:
+    if not hasattr(inner := fitted_inner(estimator), "predict_proba"):
+        estimator = inner  # dask-ml's wrappers have no `decision_function`.
     respond = getattr(estimator, "decision_function", None) or estimator.predict_proba
     response = np.asarray(respond(block.extras["X"]), float) if len(block) else np.empty(0)
     return replace(block.only_extras(), numbers=np.ascontiguousarray(np.c_[response][:, -1:]))

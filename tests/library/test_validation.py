@@ -3,10 +3,11 @@ import imblearn.pipeline
 import numpy as np
 import pandas as pd
 import pytest
+from dask_ml.wrappers import Incremental
 from sklearn import model_selection as peer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, SGDRegressor
+from sklearn.linear_model import LogisticRegression, SGDClassifier, SGDRegressor
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -95,6 +96,12 @@ def test_a_regressor_with_partial_fit_is_streamed():
     found = cross_validate(SGDRegressor(random_state=0), *rows, cv=2, return_estimator=True)
     assert found["test_score"].min() > 0.99
     assert found["estimator"][0].n_iter_ == 1  # of its last `partial_fit`
+
+
+def test_a_dask_ml_wrapper_without_probabilities_is_ranked_by_its_margins():
+    wrapped = Incremental(SGDClassifier(loss="hinge", random_state=0), random_state=0)
+    rows = contained("dask-array", *blobs((600, 200), apart=2))
+    assert cross_val_score(wrapped, *rows, cv=2, scoring="roc_auc").min() > 0.9
 
 
 def test_a_fold_too_large_for_a_worker_is_refused_with_the_sizes():
