@@ -108,9 +108,9 @@ class StandardScaler(_Scaler):
     with_std: bool = True
 
     async def _scaling_of(self, table: Table) -> Scaling:
-        found = await fit_scaling(table, "standard", "zero")
-        self.mean_, self.scale_ = found.centre, found.spread
-        return _keeping_gaps(found, self.with_mean, self.with_std)
+        scaling = await fit_scaling(table, "standard", "zero")
+        self.mean_, self.scale_ = scaling.centre, scaling.spread
+        return _without_filling(scaling, self.with_mean, self.with_std)
 
 
 class RobustScaler(_Scaler):
@@ -148,9 +148,9 @@ class RobustScaler(_Scaler):
     with_scaling: bool = True
 
     async def _scaling_of(self, table: Table) -> Scaling:
-        found = await fit_scaling(table, "robust", "zero")
-        self.center_, self.scale_ = found.centre, found.spread
-        return _keeping_gaps(found, self.with_centering, self.with_scaling)
+        scaling = await fit_scaling(table, "robust", "zero")
+        self.center_, self.scale_ = scaling.centre, scaling.spread
+        return _without_filling(scaling, self.with_centering, self.with_scaling)
 
 
 class MinMaxScaler(_Scaler):
@@ -190,10 +190,10 @@ class MinMaxScaler(_Scaler):
         low, high = self.feature_range
         if low >= high:
             raise JobError(f"feature_range must rise, as (0, 1) does, but is {self.feature_range}.")
-        found = await fit_scaling(table, "minmax", "zero")
-        self.data_min_, self.scale_ = found.centre, (high - low) / found.spread
+        scaling = await fit_scaling(table, "minmax", "zero")
+        self.data_min_, self.scale_ = scaling.centre, (high - low) / scaling.spread
         self.min_ = low - self.data_min_ * self.scale_
-        return _keeping_gaps(Scaling(found.fill, found.centre - low / self.scale_, 1 / self.scale_))
+        return _without_filling(Scaling(scaling.fill, scaling.centre - low / self.scale_, 1 / self.scale_))
 
 
 class SimpleImputer(_Rescaler):
@@ -231,11 +231,11 @@ class SimpleImputer(_Rescaler):
     async def _scaling_of(self, table: Table) -> Scaling:
         if self.strategy == "constant":
             zeros = np.zeros(len(self._layout.numeric))
-            found = Scaling(zeros + self.fill_value, zeros, zeros + 1)
+            scaling = Scaling(zeros + self.fill_value, zeros, zeros + 1)
         else:
-            found = await fit_scaling(table, "none", self.strategy)
-        self.statistics_ = found.fill
-        return found
+            scaling = await fit_scaling(table, "none", self.strategy)
+        self.statistics_ = scaling.fill
+        return scaling
 
 
 class OneHotEncoder(Transformer):
@@ -307,22 +307,24 @@ class OneHotEncoder(Transformer):
         chosen = inputs.columns if not chosen and self.columns is None else chosen
         await inputs.use_features(chosen, [name for name in inputs.columns if name not in chosen])
         self._layout = inputs.layout
-        self._kept = await commonest_levels(await inputs.table(classified=False), self.max_categories)
+        self._encoded_codes = await commonest_levels(
+            await inputs.table(classified=False), self.max_categories
+        )
         self.categories_ = [
-            np.array([np.nan if code == MISSING else levels[code - 1] for code in kept], object)
-            for levels, kept in zip(self._layout.levels.values(), self._kept, strict=True)
+            np.array([np.nan if code == MISSING else levels[code - 1] for code in codes], object)
+            for levels, codes in zip(self._layout.levels.values(), self._encoded_codes, strict=True)
         ]
 
     def _transform(self, X: Any) -> Any:
         records = pd.DataFrame(self._matched(X), copy=False)
         block = encode_block(records, self._layout)
-        design = Design(0, tuple(map(len, self._kept)), bool(self.drop))
-        flags = design.matrix(replace(block, codes=slots(block.codes, self._kept)))
+        design = Design(0, tuple(map(len, self._encoded_codes)), bool(self.drop))
+        flags = design.matrix(replace(block, codes=slots(block.codes, self._encoded_codes)))
         encoded = pd.concat([records[self._others], pd.DataFrame(flags, records.index, copy=False)], axis=1)
         if column_names(X):
             return encoded.set_axis(self.get_feature_names_out(), axis=1)
         return encoded.infer_objects().to_numpy()
 
 
-def _keeping_gaps(found: Scaling, centred: bool = True, scaled: bool = True) -> Scaling:
-    return Scaling(found.fill + np.nan, found.centre * centred, np.where(scaled, found.spread, 1.0))
+def _without_filling(scaling: Scaling, centred: bool = True, scaled: bool = True) -> Scaling:
+    return Scaling(scaling.fill + np.nan, scaling.centre * centred, np.where(scaled, scaling.spread, 1.0))

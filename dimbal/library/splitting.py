@@ -190,9 +190,11 @@ class CrossValidator(BaseEstimator, Configurable):
                 f"the {self.n_splits} folds have none to test on.",
                 stacklevel=2,
             )
-        return (await self._splitter(inputs).folds(self._marked(table, inputs), self.n_splits, persist))[1]
+        return (await self._splitter(inputs).folds(self._with_times(table, inputs), self.n_splits, persist))[
+            1
+        ]
 
-    def _marked(self, table: Table, inputs: Inputs) -> Table:
+    def _with_times(self, table: Table, inputs: Inputs) -> Table:
         return table
 
     def _splitter(self, inputs: Inputs) -> Splitter:
@@ -327,12 +329,12 @@ class TimeSplit(CrossValidator):
 
     def inputs(self, X: Any, y: Any, groups: Any, **companions: Any) -> Inputs:
         if self.time is not None:
-            alone = Inputs(X)
-            [name], records = alone.named([self.time]), alone.containers["X"].values
+            features = Inputs(X)
+            [name], records = features.named([self.time]), features.containers["X"].values
             groups = records[name] if hasattr(records, "columns") else records[:, name]
         return Inputs(X, y, times=groups, **companions)
 
-    def _marked(self, table: Table, inputs: Inputs) -> Table:
+    def _with_times(self, table: Table, inputs: Inputs) -> Table:
         return table if "times" in inputs.containers else table.map(_timed_by_row)
 
     def _splitter(self, inputs: Inputs) -> Splitter:

@@ -21,7 +21,7 @@ from dimbal.parameters import Count, NotNegative, Positive
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
 
-Part = Annotated[float, Field(gt=0, le=1)]
+PositiveShare = Annotated[float, Field(gt=0, le=1)]
 
 _FILE = "booster.ubj"
 
@@ -62,8 +62,8 @@ class Boosted(Model):
     learning_rate: Positive = 0.03
     max_depth: Count = 4
     min_child_weight: NotNegative = 1.0
-    subsample: Part = 0.7
-    colsample_bytree: Part = 1.0
+    subsample: PositiveShare = 0.7
+    colsample_bytree: PositiveShare = 1.0
     gamma: NotNegative = 0.0
     reg_alpha: NotNegative = 0.0
     reg_lambda: NotNegative = 1.0
@@ -75,33 +75,37 @@ class Boosted(Model):
         require_extra(self.kind, "xgboost", "boost")
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
-        size = _size(n_rows, design, n_classes)
+        size = training_bytes(n_rows, design, n_classes)
         return size if size <= memory.ONE_FIT * capacity.worker_memory else size // capacity.workers
 
     async def train(self, training: Training) -> Booster:
-        rows, design, room = for_training(training.rows), training.design, capacity()
+        rows, design, available = for_training(training.rows), training.design, capacity()
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Boosted)}
         settings |= {"seed": training.seed, "tree_method": "hist", "objective": "binary:logistic"}
         if len(rows.classes) > 2:
             settings |= {"objective": "multi:softprob", "num_class": len(rows.classes)}
-        size, usable = _size(rows.n_rows, design, len(rows.classes)), memory.ONE_FIT * room.worker_memory
+        size, usable = (
+            training_bytes(rows.n_rows, design, len(rows.classes)),
+            memory.ONE_FIT * available.worker_memory,
+        )
         if size <= usable:
             async with reserve_memory(size) as thread_share:
                 blocks, threads = gather("train-boosted", rows), await thread_share()
                 return Booster(
-                    await compute(task("train-boosted", _grow, blocks, settings, design, threads)), design
+                    await compute(task("train-boosted", train_booster, blocks, settings, design, threads)),
+                    design,
                 )
-        if size > usable * room.workers:
+        if size > usable * available.workers:
             raise UnavailableError(
                 f"Boosting {rows.n_rows:,} rows needs about {format_bytes(size)}. The workers have "
-                f"{format_bytes(room.memory)}, of which {memory.ONE_FIT:.0%} can be used. "
+                f"{format_bytes(available.memory)}, of which {memory.ONE_FIT:.0%} can be used. "
                 "Add workers or memory, or undersample."
             )
         from dimbal.models.collective import on_every_worker
 
         async with reserve_memory(size):
-            own = math.ceil(size / usable), _grow, rows.blocks, settings, design
-            return Booster(on_every_worker("train-boosted", *own), design)
+            arguments = math.ceil(size / usable), train_booster, rows.blocks, settings, design
+            return Booster(on_every_worker("train-boosted", *arguments), design)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Booster:
@@ -115,7 +119,7 @@ class Booster(Fitted):
     design: Design
 
     def log_odds(self, block: Block) -> np.ndarray:
-        booster = _opened(self.stored)
+        booster = _load_booster(self.stored)
         # A made-up row gives an empty block the right number of columns.
         matrices = (self.design.matrix(part) for part in slices(block, self.design.width))
         margins = [
@@ -131,24 +135,24 @@ class Booster(Fitted):
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
-        _opened(files[_FILE])  # A damaged file is refused now, not on a worker.
+        _load_booster(files[_FILE])  # A damaged file is refused now, not on a worker.
         return cls(files[_FILE], design)
 
 
-def _opened(stored: bytes) -> Any:
+def _load_booster(stored: bytes) -> Any:
     import xgboost
 
     return xgboost.Booster({"nthread": 1}, model_file=bytearray(stored))
 
 
-def _size(n_rows: int, design: Design, n_classes: int) -> int:
+def training_bytes(n_rows: int, design: Design, n_classes: int) -> int:
     """The blocks as float64, two copies of their bin numbers, and gradients and scores for each output."""
     return n_rows * (
         8 * design.n_numeric + 4 * len(design.levels) + 4 * design.width + 32 * n_outputs(n_classes) + 48
     )
 
 
-def _grow(blocks: list[Block], settings: dict[str, Any], design: Design, threads: int) -> bytes:
+def train_booster(blocks: list[Block], settings: dict[str, Any], design: Design, threads: int) -> bytes:
     import xgboost
 
     parts = [part for block in blocks for part in slices(block, design.width) if len(part)]

@@ -6,7 +6,6 @@ import dataclasses
 import pkgutil
 import warnings
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -51,28 +50,24 @@ class Sklearn(Model):
     @classmethod
     def from_job(cls, parameters: dict[str, Any]) -> Self:
         """Keys other than `estimator` and `epochs` go to the classifier."""
-        theirs = dict(parameters)
-        own: dict[str, Any] = {name: theirs.pop(name) for name in ("estimator", "epochs") if name in theirs}
-        if not isinstance(listed := theirs.pop("parameters", {}), Mapping):
+        others = dict(parameters)
+        ours: dict[str, Any] = {name: others.pop(name) for name in ("estimator", "epochs") if name in others}
+        if not isinstance(listed := others.pop("parameters", {}), Mapping):
             raise JobError("The sklearn model's parameters must be a table, as in parameters.C = 0.1.")
-        return super().from_job({**own, "parameters": {**listed, **theirs}})
+        return super().from_job({**ours, "parameters": {**listed, **others}})
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        from sklearn.utils._param_validation import InvalidParameterError
-
-        # What must be saved shows only once it is fitted, so rehearse on a few made-up rows.
+        # Only a fitted classifier shows whether it can be saved, so fit one on a few made-up rows.
         trial = self._build(seed=0)
         brief = {"n_estimators": 2, "verbose": 0}  # Scripts read the command's standard output.
         trial.set_params(**{name: brief[name] for name in brief.keys() & trial.get_params().keys()})
-        # Some settings suit only the real data. Saving checks again.
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            try:
+        try:
+            with warnings.catch_warnings(action="ignore"):
                 trial.fit(np.random.default_rng(0).random((60, 4)), np.arange(60) % 2)
-            except InvalidParameterError as error:
-                trial = error
-        if isinstance(trial, InvalidParameterError):
-            raise JobError(str(trial))
+        except Exception as error:  # Most failures are ignored: some settings suit only the real data.
+            if type(error).__name__ == "InvalidParameterError":  # scikit-learn does not export the class.
+                raise JobError(str(error)) from None
         estimator_to_files(trial)
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
@@ -107,29 +102,36 @@ class Sklearn(Model):
         from sklearn.base import is_classifier
 
         try:
-            found = pkgutil.resolve_name(self.estimator)
+            estimator_class = pkgutil.resolve_name(self.estimator)
         except (ValueError, ImportError, AttributeError) as error:
             raise JobError(
                 f"Cannot import {self.estimator!r}: {error}. Write, for example, {_EXAMPLE}."
             ) from None
-        scores = any(hasattr(found, name) for name in ("predict_proba", "decision_function"))
+        has_scores = any(hasattr(estimator_class, name) for name in ("predict_proba", "decision_function"))
         if not (
-            isinstance(found, type) and scores and hasattr(found, "fit") and hasattr(found, "get_params")
+            isinstance(estimator_class, type)
+            and has_scores
+            and hasattr(estimator_class, "fit")
+            and hasattr(estimator_class, "get_params")
         ):
             raise JobError(
                 f"{self.estimator} is not a classifier with predict_proba or decision_function. "
                 f"Write, for example, {_EXAMPLE}."
             )
         try:
-            known = found().get_params()
+            known = estimator_class().get_params()
         except TypeError as error:
             raise JobError(f"{self.estimator} cannot be built from plain values: {error}.") from None
         # Outlier detectors and mixtures give scores too, but ignore the labels.
-        if hasattr(found, "__sklearn_tags__") and not is_classifier(found()):
+        if hasattr(estimator_class, "__sklearn_tags__") and not is_classifier(estimator_class()):
             raise JobError(f"{self.estimator} is not a classifier. Write, for example, {_EXAMPLE}.")
         for name in self.parameters.keys() - known.keys():
-            raise JobError(f"{found.__name__} has no parameter {name!r}. {did_you_mean(name, known)}")
-        return found(**({"random_state": seed % 2**31} if "random_state" in known else {}) | self.parameters)
+            raise JobError(
+                f"{estimator_class.__name__} has no parameter {name!r}. {did_you_mean(name, known)}"
+            )
+        return estimator_class(
+            **({"random_state": seed % 2**31} if "random_state" in known else {}) | self.parameters
+        )
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,7 @@ class FittedEstimator(Fitted):
         if len(labels) == 1:
             return from_probabilities(np.ones((len(matrix), 1)), labels, self.n_classes)
         has_probabilities = hasattr(estimator, "predict_proba")
-        # Probabilities round to 1 and tie; margins keep the top of the ranking apart.
+        # Margins are preferred, because high probabilities round to 1 and tie.
         if hasattr(estimator, "decision_function") and (self.n_classes == 2 or not has_probabilities):
             margins = estimator.decision_function(matrix).reshape(len(matrix), -1)
             if len(labels) == self.n_classes:

@@ -17,8 +17,9 @@ _ESTIMATOR, _ABOUT = "estimator.skops", "estimator.json"
 _TREE = "sklearn.tree._tree.Tree"
 _BINNED_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
 
-# Besides what skops itself trusts. Each holds only arrays and settings.
-_SAFE = (
+# Trusted besides skops' own list. Each holds only arrays and settings. skops stores a type under the
+# name of the module that defines it, which is often private, so a test checks that these still exist.
+TRUSTED_TYPES = (
     _TREE,
     _BINNED_TREE,
     "imblearn.ensemble._easy_ensemble.EasyEnsembleClassifier",
@@ -60,10 +61,11 @@ def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, d
 
     if unsafe := _unsafe_types(files[_ESTIMATOR]):
         raise DataError(f"The model's files ask for {unsafe}, which could run code. Train it again.")
-    # A saved model's probe decides whether another version will do.
+    # Whether another version gives the same scores is checked in serving/probe.py.
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-        estimator = io.loads(files[_ESTIMATOR], trusted=list(_SAFE))
-    for part in _parts(estimator, set()):  # scikit-learn follows a tree's branches without checking them.
+        estimator = io.loads(files[_ESTIMATOR], trusted=list(TRUSTED_TYPES))
+    # scikit-learn follows a tree's branches without checking them.
+    for part in _objects_in(estimator, set()):
         name = f"{type(part).__module__}.{type(part).__name__}"
         if name == _TREE:
             left = part.children_left
@@ -77,10 +79,10 @@ def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, d
 def _unsafe_types(stored: bytes) -> str:
     from skops import io
 
-    return ", ".join(name for name in io.get_untrusted_types(data=stored) if name not in _SAFE)
+    return ", ".join(name for name in io.get_untrusted_types(data=stored) if name not in TRUSTED_TYPES)
 
 
-def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+def _objects_in(value: Any, seen: set[int]) -> Iterator[Any]:
     """The value and every object inside it."""
     if id(value) in seen:
         return
@@ -93,4 +95,4 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     else:
         inner = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()
     for item in inner:
-        yield from _parts(item, seen)
+        yield from _objects_in(item, seen)

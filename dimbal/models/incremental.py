@@ -56,7 +56,7 @@ def fit_with(method: Any, X: Any, y: Any, weights: np.ndarray | None, **options:
 
 @contextmanager
 def explaining_refusals(estimator: Any) -> Iterator[None]:
-    """Some settings fail only in combination, or on the real rows. That is no bug in dimbal."""
+    """Turn an estimator's ValueError into a JobError: some settings fail only on the real rows."""
     try:
         yield
     except DimbalError:

@@ -26,12 +26,12 @@ class Linear(Fitted):
 
     def log_odds(self, block: Block) -> np.ndarray:
         of_numbers, of_levels = np.split(self.coef, [self.design.n_numeric], axis=1)
-        # Unlike `@`, this makes no float64 copy, and equal rows score the same wherever they stand.
+        # Unlike `@`, this makes no float64 copy, and equal rows score the same at any position.
         margins = np.einsum("ij,kj->ik", block.to_numpy(), of_numbers) + self.intercept
         if self.design.levels:
             margins += np.column_stack([*map(self.design.one_hot(block).times, of_levels)])
         if not self.softmax and len(self.coef) > 1:
-            margins = -np.logaddexp(0, -margins)  # The outputs' own chances then share out the whole.
+            margins = -np.logaddexp(0, -margins)  # The softmax then normalises the probabilities.
         return against_the_rest(margins)
 
     def to_files(self) -> dict[str, bytes]:

@@ -1,6 +1,6 @@
-"""Logistic regression at scikit-learn's optimum: from a sample, to some blocks, to a pass or two over all.
+"""Logistic regression, solved on a sample, then on a subset of the blocks, then on all rows.
 
-Each stage starts so near its optimum that a Newton step or two reaches it.
+Each stage starts from the last one's solution, so it needs only a Newton step or two.
 """
 
 from __future__ import annotations
@@ -28,11 +28,11 @@ from dimbal.table.table import Table
 
 _NEWTON_LIMIT = 256  # coefficients; beyond this, a Hessian costs more than the passes that it saves
 _SAMPLE_CELLS = 2**20
-_ONE_BLOCK_SAMPLES = 8  # a lone block is solved whole, unless one-hot columns make it larger than this
+_ONE_BLOCK_SAMPLES = 8  # a table of one block is solved in one task, if it is at most this many samples large
 _WARM_START_TOL = 1e-2
 _BLOCK_STRIDE = 8
-_FEWEST_ROWS_TO_THIN = 1_000_000
-_SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES = 3e-2, 6
+_FEWEST_ROWS_FOR_SUBSET = 1_000_000
+_SUBSET_TOL, _SUBSET_PASSES = 3e-2, 6
 _COSTLY_CELLS = 64_000_000  # below this, passes are cheap and the tolerance tightens
 _FEWEST_CELLS_A_ROW = 32
 _HESSIAN_ROWS_PER_COEFFICIENT = 150, 2000  # fewest and most
@@ -61,23 +61,23 @@ class Logistic(Model):
 
     async def train(self, training: Training) -> Linear:
         rows, design = training.rows, training.design
-        is_small = _quotas(rows, design).sum() == rows.n_rows
-        some = rows if is_small else _some_blocks(rows)
-        shares = _quotas(some, design) / np.maximum(some.class_counts, 1)
-        sample = some.reduce("train-sample", _sample, Block.concat, shares, each=list(some.first_ranks))
+        is_small = _sample_sizes(rows, design).sum() == rows.n_rows
+        subset = rows if is_small else _block_subset(rows)
+        shares = _sample_sizes(subset, design) / np.maximum(subset.class_counts, 1)
+        sample = subset.reduce("train-sample", _sample, Block.concat, shares, each=list(subset.first_ranks))
         cells = max(rows.n_rows, 1) * max(design.width, _FEWEST_CELLS_A_ROW)
         tol = self.tol * min(1.0, cells / _COSTLY_CELLS) ** 1.5
-        own = self, design, len(rows.classes), tol if is_small else None
-        problem, descent = await compute(task("train-start", _start, sample, *own))
-        reader = problem
+        arguments = self, design, len(rows.classes), tol if is_small else None
+        problem, descent = await compute(task("train-start", _start, sample, *arguments))
+        on_rows = problem
         if training.unscaled:
-            reader, rows = problem.reading(training.unscaled), training.unscaled.rows
-        if some is not training.rows:
-            rough = descent.restarted(_SOME_BLOCKS_TOL, _SOME_BLOCKS_PASSES)
+            on_rows, rows = problem.for_unscaled(training.unscaled), training.unscaled.rows
+        if subset is not training.rows:
+            rough = descent.restarted(_SUBSET_TOL, _SUBSET_PASSES)
             async with in_step("logistic-warm-start"):  # Fits then share more of their full passes.
-                descent = await reader.descend(rough, _some_blocks(rows))
+                descent = await on_rows.descend(rough, _block_subset(rows))
         if not is_small:
-            descent = await reader.descend(descent.restarted(tol, self.max_iter), rows)
+            descent = await on_rows.descend(descent.restarted(tol, self.max_iter), rows)
         if not descent.converged:
             note(f"logistic stopped short of its optimum after {self.max_iter} passes. Raise max_iter.")
         return problem.fitted(descent.point)
@@ -97,7 +97,7 @@ class _Problem:
     penalty: np.ndarray  # for each coefficient, flat
     fill: np.ndarray
 
-    def reading(self, unscaled: Unscaled) -> _Problem:
+    def for_unscaled(self, unscaled: Unscaled) -> _Problem:
         """The same problem, measured on rows whose numbers are not yet scaled."""
         one_hot = 0, self.design.width - self.design.n_numeric
         shift, spread = np.pad(unscaled.centre, one_hot), np.pad(unscaled.spread, one_hot, constant_values=1)
@@ -109,7 +109,7 @@ class _Problem:
         size = len(self.penalty)
         if size > _NEWTON_LIMIT:
             return 0.0
-        if descent.setbacks > 2 or descent.evaluations >= _PASSES_WITH_SAMPLED_HESSIAN:
+        if descent.rejected_steps > 2 or descent.evaluations >= _PASSES_WITH_SAMPLED_HESSIAN:
             return 1.0
         fewest, most = _HESSIAN_ROWS_PER_COEFFICIENT
         return min(1.0, size * float(np.clip(n_rows / size**2, fewest, most)) / max(n_rows, 1))
@@ -117,14 +117,16 @@ class _Problem:
     async def descend(self, descent: Descent, rows: Table) -> Descent:
         while not descent.done:
             share = self.hessian_share(descent, rows.n_rows)
-            parts = rows.reduce("train-logistic", _measure, _add, self, descent.point, share)
+            parts = rows.reduce("train-logistic", _loss_and_derivatives, _add, self, descent.point, share)
             self.advance(descent, *await compute(parts))
         return descent
 
     def advance(self, descent: Descent, loss: float, gradient: np.ndarray, hessian: Any) -> None:
-        pull = self.penalty * descent.point
+        penalty_gradient = self.penalty * descent.point
         curvature = hessian + np.diag(self.penalty) if np.ndim(hessian) else None
-        descent.update(loss + pull @ descent.point / 2, gradient.ravel() + pull, curvature)
+        descent.update(
+            loss + penalty_gradient @ descent.point / 2, gradient.ravel() + penalty_gradient, curvature
+        )
 
     def fitted(self, point: np.ndarray) -> Linear:
         coefficients = point.reshape(-1, len(self.scale) + 1)
@@ -132,27 +134,27 @@ class _Problem:
         return Linear(coef, coefficients[:, -1] - coef @ self.centre, self.design)
 
 
-def _some_blocks(rows: Table) -> Table:
-    """Every few blocks, weighted to stand for each class; all of them, if that leaves a class too thin.
+def _block_subset(rows: Table) -> Table:
+    """Every eighth block, weighted up to each class's total, or all blocks if a class would be too scarce.
 
-    The same blocks in every fold, so that the rest are not even read.
+    Every fold chooses the same blocks, so the others are not read at all.
     """
     counts = rows.class_counts
     is_spaced = np.arange(len(rows.blocks)) % _BLOCK_STRIDE == _BLOCK_STRIDE // 2
     chosen = np.flatnonzero(is_spaced | (rows.counts * _BLOCK_STRIDE > counts).any(axis=1)).tolist()
-    some = replace(rows, blocks=[rows.blocks[i] for i in chosen], counts=rows.counts[chosen])
-    if rows.n_rows < _FEWEST_ROWS_TO_THIN or (some.class_counts * 3 * _BLOCK_STRIDE < counts).any():
+    subset = replace(rows, blocks=[rows.blocks[i] for i in chosen], counts=rows.counts[chosen])
+    if rows.n_rows < _FEWEST_ROWS_FOR_SUBSET or (subset.class_counts * 3 * _BLOCK_STRIDE < counts).any():
         return rows
-    return some.map(reweighted, counts / np.maximum(some.class_counts, 1))
+    return subset.map(reweighted, counts / np.maximum(subset.class_counts, 1))
 
 
-def _quotas(rows: Table, design: Design) -> np.ndarray:
+def _sample_sizes(rows: Table, design: Design) -> np.ndarray:
     """How many rows of each class the warm start gets: all of a small table, else equal numbers."""
-    counts, room = rows.class_counts, max(1024, _SAMPLE_CELLS // max(design.width, 16))
-    if rows.n_rows <= room * (_ONE_BLOCK_SAMPLES if len(rows.blocks) == 1 else 1):
+    counts, budget = rows.class_counts, max(1024, _SAMPLE_CELLS // max(design.width, 16))
+    if rows.n_rows <= budget * (_ONE_BLOCK_SAMPLES if len(rows.blocks) == 1 else 1):
         return counts
     smaller = np.cumsum(np.sort(counts)) - np.sort(counts)
-    return np.minimum(counts, ((room - smaller) // np.arange(len(counts), 0, -1)).max())
+    return np.minimum(counts, ((budget - smaller) // np.arange(len(counts), 0, -1)).max())
 
 
 def _sample(block: Block, first_ranks: np.ndarray, shares: np.ndarray) -> Block:
@@ -184,11 +186,13 @@ def _start(
     encoded = replace(problem, design=Design(design.width))
     while not descent.done and (final_tol or len(start) <= _NEWTON_LIMIT):
         share = problem.hessian_share(descent, len(sample))
-        problem.advance(descent, *_measure(sample, encoded, descent.point, share))
+        problem.advance(descent, *_loss_and_derivatives(sample, encoded, descent.point, share))
     return problem, descent
 
 
-def _measure(block: Block, problem: _Problem, point: np.ndarray, hessian_share: float) -> tuple[Any, ...]:
+def _loss_and_derivatives(
+    block: Block, problem: _Problem, point: np.ndarray, hessian_share: float
+) -> tuple[Any, ...]:
     design, coefficients = problem.design, point.reshape(-1, len(problem.scale) + 1)
     at = problem.fill, problem.centre, problem.scale, coefficients, hessian_share
     sums = []

@@ -1,6 +1,6 @@
 """The layers of each network.
 
-Fits share a process, and so PyTorch's global generator. All that is random here comes from `random`.
+Fits in one process would share PyTorch's global generator, so every draw comes from the `random` argument.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from dimbal.table.design import Design
 
 
 @dataclass(frozen=True)
-class Shape:
+class Architecture:
     """All that it takes to build a network."""
 
     kind: str
@@ -38,7 +38,7 @@ class Shape:
 
     @property
     def activations(self) -> int:
-        """Roughly how many numbers one row gives rise to."""
+        """Roughly how many numbers one row produces in a forward pass."""
         if self.kind == "lstm":
             return self.design.width * self.settings["hidden_size"]
         return self.design.width + sum(self.settings["hidden_layer_sizes"])
@@ -75,7 +75,7 @@ def initialise(network: nn.Module, random: np.random.Generator, prior: np.ndarra
 def _mirror(layers: list[nn.Linear]) -> None:
     """Pair each hidden unit with its opposite, so that the network starts out linear.
 
-    Otherwise a narrow layer can start with no live unit that raises the score, and the top rows all tie.
+    Otherwise a narrow layer can start with no active unit that raises the score, and the top scores tie.
     """
     for before, after in pairwise(layers):
         half = before.out_features // 2
@@ -109,32 +109,37 @@ class _Dropout(nn.Module):
 
 
 class _Dense(nn.Module):
-    def __init__(self, shape: Shape, random: np.random.Generator, width: int | None = None) -> None:
+    def __init__(
+        self, architecture: Architecture, random: np.random.Generator, width: int | None = None
+    ) -> None:
         super().__init__()
-        sizes = [shape.design.width if width is None else width, *shape.settings["hidden_layer_sizes"]]
+        sizes = [
+            architecture.design.width if width is None else width,
+            *architecture.settings["hidden_layer_sizes"],
+        ]
         self.hidden = nn.Sequential()
         for n_in, n_out in pairwise(sizes):
             self.hidden.extend([nn.Linear(n_in, n_out), nn.ReLU(inplace=True)])
-            if shape.settings.get("batch_norm"):
+            if architecture.settings.get("batch_norm"):
                 self.hidden.append(nn.BatchNorm1d(n_out))
-            if shape.settings["dropout"]:
-                self.hidden.append(_Dropout(shape.settings["dropout"], random))
-        self.output = nn.Linear(sizes[-1], shape.n_outputs)
+            if architecture.settings["dropout"]:
+                self.hidden.append(_Dropout(architecture.settings["dropout"], random))
+        self.output = nn.Linear(sizes[-1], architecture.n_outputs)
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
         return self.output(self.hidden(inputs[0]))
 
 
 class _Embedded(_Dense):
-    def __init__(self, shape: Shape, random: np.random.Generator) -> None:
-        design, settings = shape.design, shape.settings
+    def __init__(self, architecture: Architecture, random: np.random.Generator) -> None:
+        design, settings = architecture.design, architecture.settings
         sizes = [max(1, min(settings["max_embedding_dim"], (levels + 1) // 2)) for levels in design.levels]
-        super().__init__(shape, random, design.n_numeric + sum(sizes))
+        super().__init__(architecture, random, design.n_numeric + sum(sizes))
         self.embeddings = nn.ModuleList(
             nn.Embedding(levels + 1, size) for levels, size in zip(design.levels, sizes, strict=True)
         )
-        # A narrow embedding is often dropped whole. Boosting it for those times too would teach the
-        # network to expect larger values than scoring gives it, and so to underrate the column.
+        # Dropout often zeroes all of a narrow embedding. Scaling up to make up for those rows too would
+        # train the network on larger values than it sees in scoring.
         share = settings["embedding_dropout"]
         self.embedding_dropout = _Dropout(share, random, 1 - share ** np.repeat(np.array(sizes, int), sizes))
         normalises = settings["batch_norm"] and design.n_numeric
@@ -145,28 +150,36 @@ class _Embedded(_Dense):
         features = self.numeric(numbers)
         if self.embeddings:
             # `index_select` has a much quicker backward pass than calling the embedding has.
-            found = [
-                table.weight.index_select(0, own) for table, own in zip(self.embeddings, codes.T, strict=True)
-            ]
-            features = torch.cat([features, self.embedding_dropout(torch.cat(found, dim=1))], dim=1)
+            columns = zip(self.embeddings, codes.T, strict=True)
+            vectors = [embedding.weight.index_select(0, column) for embedding, column in columns]
+            features = torch.cat([features, self.embedding_dropout(torch.cat(vectors, dim=1))], dim=1)
         return super().forward(features)
 
 
 class _Recurrent(nn.Module):
-    def __init__(self, shape: Shape, random: np.random.Generator) -> None:
+    def __init__(self, architecture: Architecture, random: np.random.Generator) -> None:
         super().__init__()
-        self.lstm = nn.LSTM(1, shape.settings["hidden_size"], shape.settings["num_layers"])
-        self.output = nn.Linear(shape.settings["hidden_size"], shape.n_outputs)
+        self.lstm = nn.LSTM(1, architecture.settings["hidden_size"], architecture.settings["num_layers"])
+        self.output = nn.Linear(architecture.settings["hidden_size"], architecture.n_outputs)
+        # The cells share the LSTM's weights. A plain list keeps them out of the saved state.
+        self.cells = [_cell_of(self.lstm, layer) for layer in range(self.lstm.num_layers)]
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         steps = features.T.unsqueeze(2).contiguous()
         if features.is_cuda:
             return self.output(self.lstm(steps)[0][-1])
-        # On a CPU, the whole layer maps a large workspace afresh for every batch, which costs a fifth more.
-        for weights in self.lstm.all_weights:
-            state, outputs = (features.new_zeros(len(features), self.lstm.hidden_size),) * 2, []
+        # On a CPU, `nn.LSTM` allocates a large workspace for every batch, and takes a fifth longer.
+        for cell in self.cells:
+            state, outputs = None, []
             for step in steps:
-                state = torch.lstm_cell(step, state, *weights)
+                state = cell(step, state)
                 outputs.append(state[0])
             steps = outputs
         return self.output(steps[-1])
+
+
+def _cell_of(lstm: nn.LSTM, layer: int) -> nn.LSTMCell:
+    cell = nn.LSTMCell(lstm.hidden_size if layer else 1, lstm.hidden_size, device="meta")
+    for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
+        setattr(cell, name, getattr(lstm, f"{name}_l{layer}"))
+    return cell

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import safetensors.numpy
@@ -18,42 +17,40 @@ from torch.optim.adam import adam
 
 from dimbal.errors import JobError
 from dimbal.models.base import Fitted, slices
-from dimbal.models.network_layers import Shape, initialise
+from dimbal.models.network_layers import Architecture, initialise
 from dimbal.models.scores import against_the_rest, n_outputs, prior_margins
 from dimbal.models.streaming import Learner
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 
-if TYPE_CHECKING:
-    from dimbal.models.networks import Network
-
-_WEIGHTS, _SHAPE = "network.safetensors", "network.json"
+_WEIGHTS, _ARCHITECTURE = "network.safetensors", "network.json"
 
 
 class NetworkLearner(Learner[Fitted]):
-    """Between tasks it holds only NumPy arrays, which any worker can take up, with a GPU or without."""
+    """Between tasks it holds only NumPy arrays, so that any worker can continue, with or without a GPU."""
 
-    def __init__(self, model: Network, design: Design, n_classes: int) -> None:
-        settings = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-        self.shape = Shape(model.kind, settings, design, n_outputs(n_classes))
+    def __init__(self, kind: str, settings: Mapping[str, Any], design: Design, n_classes: int) -> None:
+        self.architecture = Architecture(kind, settings, design, n_outputs(n_classes))
         self.n_classes, self.batch_size = n_classes, settings["batch_size"]
-        self.scales_with_threads = model.kind == "lstm"  # The others' products are too small to share out.
+        self.scales_with_threads = kind == "lstm"  # The others' matrices are too small to gain.
         self.weights: dict[str, np.ndarray] = {}
         self.moments: list[np.ndarray] = []
 
     def learn(self, block: Block, seed: int, threads: int) -> float:
-        device, random = _device(self.shape.settings["device"]), np.random.default_rng(seed)
+        device, random = _device(self.architecture.settings["device"]), np.random.default_rng(seed)
         with _on_threads(threads), torch.enable_grad():
-            network = _network(self.shape, self.weights, random)
+            network = _network(self.architecture, self.weights, random)
             if not self.weights:
                 initialise(
                     network, random, prior_margins(np.bincount(block.labels, block.weights, self.n_classes))
                 )
-            optimiser = _Adam(list(network.to(device).parameters()), self.moments, self.shape.settings)
+            optimiser = FlatAdam(
+                list(network.to(device).parameters()), self.moments, self.architecture.settings
+            )
             total = torch.zeros((), dtype=torch.float64, device=device)
             for *inputs, labels, weights in self._batches(block, device):
                 margins = network(*inputs)
-                if self.shape.n_outputs == 1:
+                if self.architecture.n_outputs == 1:
                     loss = functional.binary_cross_entropy_with_logits(
                         margins[:, 0], labels, weights, reduction="sum"
                     )
@@ -66,26 +63,26 @@ class NetworkLearner(Learner[Fitted]):
         return float(total) * block.weights.mean() * self.batch_size
 
     def result(self) -> FittedNetwork:
-        return FittedNetwork(self.shape, self.weights)
+        return FittedNetwork(self.architecture, self.weights)
 
     def _batches(self, block: Block, device: str) -> Iterator[list[torch.Tensor]]:
         """Slices of tensors, weighted so that a batch's summed loss is a mean."""
         unit = block.weights.mean() * self.batch_size
-        label_type = torch.float32 if self.shape.n_outputs == 1 else torch.int64
-        for part in slices(block, self.shape.input_width):
+        label_type = torch.float32 if self.architecture.n_outputs == 1 else torch.int64
+        for part in slices(block, self.architecture.input_width):
             tensors = [
-                *self.shape.inputs(part, device),
+                *self.architecture.inputs(part, device),
                 torch.tensor(part.labels, dtype=label_type, device=device),
                 torch.tensor(part.weights / unit, dtype=torch.float32, device=device),
             ]
-            # Even cuts leave no runt of a batch, and batch norm needs two rows.
+            # Batches are equal in size, so that none is tiny. Batch norm needs at least two rows.
             n_batches = min(-(-len(part) // self.batch_size), len(part) // 2)
             for start, stop in pairwise(np.linspace(0, len(part), n_batches + 1).astype(int).tolist()):
                 yield [tensor[start:stop] for tensor in tensors]
 
 
-class _Adam:
-    """PyTorch's fused Adam on one flat tensor. `torch.optim.Adam` takes as long as a small network does."""
+class FlatAdam:
+    """PyTorch's functional Adam on one flat tensor. `torch.optim.Adam` doubles a small network's time."""
 
     def __init__(self, parameters: list[Any], moments: list[np.ndarray], settings: Mapping[str, Any]) -> None:
         self.parameters = parameters
@@ -105,27 +102,35 @@ class _Adam:
 
 @dataclass(frozen=True)
 class FittedNetwork(Fitted):
-    shape: Shape
+    architecture: Architecture
     weights: dict[str, np.ndarray]
 
     def log_odds(self, block: Block) -> np.ndarray:
         if not len(block):
-            return np.zeros((0, self.shape.n_outputs))
+            return np.zeros((0, self.architecture.n_outputs))
         with _on_threads(1), torch.no_grad():
-            network = _network(self.shape, self.weights, np.random.default_rng(0)).eval()
+            network = _network(self.architecture, self.weights, np.random.default_rng(0)).eval()
             parts = [
-                network(*self.shape.inputs(part, "cpu")) for part in slices(block, self.shape.activations)
+                network(*self.architecture.inputs(part, "cpu"))
+                for part in slices(block, self.architecture.activations)
             ]
             return against_the_rest(torch.cat(parts).numpy())
 
     def to_files(self) -> dict[str, bytes]:
-        shape = {"kind": self.shape.kind, "settings": self.shape.settings, "n_outputs": self.shape.n_outputs}
-        text = json.dumps(shape, default=np.generic.item)
-        return {_WEIGHTS: safetensors.numpy.save(self.weights), _SHAPE: text.encode()}
+        architecture = {
+            "kind": self.architecture.kind,
+            "settings": self.architecture.settings,
+            "n_outputs": self.architecture.n_outputs,
+        }
+        text = json.dumps(architecture, default=np.generic.item)
+        return {_WEIGHTS: safetensors.numpy.save(self.weights), _ARCHITECTURE: text.encode()}
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
-        return cls(Shape(design=design, **json.loads(files[_SHAPE])), safetensors.numpy.load(files[_WEIGHTS]))
+        return cls(
+            Architecture(design=design, **json.loads(files[_ARCHITECTURE])),
+            safetensors.numpy.load(files[_WEIGHTS]),
+        )
 
 
 def _device(wanted: str) -> str:
@@ -139,8 +144,10 @@ def _device(wanted: str) -> str:
     return wanted
 
 
-def _network(shape: Shape, weights: Mapping[str, np.ndarray], random: np.random.Generator) -> torch.nn.Module:
-    network = shape.build(random)
+def _network(
+    architecture: Architecture, weights: Mapping[str, np.ndarray], random: np.random.Generator
+) -> torch.nn.Module:
+    network = architecture.build(random)
     if weights:
         network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     return network

@@ -1,10 +1,10 @@
-"""The three PyTorch networks' settings. Their layers and loop import torch, so they live apart."""
+"""The three PyTorch networks' settings. Their layers and loop import torch, so they are in other files."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import asdict
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -59,11 +59,13 @@ class Network(Streamed):
     async def train(self, training: Training) -> Fitted:
         from dimbal.models.network_loop import NetworkLearner
 
-        learner = NetworkLearner(self._suited_to(training), training.design, len(training.rows.classes))
+        learner = NetworkLearner(
+            self.kind, self._settings(training), training.design, len(training.rows.classes)
+        )
         return await self._stream(learner, self.epochs, training)
 
-    def _suited_to(self, training: Training) -> Self:
-        """With a number for each size that is left to "auto"."""
+    def _settings(self, training: Training) -> dict[str, Any]:
+        """The parameters, with a number in place of an "auto" batch size or weight decay."""
         n_rows, width = training.rows.n_rows, training.design.width
         minority, real_share = _real_minority(training)
         # Few minority rows for each column call for a strong prior, but not one that outweighs them.
@@ -72,7 +74,7 @@ class Network(Streamed):
             "batch_size": int(np.clip(n_rows // _BATCHES_PER_EPOCH, *_BATCH_SIZES)),
             "weight_decay": prior / (n_rows * real_share),
         }
-        return replace(self, **{name: chosen[name] for name in chosen if getattr(self, name) == "auto"})
+        return asdict(self) | {name: chosen[name] for name in chosen if getattr(self, name) == "auto"}
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Fitted:
@@ -83,14 +85,14 @@ class Network(Streamed):
 
 
 def _real_minority(training: Training) -> tuple[float, float]:
-    """About how many rows outside the largest class were there before oversampling, and their share now."""
+    """Estimate the real rows outside the largest class, and their share of such rows after oversampling."""
     largest = int(training.rows.class_counts.max())
-    real = now = max(1, training.rows.n_rows - largest)
+    real = resampled = max(1, training.rows.n_rows - largest)
     if stopping := training.stopping:
         most = max(1, int(stopping.class_counts.max()))
         # The slice is a tenth of the real rows, or less than that of a large table.
-        real = min(now, max(1, stopping.n_rows - most) * max(9, largest // most))
-    return real, real / now
+        real = min(resampled, max(1, stopping.n_rows - most) * max(9, largest // most))
+    return real, real / resampled
 
 
 class _DenseNetwork(Network):

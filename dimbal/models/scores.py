@@ -4,8 +4,8 @@ import numpy as np
 
 from dimbal.table.block import Block
 
-_NEVER = 1e-12  # the share given to a class that has no training rows
-_DOUBT = 1e-6
+_ABSENT_SHARE = 1e-12  # the share given to a class that has no training rows
+_SMOOTHING = 1e-6  # added to every probability, so that its logarithm is finite
 
 
 def n_outputs(n_classes: int) -> int:
@@ -14,7 +14,7 @@ def n_outputs(n_classes: int) -> int:
 
 def prior_margins(class_weights: np.ndarray) -> np.ndarray:
     """The margins of a model that knows only how common each class is."""
-    logs = np.log(np.maximum(class_weights / max(class_weights.sum(), _NEVER), _NEVER))
+    logs = np.log(np.maximum(class_weights / max(class_weights.sum(), _ABSENT_SHARE), _ABSENT_SHARE))
     return logs[1:] - logs[0] if len(logs) == 2 else logs
 
 
@@ -26,7 +26,7 @@ def against_the_rest(margins: np.ndarray) -> np.ndarray:
     leaders = np.arange(len(margins)), margins.argmax(axis=1)
     others = margins.copy()
     others[leaders] = -np.inf
-    # Leaving the leader out of the sum keeps a near-certain row finite.
+    # Leaving the largest margin out of the sum keeps a near-certain row finite.
     second = others.max(axis=1, keepdims=True)
     shares = np.exp(others - second)
     total, lead = shares.sum(axis=1, keepdims=True), margins[leaders][:, None] - second
@@ -38,16 +38,16 @@ def against_the_rest(margins: np.ndarray) -> np.ndarray:
 def class_losses(log_odds: np.ndarray, block: Block, n_classes: int) -> np.ndarray:
     """Two rows: each class's summed weighted cross-entropy, and its summed weight."""
     if log_odds.shape[1] == 1:
-        own = np.where(block.labels == 1, log_odds[:, 0], -log_odds[:, 0])
+        of_label = np.where(block.labels == 1, log_odds[:, 0], -log_odds[:, 0])
     else:
-        own = log_odds[np.arange(len(block)), block.labels]
-    losses = np.maximum(-own, 0) + np.log1p(np.exp(-abs(own)))
+        of_label = log_odds[np.arange(len(block)), block.labels]
+    losses = np.maximum(-of_label, 0) + np.log1p(np.exp(-abs(of_label)))
     return np.array([np.bincount(block.labels, block.weights * part, n_classes) for part in (losses, 1)])
 
 
 def from_probabilities(probabilities: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
-    """Log odds from a column for each class in `labels`. Certainty is softened, to stay finite."""
-    shares = np.full((len(probabilities), n_classes), _DOUBT)
+    """Log odds from a column for each class in `labels`. They are finite even at 0 and 1."""
+    shares = np.full((len(probabilities), n_classes), _SMOOTHING)
     shares[:, labels] += probabilities
     logs = np.log(shares)
     return logs[:, 1:] - logs[:, :1] if n_classes == 2 else against_the_rest(logs)

@@ -59,7 +59,7 @@ class SGD(Streamed):
     n_iter_no_change: Count = 2
 
     async def train(self, training: Training) -> Fitted:
-        learner = _Descending(self, training.design, len(training.rows.classes))
+        learner = _SGDLearner(self, training.design, len(training.rows.classes))
         return await self._stream(learner, self.max_iter, training)
 
     @classmethod
@@ -68,7 +68,7 @@ class SGD(Streamed):
 
 
 @dataclass
-class _Descending(Learner[Fitted]):
+class _SGDLearner(Learner[Fitted]):
     """One step size cannot suit columns of different sizes, so numbers are standardised here too."""
 
     model: SGD
@@ -78,15 +78,15 @@ class _Descending(Learner[Fitted]):
 
     def learn(self, block: Block, seed: int, threads: int) -> float:
         if self.estimator is None:
-            self._begin(block)
-        for part in slices(_evened(block, seed), self.design.width):
+            self._initialise(block)
+        for part in slices(_split_heavy_rows(block, seed), self.design.width):
             if part.weights.any():
                 numbers = rescaled(part.to_numpy(), self.centre, self.centre, self.scale)
                 # In float32 the running average drifts over millions of rows.
                 matrix = self.design.matrix(replace(part, numbers=numbers)).astype(np.float64, copy=False)
                 self.estimator.partial_fit(matrix, part.labels, range(self.n_classes), part.weights)
-        some = block.take(slice(_ROWS_FOR_LOSS))
-        loss, weight = class_losses(self.result().log_odds(some), some, self.n_classes).sum(axis=1)
+        sample = block.take(slice(_ROWS_FOR_LOSS))
+        loss, weight = class_losses(self.result().log_odds(sample), sample, self.n_classes).sum(axis=1)
         return loss / (weight or 1) * block.weights.sum()
 
     def result(self) -> Linear:
@@ -95,7 +95,7 @@ class _Descending(Learner[Fitted]):
         intercept = self.estimator.intercept_ - coef[:, :n_numeric] @ self.centre
         return Linear(coef, intercept, self.design, softmax=False)
 
-    def _begin(self, block: Block) -> None:
+    def _initialise(self, block: Block) -> None:
         from sklearn.linear_model import SGDClassifier
 
         names = "penalty", "alpha", "l1_ratio", "learning_rate", "eta0", "power_t"
@@ -105,8 +105,8 @@ class _Descending(Learner[Fitted]):
         self.estimator = SGDClassifier(
             "log_loss", max_iter=1, tol=None, shuffle=False, random_state=0, **settings
         )
-        # From zero, a rare class's intercept takes epochs to sink, while noise fills the coefficients.
-        # Only `fit` takes a start, so it is given a row of each class that weighs next to nothing.
+        # From zero, a rare class's intercept takes epochs to fall, while noise fills the coefficients.
+        # Only `fit` accepts an initial intercept, so it is given one almost weightless row of each class.
         totals = np.bincount(block.labels, block.weights / block.weights.mean(), self.n_classes) + 0.5
         start = np.log(totals / (totals.sum() - totals))[-n_outputs(self.n_classes) :]
         blank, classes = np.zeros((self.n_classes, self.design.width)), np.arange(self.n_classes)
@@ -115,8 +115,11 @@ class _Descending(Learner[Fitted]):
         self.centre, self.scale = moments.mean, 1 / np.where(moments.std > _CENTRED_ROUNDING, moments.std, 1)
 
 
-def _evened(block: Block, seed: int) -> Block:
-    """Heavy rows as several light ones, since one long step undoes many short ones. Few rows are repeated."""
+def _split_heavy_rows(block: Block, seed: int) -> Block:
+    """Replace a row of large weight by several light copies, since one long step undoes many short ones.
+
+    A small block is also repeated, to give enough steps.
+    """
     weights = block.weights / block.weights.mean()
     copies = np.ceil(weights - 1e-9).astype(int)
     block = block.with_extras(**{WEIGHT: weights / np.maximum(copies, 1)})

@@ -27,7 +27,7 @@ T = TypeVar("T")
 _WINDOW_CELLS = 2**22
 _WINDOW_BLOCKS = 8
 _WINDOWS_IN_ONE_TASK = 2
-_FEWEST_ROWS_TO_JUDGE = 10  # of each class in the stopping slice; with fewer, the best epoch is luck
+_FEWEST_ROWS_TO_STOP = 10  # of each class in the stopping slice; with fewer, the best epoch is luck
 
 
 class Learner(ABC, Generic[T]):
@@ -104,7 +104,10 @@ async def stream(
     stopping: Table | None = None,
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
 ) -> T:
-    """Train a window of rows a round, or a small table in one task. `stopping` needs a `Fitted` result."""
+    """Train on one window of rows in each round, or on a small table in one task.
+
+    With `stopping` rows, the learner's result must be a `Fitted`.
+    """
     window, small, size = _windows(rows.n_rows, rows.block_rows, n_columns)
     async with reserve_memory(size) as thread_share:
         threads = await thread_share() if learner.scales_with_threads else 1
@@ -123,8 +126,8 @@ def _in_one_task(
     learner: Learner[T], schedule: Schedule, threads: int, shapes: list[Table], *blocks: list[Block]
 ) -> tuple[T, list[Epoch]]:
     tables = [
-        replace(shape, blocks=[Constant(Block.concat(own))], block_rows=shape.n_rows)
-        for shape, own in zip(shapes, blocks, strict=True)
+        replace(shape, blocks=[Constant(Block.concat(parts))], block_rows=shape.n_rows)
+        for shape, parts in zip(shapes, blocks, strict=True)
     ]
     epochs: list[Epoch] = []
     algorithm = _epochs("train", learner, schedule, threads, epochs.append, *tables)
@@ -134,7 +137,7 @@ def _in_one_task(
 @dataclass(frozen=True)
 class _Progress:
     learner: Learner[Any]
-    loss: float  # so far in this epoch, as are the weights
+    loss: float  # summed over this epoch so far, like `class_weights`
     class_weights: np.ndarray
 
 
@@ -148,22 +151,24 @@ async def _epochs(
     stopping: Table | None = None,
 ) -> T:
     state: Lazy[_Progress] = Constant(_Progress(learner, 0.0, np.zeros(len(rows.classes))))
-    best, lowest, stale = None, np.inf, 0
-    judges = stopping and stopping.class_counts[rows.class_counts > 0].min() >= _FEWEST_ROWS_TO_JUDGE
+    best, lowest, without_progress = None, np.inf, 0
+    can_stop = stopping and stopping.class_counts[rows.class_counts > 0].min() >= _FEWEST_ROWS_TO_STOP
     for number in range(1, schedule.epochs + 1):
         seed = derive_seed(schedule.seed, "epoch", number)
         windows = rows.shuffled(f"{name}-mix", seed).blocks
         for step, index in enumerate(np.random.default_rng(seed).permutation(len(windows))):
-            own = derive_seed(seed, step), threads, step == 0
-            state = await persist(task(name, _learn, state, windows[index], *own))
+            arguments = derive_seed(seed, step), threads, step == 0
+            state = await persist(task(name, _learn, state, windows[index], *arguments))
         losses = stopping and stopping.reduce(f"{name}-check", _losses, partial(np.sum, axis=0), state)
         epoch = await compute(task(f"{name}-epoch", _summary, state, losses, number))
         on_epoch(epoch)
-        if judges:
-            stale = 0 if epoch["validation_loss"] < lowest * (1 - schedule.tol) else stale + 1
+        if can_stop:
+            without_progress = (
+                0 if epoch["validation_loss"] < lowest * (1 - schedule.tol) else without_progress + 1
+            )
             if epoch["validation_loss"] < lowest:
                 best, lowest = state, epoch["validation_loss"]
-            if stale >= schedule.patience:
+            if without_progress >= schedule.patience:
                 break
     return await compute(task(f"{name}-result", _result, best or state))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -50,19 +50,20 @@ class Tree(Model):
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
         return gathered_size(n_rows, design.width)
 
-    async def train(self, training: Training) -> Nodes:
+    async def train(self, training: Training) -> FittedTree:
         rows, design = for_training(training.rows), training.design
-        own = self, training.seed, len(rows.classes)
+        arguments = self, training.seed, len(rows.classes)
         size = gathered_size(rows.n_rows, design.width)
-        return Nodes(await on_one_worker("train-tree", _grow, rows, Encoded(design), *own, size=size), design)
+        arrays = await on_one_worker("train-tree", _fit, rows, Encoded(design), *arguments, size=size)
+        return FittedTree(arrays, design)
 
     @classmethod
-    def load(cls, files: Mapping[str, bytes], design: Design) -> Nodes:
-        return Nodes.from_files(files, design)
+    def load(cls, files: Mapping[str, bytes], design: Design) -> FittedTree:
+        return FittedTree.from_files(files, design)
 
 
 @dataclass(frozen=True)
-class Nodes(Fitted):
+class FittedTree(Fitted):
     arrays: dict[str, np.ndarray]  # by node: left, right (-1 at a leaf), feature, threshold, log_odds
     design: Design
 
@@ -92,31 +93,26 @@ class Nodes(Fitted):
 
 
 def check_branches(left: Any, right: Any, feature: Any, is_leaf: Any, width: int) -> None:
-    """Refuse a stored tree that would send a row round in circles, or outside its arrays."""
+    """Refuse a stored tree that has a cycle, or an index outside its arrays."""
     nodes = np.arange(len(left))
     inside = (np.minimum(left, right) > nodes) & (np.maximum(left, right) < len(nodes))
     if not len(nodes) or not (is_leaf | (inside & (feature >= 0) & (feature < width))).all():
-        raise DataError("The model's files are damaged: a tree's branches do not add up. Train it again.")
+        raise DataError("The model's files are damaged: a tree has invalid branches. Train it again.")
 
 
-def _grow(
+def _fit(
     matrix: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, model: Tree, seed: int, n_classes: int
 ) -> dict[str, np.ndarray]:
     from sklearn.tree import DecisionTreeClassifier
 
-    grown = DecisionTreeClassifier(
-        criterion=model.criterion,
-        max_depth=model.max_depth,
-        min_samples_split=max(2, model.min_samples_split),
-        min_samples_leaf=model.min_samples_leaf,
-        ccp_alpha=model.ccp_alpha,
-        random_state=seed % 2**32,
-    ).fit(matrix, labels, weights)
-    tree = grown.tree_
+    settings = {field.name: getattr(model, field.name) for field in fields(Tree)}
+    settings["min_samples_split"] = max(2, model.min_samples_split)
+    fitted = DecisionTreeClassifier(**settings, random_state=seed % 2**32).fit(matrix, labels, weights)
+    tree = fitted.tree_
     return {
         "left": tree.children_left.copy(),
         "right": tree.children_right.copy(),
         "feature": tree.feature.copy(),
         "threshold": tree.threshold.copy(),
-        "log_odds": from_probabilities(tree.value[:, 0], grown.classes_, n_classes),
+        "log_odds": from_probabilities(tree.value[:, 0], fitted.classes_, n_classes),
     }

@@ -113,7 +113,7 @@ class Sampler(Step):
         return wanted_counts(self.sampling_strategy, self._sampling_type, counts, classes)
 
     def _changes(self, counts: np.ndarray, classes: Sequence[Any]) -> dict[int, int]:
-        """The wanted counts that lie in this sampler's direction."""
+        """The wanted counts that this sampler can reach, given that it only adds or only drops rows."""
         wanted = self._wanted(counts, classes)
         if self._sampling_type == "over-sampling":
             return {label: count for label, count in wanted.items() if count > counts[label]}

@@ -1,4 +1,4 @@
-"""What resampling has to beat, and the joining of samplers into one."""
+"""The baselines that samplers are compared with, and a chain of samplers."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class ClassWeight(Step):
 
 
 class Chain(Step):
-    """Each step resamples the last one's result."""
+    """Each step resamples the result of the step before it."""
 
     steps: Sequence[Step]
 

@@ -10,9 +10,8 @@ import numpy as np
 from dimbal.engine import Lazy, call
 from dimbal.neighbors import Neighbors
 from dimbal.parameters import Count
-from dimbal.sampling import families
 from dimbal.sampling.context import SamplingContext
-from dimbal.sampling.families import Family
+from dimbal.sampling.neighborhoods import Neighborhood, gather_neighborhood
 from dimbal.sampling.smote import SMOTE, Interpolator, neighbors_of_class
 from dimbal.table.table import Table
 
@@ -38,7 +37,7 @@ class BorderlineSMOTE(_NearOtherClasses, SMOTE):
     m_neighbors: Count = 10
     kind: Literal["borderline-1", "borderline-2"] = "borderline-1"
 
-    _no_parents = "none of them lies on a border with another class"
+    _why_no_parents = "none of them lies on a border with another class"
 
     @classmethod
     def from_job(cls, parameters: dict[str, Any]) -> BorderlineSMOTE:
@@ -49,18 +48,24 @@ class BorderlineSMOTE(_NearOtherClasses, SMOTE):
         super()._check_counts(counts, classes, label)
         self._require(counts.sum(), self.m_neighbors + 1, "any class", "m_neighbors")
 
-    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
+    async def _neighborhoods(
+        self, table: Table, label: int, context: SamplingContext
+    ) -> list[Lazy[Neighborhood]]:
         k, m, any_class = self.k_neighbors, self.m_neighbors, self.kind == "borderline-2"
         members = await context.members(table, label)
-        around = await neighbors_of_class(
+        in_any_class = await neighbors_of_class(
             table, label, max(k, m) if any_class else m, context, among_all=True
         )
-        partners = around if any_class else await neighbors_of_class(table, label, k, context)
+        partners = in_any_class if any_class else await neighbors_of_class(table, label, k, context)
         return [
-            families.family(
-                block, near, k, table if any_class else members, call(_in_danger, crowd, m, label)
+            gather_neighborhood(
+                block,
+                near,
+                k,
+                table if any_class else members,
+                call(_is_on_border, near_in_any_class, m, label),
             )
-            for block, near, crowd in zip(members.blocks, partners, around, strict=True)
+            for block, near, near_in_any_class in zip(members.blocks, partners, in_any_class, strict=True)
         ]
 
 
@@ -76,26 +81,30 @@ class ADASYN(_NearOtherClasses):
 
     n_neighbors: Count = 5
 
-    _no_parents = "none of them has a neighbour of another class"
+    _why_no_parents = "none of them has a neighbour of another class"
 
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.n_neighbors + 1, f"class {classes[label]!r}", "n_neighbors")
 
-    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
+    async def _neighborhoods(
+        self, table: Table, label: int, context: SamplingContext
+    ) -> list[Lazy[Neighborhood]]:
         k = self.n_neighbors
         members = await context.members(table, label)
-        around = await neighbors_of_class(table, label, k, context, among_all=True)
+        in_any_class = await neighbors_of_class(table, label, k, context, among_all=True)
         partners = await neighbors_of_class(table, label, k, context)
         return [
-            families.family(block, near, k, members, call(_strangers, crowd, k, label))
-            for block, near, crowd in zip(members.blocks, partners, around, strict=True)
+            gather_neighborhood(
+                block, near, k, members, call(_n_of_other_classes, near_in_any_class, k, label)
+            )
+            for block, near, near_in_any_class in zip(members.blocks, partners, in_any_class, strict=True)
         ]
 
 
-def _strangers(neighbors: Neighbors, count: int, label: int) -> np.ndarray:
+def _n_of_other_classes(neighbors: Neighbors, count: int, label: int) -> np.ndarray:
     return (neighbors.labels[:, :count] != label).sum(axis=1)
 
 
-def _in_danger(neighbors: Neighbors, count: int, label: int) -> np.ndarray:
-    strangers = _strangers(neighbors, count, label)
-    return ((2 * strangers >= count) & (strangers < count)).astype(np.int64)
+def _is_on_border(neighbors: Neighbors, count: int, label: int) -> np.ndarray:
+    n_others = _n_of_other_classes(neighbors, count, label)
+    return ((2 * n_others >= count) & (n_others < count)).astype(np.int64)

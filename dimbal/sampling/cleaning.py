@@ -1,4 +1,4 @@
-"""Dropping the rows that sit among another class."""
+"""Dropping the rows whose neighbours are of another class."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dimbal.neighbors import Neighbors, nearest, outvoted
 from dimbal.parameters import Count
 from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.context import SamplingContext, features_only
-from dimbal.sampling.picking import rows_numbered, without_rows
+from dimbal.sampling.row_numbers import rows_numbered, without_rows
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import Block
 from dimbal.table.space import Space
@@ -30,22 +30,22 @@ class TomekLinks(Cleaner):
         return 2 * int(counts.sum() - counts.max()) * int(counts.sum())
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
-        counts, everyone = table.class_counts, features_only(table)
+        counts, all_rows = table.class_counts, features_only(table)
         space = await context.space_of(table, minority_of(counts))
-        # A link joins two classes, so one of its ends is outside the largest.
+        # A link joins two classes, so at least one of its rows is not in the largest class.
         others = [label for label in range(len(counts)) if label != counts.argmax()]
         outward = await _crossings(
-            await everyone.only_classes(others).compacted("tomek").persist("tomek"), everyone, space
+            await all_rows.only_classes(others).compacted("tomek").persist("tomek"), all_rows, space
         )
         if not len(outward):
             return table
         back = await _crossings(
-            await rows_numbered("tomek", everyone, np.unique(outward["to"])), everyone, space
+            await rows_numbered("tomek", all_rows, np.unique(outward["to"])), all_rows, space
         )
-        _, answered, reply = np.intersect1d(
+        _, mutual_outward, mutual_back = np.intersect1d(
             _pairs(outward["from"], outward["to"]), _pairs(back["to"], back["from"]), return_indices=True
         )
-        ends = np.concatenate([outward[answered], back[reply]])
+        ends = np.concatenate([outward[mutual_outward], back[mutual_back]])
         dropped = np.unique(ends["from"][np.isin(ends["label"], list(wanted))])
         return await without_rows("tomek-drop", table, Constant(dropped))
 
@@ -72,21 +72,21 @@ class EditedNearestNeighbours(Cleaner):
         self._require(counts.sum(), self.n_neighbors + 1, "any class", "n_neighbors")
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
-        everyone = features_only(table)
-        queries = everyone if len(wanted) == len(table.classes) else everyone.only_classes(list(wanted))
+        all_rows = features_only(table)
+        queries = all_rows if len(wanted) == len(table.classes) else all_rows.only_classes(list(wanted))
         space = await context.space_of(table, minority_of(table.class_counts))
         dropped = await outvoted(
-            "enn", queries, everyone, self.n_neighbors, space, unanimous=self.kind_sel == "all"
+            "enn", queries, all_rows, self.n_neighbors, space, unanimous=self.kind_sel == "all"
         )
         return await without_rows(
             "enn-drop", table, await persist(tree_reduce("enn", np.concatenate, dropped))
         )
 
 
-async def _crossings(queries: Table, everyone: Table, space: Space) -> np.ndarray:
+async def _crossings(queries: Table, all_rows: Table, space: Space) -> np.ndarray:
     """The queries whose nearest neighbour is of another class."""
-    found = zip(queries.blocks, await nearest("tomek", queries, everyone, 1, space), strict=True)
-    return np.concatenate(await compute(task("tomek", _crossing, block, near) for block, near in found))
+    searched = zip(queries.blocks, await nearest("tomek", queries, all_rows, 1, space), strict=True)
+    return np.concatenate(await compute(task("tomek", _crossing, block, near) for block, near in searched))
 
 
 def _crossing(block: Block, neighbors: Neighbors) -> np.ndarray:

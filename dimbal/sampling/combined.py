@@ -55,7 +55,7 @@ class _SmoteThenClean(TakesNJobs, OverSampler):
         raise NotImplementedError
 
     def _smote(self) -> SMOTE:
-        """The outer seed and strategy count where the inner SMOTE has none of its own."""
+        """The inner SMOTE, with this sampler's seed and strategy where it sets none."""
         smote = self.smote or SMOTE()
         if smote.random_state is None:
             smote = replace(smote, random_state=self.random_state)

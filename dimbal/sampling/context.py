@@ -1,4 +1,4 @@
-"""What a sampler is told besides the rows."""
+"""What a sampler needs besides the rows: the seed, the distance measure, and how to report problems."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class SamplingContext:
     space: Space
     seed: int
     n_categorical: int = 0
-    unattended: bool = False  # a job, which carries on where the library would raise or warn
+    unattended: bool = False  # True in a job, which logs a note where the library would raise or warn
     once: Once = field(default_factory=Once)  # shared by all samplers of the same rows
 
     @property

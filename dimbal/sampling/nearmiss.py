@@ -13,7 +13,7 @@ from dimbal.neighbors import Neighbors, nearest, smallest_mean_distance
 from dimbal.parameters import Count
 from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.context import SamplingContext, features_only
-from dimbal.sampling.picking import rows_numbered
+from dimbal.sampling.row_numbers import rows_numbered
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import ORDER, Block
 from dimbal.table.space import Space
@@ -55,7 +55,7 @@ class NearMiss(TakesNJobs):
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         smallest = minority_of(table.class_counts)
         space = await context.space_of(table, smallest)
-        # Under other numbers, the smallest class can be thinned too: a row then counts as its own neighbour.
+        # New row numbers let a minority row be its own neighbour, when that class is undersampled too.
         minority = (await context.members(table, smallest)).map(_renumbered, table.row_limit)
         picks = await together(
             self._best_first(features_only(table).only_classes([label]), minority, count, space)
@@ -69,8 +69,11 @@ class NearMiss(TakesNJobs):
                 )
         best_first = np.concatenate(picks)
         places = np.argsort(best_first)
-        kept, thinned = Constant(best_first[places]), np.isin(np.arange(len(table.classes)), list(wanted))
-        return (await table.where("nearmiss-keep", _is_kept, kept, thinned)).map(
+        kept, is_undersampled = (
+            Constant(best_first[places]),
+            np.isin(np.arange(len(table.classes)), list(wanted)),
+        )
+        return (await table.where("nearmiss-keep", _is_kept, kept, is_undersampled)).map(
             _ordered, kept, Constant(places)
         )
 
@@ -82,10 +85,12 @@ class NearMiss(TakesNJobs):
                 "nearmiss", candidates, minority, self.n_neighbors, count, space, farthest=self.version == 2
             )
         closest = await nearest("nearmiss", minority, candidates, self.n_neighbors_ver3, space)
-        rows = np.unique(np.concatenate([found.rows for found in await compute(closest)]))
+        rows = np.unique(np.concatenate([neighbors.rows for neighbors in await compute(closest)]))
         shortlist = await rows_numbered("nearmiss-shortlist", candidates, rows)
         nearby = await nearest("nearmiss", shortlist, minority, self.n_neighbors, space)
-        totals = np.concatenate(await compute(task("nearmiss", _total, found) for found in nearby))
+        totals = np.concatenate(
+            await compute(task("nearmiss", _total_distance, neighbors) for neighbors in nearby)
+        )
         return rows[np.argsort(-totals, kind="stable")[:count]]
 
 
@@ -93,12 +98,12 @@ def _renumbered(block: Block, offset: int) -> Block:
     return replace(block.only_extras(), rows=block.rows + offset)
 
 
-def _total(neighbors: Neighbors) -> np.ndarray:
+def _total_distance(neighbors: Neighbors) -> np.ndarray:
     return neighbors.distances.sum(axis=1)
 
 
-def _is_kept(block: Block, rows: np.ndarray, thinned: np.ndarray) -> np.ndarray:
-    return ~thinned[block.labels] | block.among(rows)
+def _is_kept(block: Block, rows: np.ndarray, is_undersampled: np.ndarray) -> np.ndarray:
+    return ~is_undersampled[block.labels] | block.among(rows)
 
 
 def _ordered(block: Block, rows: np.ndarray, places: np.ndarray) -> Block:

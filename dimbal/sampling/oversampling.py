@@ -1,4 +1,4 @@
-"""Adding rows. New row `i` follows from the seed and `i`, so it is made whenever needed and never stored."""
+"""Adding rows. A new row depends only on the seed and its number, so it is made when needed, not stored."""
 
 from __future__ import annotations
 
@@ -31,11 +31,11 @@ class OverSampler(RandomSampler):
     async def _new_rows(
         self, table: Table, label: int, rows: range, context: SamplingContext
     ) -> Table | None:
-        """Rows of one class with these numbers, or None if the class offers nothing to grow from."""
+        """New rows of one class, numbered `rows`, or None if no row of the class can be a parent."""
         raise NotImplementedError
 
 
-def grown(
+def synthetic_table(
     table: Table,
     label: int,
     rows: range,
@@ -45,7 +45,7 @@ def grown(
     weights: np.ndarray,
     *args: Any,
 ) -> Table:
-    """Share the new rows among the sources. Each block is `make(source, row numbers, seed, *args)`."""
+    """Divide the new rows among the sources. Each block is `make(source, row numbers, seed, *args)`."""
     size = max(table.block_rows, rows_per_block(len(rows), context.width))
     shares = apportion(derive_seed(context.seed, "shares"), len(rows), weights)
     spans = [
@@ -69,8 +69,8 @@ def with_origins(block: Block) -> Block:
     return block.with_extras(**origins)
 
 
-def offspring(parents: Block, rows: np.ndarray, neighbors: np.ndarray | None = None) -> Block:
-    """New rows that carry everything of their parents but their numbers in the table."""
+def as_synthetic(parents: Block, rows: np.ndarray, neighbors: np.ndarray | None = None) -> Block:
+    """Copies of the parents, with new row numbers, marked as synthetic and with their origins recorded."""
     origins = {
         PARENT: parents.extras.get(PARENT, parents.rows),
         NEIGHBOR: np.full(len(rows), -1) if neighbors is None else neighbors,

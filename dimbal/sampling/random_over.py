@@ -13,7 +13,7 @@ from dimbal.errors import JobError
 from dimbal.kernels.draws import derive_seed, uniform
 from dimbal.parameters import NotNegative
 from dimbal.sampling.context import SamplingContext
-from dimbal.sampling.oversampling import OverSampler, grown, offspring
+from dimbal.sampling.oversampling import OverSampler, as_synthetic, synthetic_table
 from dimbal.statistics.moments import moments
 from dimbal.table.block import Block
 from dimbal.table.table import Table
@@ -40,7 +40,9 @@ class RandomOverSampler(OverSampler):
             return self.shrinkage or 0.0
         by_name = {str(name): factor for name, factor in self.shrinkage.items()}
         if str(label) not in by_name:
-            raise JobError(f"shrinkage needs a factor for every class that grows, and lacks {label!r}.")
+            raise JobError(
+                f"shrinkage needs a factor for every class that is oversampled, and lacks {label!r}."
+            )
         return by_name[str(label)]
 
     async def _new_rows(self, table: Table, label: int, rows: range, context: SamplingContext) -> Table:
@@ -50,12 +52,14 @@ class RandomOverSampler(OverSampler):
             width = len(context.space.scale)
             silverman = (4 / ((width + 2) * table.n_rows)) ** (1 / (width + 4))
             noise = shrinkage * silverman * (await compute(moments("resample-spread", members))).std
-        return grown(table, label, rows, context, _copies, members.blocks, members.counts[:, label], noise)
+        return synthetic_table(
+            table, label, rows, context, _copies, members.blocks, members.counts[:, label], noise
+        )
 
 
 def _copies(members: Block, span: range, seed: int, noise: np.ndarray | None) -> Block:
     rows = np.arange(span.start, span.stop)
-    copies = offspring(members.view((uniform(seed, rows) * len(members)).astype(np.int64)), rows)
+    copies = as_synthetic(members.view((uniform(seed, rows) * len(members)).astype(np.int64)), rows)
     if noise is None:
         return copies
     from scipy.special import ndtri  # a tenth of a second to import

@@ -41,32 +41,32 @@ class RandomUnderSampler(RandomSampler):
             for index, (first, size) in enumerate(
                 zip(table.first_ranks[:, label], table.counts[:, label], strict=True)
             ):
-                strata = range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS))
-                lots = tuple((stratum, sizes[stratum], shares[stratum]) for stratum in strata)
-                draws[index][label] = _Draw(seed, self.replacement, first, size, lots)
+                overlapping = range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS))
+                strata = tuple((stratum, sizes[stratum], shares[stratum]) for stratum in overlapping)
+                draws[index][label] = _Draw(seed, self.replacement, first, size, strata)
                 counts[index, label] = len(draws[index][label].positions())
         drawn = replace(table.map(_drawn, each=draws), counts=counts).without_empty_blocks()
         if not self.replacement:
             return drawn
-        # A later sampler tells rows apart by number, so repeats need their own.
+        # A later sampler tells rows apart by number, so a repeated row needs a new number.
         numbered = drawn.map(_renumbered, each=drawn.first_ranks.sum(axis=1).tolist())
         return replace(numbered, row_limit=max(table.row_limit, drawn.n_rows))
 
 
 @dataclass(frozen=True)
 class _Draw:
-    """One block's part of a class's draw. Ranks are drawn in fixed strata, so the blocks do not matter."""
+    """One block's part of a class's draw. Fixed strata make the draw independent of the blocks."""
 
     seed: int
     replacement: bool
     first_rank: int
     size: int
-    lots: tuple[tuple[int, int, int], ...]  # stratum, its rows, how many of them to draw
+    strata: tuple[tuple[int, int, int], ...]  # each stratum's number, its rows, and how many to draw
 
     def positions(self) -> np.ndarray:
         """The chosen rows' positions among the block's rows of the class."""
         drawn = [np.empty(0, np.int64)]
-        for stratum, rows, share in self.lots:
+        for stratum, rows, share in self.strata:
             ranks = np.random.default_rng([self.seed, stratum]).choice(
                 rows, share, self.replacement, shuffle=False
             )
@@ -79,9 +79,9 @@ def _drawn(block: Block, draws: dict[int, _Draw]) -> Block:
     untouched = np.ones(len(block), bool)
     chosen = []
     for label, draw in draws.items():
-        own = block.labels == label
-        untouched &= ~own
-        chosen.append(np.flatnonzero(own)[draw.positions()])
+        in_class = block.labels == label
+        untouched &= ~in_class
+        chosen.append(np.flatnonzero(in_class)[draw.positions()])
     return block.take(np.sort(np.concatenate([np.flatnonzero(untouched), *chosen])))
 
 

@@ -9,14 +9,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from dimbal.engine import Lazy, capacity, compute, persist
+from dimbal.engine import Lazy, capacity, compute, persist, task
 from dimbal.errors import DataError
 from dimbal.neighbors import Neighbors, nearest
 from dimbal.parameters import Count
-from dimbal.sampling import families
 from dimbal.sampling.context import SamplingContext, features_only
-from dimbal.sampling.families import Family
-from dimbal.sampling.oversampling import OverSampler, grown
+from dimbal.sampling.neighborhoods import Neighborhood, gather_neighborhood, interpolate_rows, n_parents
+from dimbal.sampling.oversampling import OverSampler, synthetic_table
 from dimbal.table.block import Block
 from dimbal.table.space import Space
 from dimbal.table.table import Table
@@ -26,32 +25,38 @@ class Interpolator(OverSampler):
     """Makes rows between parents and their neighbours. Subclasses choose both."""
 
     _parent_votes: ClassVar[bool] = False
-    _no_parents: ClassVar[str] = ""
+    _why_no_parents: ClassVar[str] = ""
 
-    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
+    async def _neighborhoods(
+        self, table: Table, label: int, context: SamplingContext
+    ) -> list[Lazy[Neighborhood]]:
         raise NotImplementedError
 
     async def _new_rows(
         self, table: Table, label: int, rows: range, context: SamplingContext
     ) -> Table | None:
-        # Each family draws on every block of its class, so all at once would make a quadratic graph.
-        waiting, sources = iter(await self._families(table, label, context)), list[Lazy[Family]]()
+        # Each neighbourhood reads every block of its class. Computing a few at a time keeps the graph small.
+        waiting, sources = iter(await self._neighborhoods(table, label, context)), list[Lazy[Neighborhood]]()
         while batch := await persist(islice(waiting, capacity().threads)):
             sources += batch
-        weights = np.array(await compute(families.sizes(sources)))
+        weights = np.array(
+            await compute(task("smote-neighborhoods", n_parents, source) for source in sources)
+        )
         if not weights.any():
             context.warn(
                 f"{type(self).__name__} adds no rows of class {table.classes[label]!r}, because "
-                f"{self._no_parents}. SMOTE has no such condition."
+                f"{self._why_no_parents}. SMOTE has no such condition."
             )
             return None
-        return grown(table, label, rows, context, families.children, sources, weights, self._parent_votes)
+        return synthetic_table(
+            table, label, rows, context, interpolate_rows, sources, weights, self._parent_votes
+        )
 
 
 async def neighbors_of_class(
     table: Table, label: int, k: int, context: SamplingContext, among_all: bool = False
 ) -> list[Lazy[Neighbors]]:
-    """The k nearest to each of `context.members`, within the class or among all rows."""
+    """The k nearest neighbours of each row of a class, within the class or among all rows."""
 
     async def search() -> list[Lazy[Neighbors]]:
         members = features_only(await context.members(table, label))
@@ -78,10 +83,12 @@ class SMOTE(Interpolator):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
 
-    async def _families(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Family]]:
+    async def _neighborhoods(
+        self, table: Table, label: int, context: SamplingContext
+    ) -> list[Lazy[Neighborhood]]:
         members = await context.members(table, label)
-        found = zip(members.blocks, await self._neighbors(table, label, context), strict=True)
-        return [families.family(block, near, self.k_neighbors, members, None) for block, near in found]
+        searched = zip(members.blocks, await self._neighbors(table, label, context), strict=True)
+        return [gather_neighborhood(block, near, self.k_neighbors, members, None) for block, near in searched]
 
     async def _neighbors(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Neighbors]]:
         return await neighbors_of_class(table, label, self.k_neighbors, context)
@@ -96,14 +103,16 @@ class SMOTEN(SMOTE):
         if len(context.space.scale):
             raise DataError("smoten takes categorical features only. Use smote, which takes both kinds.")
         n_classes = len(table.classes)
-        tallies = await persist(table.reduce("smote-levels", _level_tallies, _summed_tallies, n_classes))
-        members = (await context.members(table, label)).map(_as_class_shares, tallies)
+        level_counts = await persist(
+            table.reduce("smote-levels", _level_counts, _sum_level_counts, n_classes)
+        )
+        members = (await context.members(table, label)).map(_as_class_shares, level_counts)
         width = context.n_categorical * (1 if n_classes == 2 else n_classes)
         space = Space(np.zeros(width), np.ones(width))
         return await nearest("smote-neighbors", members, members, self.k_neighbors, space)
 
 
-def _level_tallies(block: Block, n_classes: int) -> list[np.ndarray]:
+def _level_counts(block: Block, n_classes: int) -> list[np.ndarray]:
     """For each column, a row count by level and class."""
     return [
         np.bincount(
@@ -113,17 +122,17 @@ def _level_tallies(block: Block, n_classes: int) -> list[np.ndarray]:
     ]
 
 
-def _summed_tallies(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+def _sum_level_counts(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
     sums = []
-    for tallies in zip(*parts, strict=True):
-        sums.append(np.zeros_like(max(tallies, key=len)))
-        for tally in tallies:
-            sums[-1][: len(tally)] += tally
+    for level_counts in zip(*parts, strict=True):
+        sums.append(np.zeros_like(max(level_counts, key=len)))
+        for counts in level_counts:
+            sums[-1][: len(counts)] += counts
     return sums
 
 
-def _as_class_shares(block: Block, tallies: list[np.ndarray]) -> Block:
-    shares = [tally / np.maximum(tally.sum(axis=1, keepdims=True), 1) for tally in tallies]
-    shares = [share[:, :1] if share.shape[1] == 2 else share for share in shares]  # One tells the other.
+def _as_class_shares(block: Block, level_counts: list[np.ndarray]) -> Block:
+    shares = [counts / np.maximum(counts.sum(axis=1, keepdims=True), 1) for counts in level_counts]
+    shares = [share[:, :1] if share.shape[1] == 2 else share for share in shares]  # Two shares sum to 1.
     numbers = np.hstack([share[codes] for share, codes in zip(shares, block.codes.T, strict=True)])
     return replace(block.only_extras(), numbers=numbers, codes=block.codes[:, :0])

@@ -17,7 +17,7 @@ _NAMES = ("auto", "all", "minority", "majority", "not minority", "not majority")
 
 
 def check_strategy(strategy: Strategy, direction: Direction) -> None:
-    """Refuse what no data could make right."""
+    """Refuse a strategy that is wrong whatever the data."""
     problem = None
     if isinstance(strategy, str):
         if strategy not in _NAMES:
@@ -42,10 +42,10 @@ def wanted_counts(
     minority, majority = minority_of(counts), int(counts.argmax())
     if isinstance(strategy, Mapping):
         return dict(sorted((_position(label, classes), int(count)) for label, count in strategy.items()))
-    growing = direction == "over-sampling"
-    level = int(counts[majority if growing else minority])
+    is_oversampling = direction == "over-sampling"
+    target = int(counts[majority if is_oversampling else minority])
     if isinstance(strategy, list):
-        return dict.fromkeys(sorted(_position(label, classes) for label in strategy), level)
+        return dict.fromkeys(sorted(_position(label, classes) for label in strategy), target)
     if not isinstance(strategy, str):
         if len(classes) != 2:
             raise DataError(
@@ -53,13 +53,13 @@ def wanted_counts(
                 "Give a row count for each class, or a name such as 'auto'."
             )
         ratio = Fraction(str(strategy))  # 0.29 * 100 is just under 29 in floating point.
-        level = int(level * ratio if growing else level / ratio)
+        target = int(target * ratio if is_oversampling else target / ratio)
     name = strategy if isinstance(strategy, str) else "auto"
     if name == "auto":
-        name = "not majority" if growing else "not minority"
+        name = "not majority" if is_oversampling else "not minority"
     named = minority if name.endswith("minority") else majority
     return {
-        label: level
+        label: target
         for label in range(len(classes))
         if name == "all" or (label == named) != name.startswith("not")
     }

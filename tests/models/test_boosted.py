@@ -8,7 +8,7 @@ import pytest
 import xgboost
 from distributed import Client, LocalCluster
 
-from dimbal.engine import Capacity, run
+from dimbal.engine import Capacity, memory, run
 from dimbal.engine.backends import Cluster
 from dimbal.errors import UnavailableError
 from dimbal.events import listening
@@ -23,10 +23,17 @@ class Cramped(Cluster):
 
     def __init__(self, client, design, rows_each=0.8 * ROWS, **options):
         super().__init__(client, **options)
-        self.memory = int(boosted._size(rows_each, design, 2) / boosted.ONE_FIT)
+        self.memory = int(boosted.training_bytes(rows_each, design, 2) / memory.ONE_FIT)
 
     def capacity(self):
         return replace(super().capacity(), worker_memory=self.memory)
+
+
+def on_every_worker(client, *arguments, **options):
+    async def train():
+        return collective.on_every_worker("train", *arguments, **options)
+
+    return run(train(), Cluster(client))
 
 
 def positives_in_one_block():
@@ -60,10 +67,9 @@ def test_refuses_rows_that_all_workers_together_cannot_hold(client):
         run(quick("boosted").train(training), Cramped(client, training.design, ROWS // 4))
 
 
-def test_gives_up_when_too_few_workers_are_left(client, monkeypatch):
-    monkeypatch.setattr(collective, "_PATIENCE_SECONDS", 0)
+def test_gives_up_when_too_few_workers_are_left(client):
     with pytest.raises(UnavailableError, match="needs 3 workers to hold its rows, and 2 are left"):
-        collective.on_every_worker("train", Cluster(client), 3, boosted._grow, [])
+        on_every_worker(client, 3, boosted.train_booster, [], patience=0)
 
 
 def test_starts_again_when_a_worker_dies_in_training(tmp_path):
@@ -76,7 +82,7 @@ def test_starts_again_when_a_worker_dies_in_training(tmp_path):
             time.sleep(0.3)  # The other worker is now waiting for this one.
             (tmp_path / str(deaths)).touch()
             os._exit(1)
-        return boosted._grow(*args)
+        return boosted.train_booster(*args)
 
     events = []
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
@@ -87,6 +93,6 @@ def test_starts_again_when_a_worker_dies_in_training(tmp_path):
     ):
         arguments = 2, grow_or_die, training.rows.blocks, settings, training.design
         with listening(events.append):
-            after_a_loss = collective.on_every_worker("train", Cluster(client), *arguments)
+            after_a_loss = on_every_worker(client, *arguments)
         assert ["worker was lost" in event["message"] for event in events] == [True, True]
-        assert after_a_loss == collective.on_every_worker("train", Cluster(client), *arguments)
+        assert after_a_loss == on_every_worker(client, *arguments)

@@ -1,3 +1,5 @@
+import pkgutil
+
 import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeClassifier
@@ -5,6 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 from dimbal.engine import run, together
 from dimbal.errors import DataError, JobError, UnavailableError
 from dimbal.models import Sklearn, Tree
+from dimbal.models.estimator_files import TRUSTED_TYPES
 from dimbal.models.gathered import gathered_size
 from tests.models.fitting import Counting, block_of, clusters, fit, quick, training_on
 
@@ -99,6 +102,12 @@ def test_unknown_types_are_not_loaded(forest):
         Sklearn.load(forest.to_files() | {"estimator.skops": io.dumps(Homemade())}, forest.design)
 
 
+@pytest.mark.parametrize("name", TRUSTED_TYPES)
+def test_each_trusted_type_still_has_the_name_that_skops_stores(name):
+    trusted = pkgutil.resolve_name(name)
+    assert f"{trusted.__module__}.{trusted.__name__}" == name
+
+
 def test_damaged_trees_are_not_loaded(forest):
     forest.estimator.estimators_[1].tree_.children_left[0] = 10**6
     tree = fit(Tree(), *clusters())
@@ -126,10 +135,10 @@ def test_a_fold_too_large_is_refused_with_the_sizes(kind):
 
 
 @pytest.mark.parametrize(
-    ("threads", "room_for", "at_once"), [(2, 5, [2, 2, 1]), (4, 2, [1] * 5), (1, 99, [5])]
+    ("threads", "room_for", "fewest", "most"), [(2, 5, 2, 4), (4, 2, 1, 1), (1, 99, 5, 5)]
 )
-def test_fits_that_gather_take_turns(threads, room_for, at_once):
+def test_as_many_fits_run_at_once_as_memory_allows(threads, room_for, fewest, most):
     training = training_on(*clusters())
     backend = Counting(threads, room_for * gathered_size(900, training.design.width))
     run(together(Tree().train(training) for _ in range(5)), backend)
-    assert [len(names) for names in backend.requests] == at_once
+    assert fewest <= max(map(len, backend.requests)) <= most

@@ -9,24 +9,26 @@ from sklearn.linear_model import LogisticRegression
 from dimbal.engine import run, together
 from dimbal.events import listening
 from dimbal.kernels.logistic import derivatives
-from dimbal.models import logistic
 from dimbal.models.logistic import Logistic
 from dimbal.models.scores import against_the_rest
 from dimbal.table.design import Design
 from tests.models.fitting import Counting, block_of, clusters, fit, training_on
 
 
-@pytest.fixture(params=["one task", "passes"])
-def route(request, monkeypatch):
-    if request.param == "passes":
-        monkeypatch.setattr(logistic, "_SAMPLE_CELLS", 0)
+def repeated(copies, numbers, labels, codes=None, weight=None, block_rows=700):
+    """A larger table with the same optimum: each row's weight is divided among its copies."""
+    weight = (np.ones(len(labels)) if weight is None else weight) / copies
+    *data, weight = (
+        None if part is None else np.repeat(part, copies, 0) for part in (numbers, labels, codes, weight)
+    )
+    return training_on(*data, block_rows=block_rows * copies, weight=weight)
 
 
-@pytest.fixture
-def as_if_large(monkeypatch):
-    """A table of 100,000 rows takes the route, and the tolerance, of one with millions."""
-    monkeypatch.setattr(logistic, "_FEWEST_ROWS_TO_THIN", 0)
-    monkeypatch.setattr(logistic, "_COSTLY_CELLS", 1)
+@pytest.fixture(params=[1, 25], ids=["in one task", "in passes"])
+def fit_copies(request):
+    return lambda model, *data, **options: run(
+        model.train(repeated(request.param, *data, **options)), Counting()
+    )
 
 
 def optimum(numbers, labels, weights=None, **settings):
@@ -97,10 +99,10 @@ def test_a_sampled_hessian_is_close_and_keeps_a_rare_column():
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("C", [0.01, 100.0])
-def test_reaches_scikit_learns_optimum(route, n_classes, C):
+def test_reaches_scikit_learns_optimum(fit_copies, n_classes, C):
     numbers, labels, codes = clusters(4000, n_classes)
     weights = np.random.default_rng(0).exponential(size=len(labels))
-    fitted = fit(Logistic(C=C), numbers, labels, codes, block_rows=700, weight=weights)
+    fitted = fit_copies(Logistic(C=C), numbers, labels, codes, weight=weights)
     peer = optimum(fitted.design.matrix(block_of(numbers, labels, codes)), labels, weights, C=C)
     np.testing.assert_allclose(fitted.coef, peer.coef_, atol=1e-3)
     np.testing.assert_allclose(
@@ -108,26 +110,26 @@ def test_reaches_scikit_learns_optimum(route, n_classes, C):
     )
 
 
-def test_offsets_scales_constants_and_copies_do_not_move_the_optimum(route):
+def test_offsets_scales_constants_and_copies_do_not_move_the_optimum(fit_copies):
     numbers, labels, _ = clusters(3000)
     plain = np.column_stack([numbers * [1e5, 1, 1e-4, 1], numbers[:, 1], np.zeros(len(labels))])
     shifted = plain + np.array([1e9, 1e8, 0, -1e6, 5, 1e7 + 0.1])
-    scores = fit(Logistic(), shifted, labels, block_rows=700).log_odds(block_of(shifted, labels))
+    scores = fit_copies(Logistic(), shifted, labels).log_odds(block_of(shifted, labels))
     np.testing.assert_allclose(scores[:, 0], optimum(plain, labels).decision_function(plain), atol=1e-3)
 
 
 @pytest.mark.parametrize("C", [1.0, 1e4])
-def test_separable_classes(route, C):
+def test_separable_classes(fit_copies, C):
     numbers, labels, _ = clusters(3000, gap=12)
-    fitted = fit(Logistic(C=C), numbers, labels, block_rows=700)
+    fitted = fit_copies(Logistic(C=C), numbers, labels)
     np.testing.assert_allclose(fitted.coef, optimum(numbers, labels, C=C).coef_, atol=1e-2)
 
 
-def test_wide_data_reaches_the_optimum(route):
+def test_wide_data_reaches_the_optimum(fit_copies):
     random = np.random.default_rng(0)
     numbers = random.normal(size=(2000, 300)) * random.uniform(0.1, 10, 300) + 50
     labels = (numbers[:, :5].sum(axis=1) + random.logistic(0, 10, 2000) > 255).astype(int)
-    fitted = fit(Logistic(), numbers, labels, block_rows=700)
+    fitted = fit_copies(Logistic(), numbers, labels)
     np.testing.assert_allclose(fitted.coef, optimum(numbers, labels).coef_, atol=1e-3)
 
 
@@ -139,11 +141,11 @@ def test_fits_share_a_few_rounds(n_rows, most_rounds):
 
 
 @pytest.mark.parametrize("order", ["shuffled", "by label", "drifting"])
-def test_most_blocks_are_read_only_once_or_twice(as_if_large, order):
+def test_most_blocks_are_read_only_once_or_twice(order):
     numbers, labels, _ = clusters(100_000, gap=1)
     keys = {"shuffled": np.zeros(len(labels)), "by label": labels, "drifting": numbers[:, 1]}[order]
     numbers, labels = (array[np.argsort(keys, kind="stable")] for array in (numbers, labels))
-    training, reads = training_on(numbers, labels, block_rows=2500), Counter()
+    training, reads = repeated(20, numbers, labels, block_rows=2500), Counter()
 
     def counted(block):
         reads[block.rows[0]] += 1
@@ -154,16 +156,16 @@ def test_most_blocks_are_read_only_once_or_twice(as_if_large, order):
     assert np.median(list(reads.values())) <= (3 if order == "drifting" else 2)
 
 
-def test_a_rare_flag_is_fitted_though_it_hardly_moves_the_loss(as_if_large):
+def test_a_rare_flag_is_fitted_though_it_hardly_moves_the_loss():
     numbers, labels, _ = clusters(100_000, gap=1)
     flagged = np.argsort(numbers[:, 1])[:6]  # rows that look the least positive
     numbers[:, 3], labels[flagged] = 0, [1, 1, 1, 0, 0, 0]
     numbers[flagged, 3] = 1
-    fitted = fit(Logistic(C=100.0), numbers, labels, block_rows=2500)
+    fitted = run(Logistic(C=100.0).train(repeated(20, numbers, labels, block_rows=2500)), Counting())
     np.testing.assert_allclose(fitted.coef, optimum(numbers, labels, C=100.0).coef_, atol=0.1)
 
 
-def test_stopping_short_is_said():
+def test_stopping_before_the_optimum_is_reported():
     events = []
     with listening(events.append):
         fit(Logistic(max_iter=2), *clusters())

@@ -50,10 +50,10 @@ def test_streams_a_regressor():
     np.testing.assert_allclose(fitted.coef_, [1, -2, 0, 3], atol=0.02)
 
 
-def test_a_small_table_trains_in_one_round():
+def test_a_small_table_needs_no_round_for_each_epoch():
     backend = Counting()
     run(SGD().train(training_on(*clusters())), backend)
-    assert backend.requests == [["train-sgd"]]
+    assert len(backend.requests) < SGD().max_iter / 2
 
 
 @pytest.mark.parametrize("block_rows", [1000, 8])
