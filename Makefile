@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BUILD_DOCS := rm -rf site docs/reference && $(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
-.PHONY: demo test lint bench bench-width bench-scale
+.PHONY: demo test lint docs bench bench-width bench-scale
 
 demo: .venv/base data/transactions/_SUCCESS
 	$(BIN)/dimbal submit jobs/demo.toml --output 'runs/demo/{fingerprint}'
@@ -14,6 +15,12 @@ lint: .venv/test
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BUILD_DOCS)
+
+docs: .venv/docs
+	$(BUILD_DOCS)
+	cp site/README.html site/index.html
+	@echo "Open site/index.html"
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.samplers
@@ -40,6 +47,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
+.venv/test .venv/bench .venv/docs: .venv/%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@
