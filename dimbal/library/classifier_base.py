@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dimbal.containers.inputs import Inputs
 from dimbal.errors import DataError
+from dimbal.library.added_rows import with_added_rows_marked
 from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.library.scoring import default_score
 from dimbal.library.weights import checked_weights
@@ -27,18 +28,60 @@ from dimbal.training.steps import prepare
 
 
 class Classifier(ClassifierMixin, KnowsColumns, Model):
-    """Text columns are encoded and gaps take the column's mean. Nothing is scaled or calibrated."""
+    """A model with scikit-learn's interface.
+
+    Text columns are encoded, and missing numbers become the column's mean. Nothing is scaled or calibrated.
+
+    Parameters
+    ----------
+    class_weight : "balanced" or None
+        ``"balanced"`` weights the rows so that every class counts the same.
+    categorical_features : list, str or None
+        Columns to treat as categories whatever their type, by name, by position or as a mask.
+    passthrough : list, str or None
+        Columns that are not features, such as ids, by name, by position or as a mask.
+    max_levels : int
+        How many of a category's commonest levels are encoded.
+    random_state : int, RandomState, Generator or None
+        The seed for training, and for choosing the rows that early stopping watches.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted class labels.
+    history_ : list of dict
+        Each epoch's ``train_loss`` and, with early stopping, ``validation_loss``. It is empty for a model
+        without epochs.
+    """
 
     class_weight: Literal["balanced"] | None = None
     categorical_features: Columns = None
     passthrough: Columns = None
     max_levels: Count = 100
+    target_encoding: bool = True
     random_state: RandomState = None
 
     _rescales_weights: ClassVar[bool] = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Early stopping watches `X_val` and `y_val` or, without them, a tenth of the rows."""
+        """Train the model.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            Each row's class.
+        sample_weight : array or Series, default=None
+            Each row's weight, which must not be negative.
+        X_val, y_val : as X and y, default=None
+            The rows that early stopping watches. Without them, a tenth of ``X`` is set aside.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
         with unfitted_on_failure(self):
             inputs = Inputs(X, y, sample_weight=sample_weight)
             self._learn_columns(inputs)
@@ -46,17 +89,68 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         return self
 
     def decision_function(self, X: Any) -> Any:
-        """Log-odds of the second class or, with more than two, of each against the rest."""
+        """Compute each row's log-odds.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            The log-odds of the second class or, with more than two classes, a column for each class against
+            the rest. Lazy for Dask input.
+        """
         return self._mapped(self._margins, X)
 
     def predict_proba(self, X: Any) -> Any:
+        """Compute each row's class probabilities, without calibration.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A column for each of ``classes_``. Lazy for Dask input.
+        """
         return self._mapped(self._probabilities, X)
 
     def predict(self, X: Any) -> Any:
+        """Predict each row's most probable class.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array
+            A label for each row. Lazy for Dask input.
+        """
         return self._mapped(self._labels, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+        y : array or Series, in memory or Dask
+            Each row's class.
+        sample_weight : array or Series, default=None
+            Each row's weight.
+
+        Returns
+        -------
+        float
+            The share of the rows that are predicted correctly.
+        """
         check_is_fitted(self)
         return default_score(self, X, y, sample_weight)
 
@@ -69,12 +163,17 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
             rows = await checked_weights(rows, self._rescales_weights)
         self._layout, seed = inputs.layout, seed_of(self.random_state)
         stopping = None if X_val is None else await self._validation_rows(X_val, y_val, rows.classes)
-        options, epochs = PrepareOptions(scale="none", max_levels=self.max_levels), list[Epoch]()
+        options = PrepareOptions(
+            scale="none", max_levels=self.max_levels, target_encoding=self.target_encoding
+        )
+        if options.encoded_columns(inputs.layout):
+            rows = await with_added_rows_marked(rows)
         training_set = await prepare(
             rows, inputs.layout, options, seed, stops_early=self.stops_early, stopping=stopping
         )
         if self.class_weight:
             training_set = await training_set.resample(ClassWeight())
+        epochs = list[Epoch]()
         self._scorer = await training_set.train(self, seed, epochs.append)
         self.classes_, self.history_ = np.array(rows.classes), epochs
 

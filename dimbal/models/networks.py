@@ -1,10 +1,10 @@
-"""The three PyTorch networks' settings. Their layers and loop import torch, so they live apart."""
+"""The three PyTorch networks' settings. Their layers and loop import torch, so they are in other files."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import asdict
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,25 @@ _BATCH_SIZES = 32, 1024
 
 
 class Network(Streamed):
-    """Trained by Adam on cross-entropy."""
+    """A PyTorch network, trained by Adam on cross-entropy.
+
+    Parameters
+    ----------
+    epochs : int
+        The most passes over the rows.
+    batch_size : int or "auto"
+        The rows in a batch. ``"auto"`` aims at 128 batches an epoch, of 32 to 1,024 rows each.
+    learning_rate : float
+        Adam's step size.
+    weight_decay : float or "auto"
+        The strength of the L2 penalty. ``"auto"`` is up to 0.02 when there are few real minority rows for
+        each column, and falls as they grow.
+    amsgrad : bool
+        Whether to use the AMSGrad variant of Adam.
+    device : str
+        Where to train: ``"cpu"``, ``"cuda"`` or a GPU such as ``"cuda:1"``. ``"auto"`` uses a worker's GPU
+        if PyTorch sees one. Scoring is always on the CPU.
+    """
 
     libraries: ClassVar[tuple[str, ...]] = ("torch",)
 
@@ -41,11 +59,13 @@ class Network(Streamed):
     async def train(self, training: Training) -> Fitted:
         from dimbal.models.network_loop import NetworkLearner
 
-        learner = NetworkLearner(self._suited_to(training), training.design, len(training.rows.classes))
+        learner = NetworkLearner(
+            self.kind, self._settings(training), training.design, len(training.rows.classes)
+        )
         return await self._stream(learner, self.epochs, training)
 
-    def _suited_to(self, training: Training) -> Self:
-        """With a number for each size that is left to "auto"."""
+    def _settings(self, training: Training) -> dict[str, Any]:
+        """The parameters, with a number in place of an "auto" batch size or weight decay."""
         n_rows, width = training.rows.n_rows, training.design.width
         minority, real_share = _real_minority(training)
         # Few minority rows for each column call for a strong prior, but not one that outweighs them.
@@ -54,7 +74,7 @@ class Network(Streamed):
             "batch_size": int(np.clip(n_rows // _BATCHES_PER_EPOCH, *_BATCH_SIZES)),
             "weight_decay": prior / (n_rows * real_share),
         }
-        return replace(self, **{name: chosen[name] for name in chosen if getattr(self, name) == "auto"})
+        return asdict(self) | {name: chosen[name] for name in chosen if getattr(self, name) == "auto"}
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Fitted:
@@ -65,29 +85,52 @@ class Network(Streamed):
 
 
 def _real_minority(training: Training) -> tuple[float, float]:
-    """About how many rows outside the largest class were there before oversampling, and their share now."""
+    """Estimate the real rows outside the largest class, and their share of such rows after oversampling."""
     largest = int(training.rows.class_counts.max())
-    real = now = max(1, training.rows.n_rows - largest)
+    real = resampled = max(1, training.rows.n_rows - largest)
     if stopping := training.stopping:
         most = max(1, int(stopping.class_counts.max()))
         # The slice is a tenth of the real rows, or less than that of a large table.
-        real = min(now, max(1, stopping.n_rows - most) * max(9, largest // most))
-    return real, real / now
+        real = min(resampled, max(1, stopping.n_rows - most) * max(9, largest // most))
+    return real, real / resampled
 
 
-class MLP(Network):
+class _DenseNetwork(Network):
+    """A network that ends in dense ReLU layers.
+
+    Parameters
+    ----------
+    hidden_layer_sizes : list or tuple of int
+        The number of units in each hidden layer.
+    dropout : float
+        The share of each hidden layer's outputs that is zeroed in training.
+    """
+
+    hidden_layer_sizes: Sizes = (64, 32)
+    dropout: Dropout = 0.0
+    learning_rate: Positive = 3e-3
+
+
+class MLP(_DenseNetwork):
     """Dense ReLU layers."""
 
     kind: ClassVar[str] = "mlp"
 
-    hidden_layer_sizes: Sizes = (64, 32)
-    dropout: Dropout = 0.0
     weight_decay: Decay = "auto"
-    learning_rate: Positive = 3e-3
 
 
-class Embedding(Network):
-    """An embedding for each categorical column, beside batch-normalised numbers, then dense layers."""
+class Embedding(_DenseNetwork):
+    """An embedding for each categorical column, joined with the numeric columns, then dense layers.
+
+    Parameters
+    ----------
+    max_embedding_dim : int
+        The largest size of an embedding. Up to this, ``n`` levels get a size of ``(n + 1) // 2``.
+    embedding_dropout : float
+        The share of the embeddings' values that is zeroed in training.
+    batch_norm : bool
+        Whether to batch-normalise the numeric columns and each hidden layer.
+    """
 
     kind: ClassVar[str] = "embedding"
 
@@ -96,12 +139,19 @@ class Embedding(Network):
     embedding_dropout: Dropout = 0.6
     dropout: Dropout = 0.3
     batch_norm: bool = True
-    learning_rate: Positive = 3e-3
     amsgrad: bool = True
 
 
 class LSTM(Network):
-    """Reads a row's features as a sequence, one value a step."""
+    """Reads a row's features as a sequence, one value a step.
+
+    Parameters
+    ----------
+    hidden_size : int
+        The number of units in each LSTM layer.
+    num_layers : int
+        The number of stacked LSTM layers.
+    """
 
     kind: ClassVar[str] = "lstm"
 

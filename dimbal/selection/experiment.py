@@ -1,4 +1,4 @@
-"""A comparison, laid out and checked before any heavy work."""
+"""A comparison's data, folds and candidates, checked before any heavy work."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from dimbal.history.recipe import Recipe
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
+from dimbal.prepare.target_encoding import encoded_classes
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.leaks import check_leaks
@@ -61,10 +62,11 @@ class Experiment:
 
     @property
     def design(self) -> Design:
-        """At its widest: a fold may see fewer levels."""
+        """The widest model input that any fold can have. A fold may see fewer levels."""
         options, layout = self.protocol.prepare, self.dataset.layout
         levels = tuple(min(len(known), options.max_levels) for known in layout.levels.values())
-        return Design(len(layout.numeric), levels, options.drop_first)
+        n_encoded = len(options.encoded_columns(layout)) * len(encoded_classes(self.final.train.class_counts))
+        return Design(len(layout.numeric) + n_encoded, levels, options.drop_first)
 
     def resampled_counts(self, candidate: Candidate, fold: Fold) -> np.ndarray:
         try:
@@ -81,15 +83,18 @@ class Experiment:
         )
 
 
-async def lay_out(
-    dataset: Dataset, protocol: EvaluationProtocol, candidates: Sequence[Candidate]
+async def plan_experiment(
+    dataset: Dataset,
+    protocol: EvaluationProtocol,
+    candidates: Sequence[Candidate],
+    recipe: Recipe | None = None,
 ) -> Experiment:
     persist = methodcaller("persist_if_fits", "read", dataset.source.n_rows * dataset.bytes_per_row)
     table = await persist(dataset.table())
     final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, persist)
     if protocol.context.has_weights:
         final, *folds = await with_unit_weights([final, *folds], dataset.declared.weight)
-    experiment = Experiment(dataset, protocol, candidates, final, folds)
+    experiment = Experiment(dataset, protocol, candidates, final, folds, recipe=recipe)
     if dataset.clock:
         experiment = await _with_days(experiment, table, dataset.clock)
     for fold in (final, *folds):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 from dimbal import events
@@ -12,7 +11,7 @@ from dimbal.job.stages.reading import dataset_and_history, positive_index
 from dimbal.metrics.context import MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import candidates_of
-from dimbal.selection.experiment import EvaluationProtocol, Experiment, lay_out
+from dimbal.selection.experiment import EvaluationProtocol, Experiment, plan_experiment
 from dimbal.split.at_random import Stratified, Unstratified
 from dimbal.split.base import Splitter
 from dimbal.split.by_group import Grouped
@@ -31,8 +30,8 @@ async def experiment_of(job: Job, scratch: Location) -> Experiment:
     events.emit("planned", candidates=len(candidates))
     with events.stage("split"):
         warm_up = WarmUp(history.complete_from, history.recipe.clock) if history else None
-        experiment = await lay_out(dataset, protocol_of(job, dataset, warm_up), candidates)
-    return replace(experiment, recipe=history.recipe if history else None)
+        recipe = history.recipe if history else None
+        return await plan_experiment(dataset, protocol_of(job, dataset, warm_up), candidates, recipe)
 
 
 def protocol_of(job: Job, dataset: Dataset, warm_up: WarmUp | None = None) -> EvaluationProtocol:
