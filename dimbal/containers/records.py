@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -35,15 +36,21 @@ def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: L
     return pd.DataFrame({name: (columns | carried)[name] for name in dtypes}, copy=False)
 
 
-def with_features_written(records: Any, block: Block, layout: Layout) -> Any:
-    """A block's records, with the features of its synthetic rows filled in. Those rows come last."""
+def with_final_records(block: Block, layout: Layout, name: str) -> Block:
+    """Write the synthetic rows' features into the records under `name`, and drop the features."""
+    if (records := block.extras.get(name)) is None:  # The block's numbers are the records.
+        return block
     n_real = len(block) - int(block.extras[SYNTHETIC].sum()) if SYNTHETIC in block.extras else len(block)
-    if n_real == len(block) or not layout.width:
-        return records
-    tail = slice(n_real, None)
-    return concat_rows(
-        [take_rows(records, slice(n_real)), new_records(records, tail, block.take(tail), layout)]
-    )
+    if n_real < len(block) and layout.width:
+        tail = slice(n_real, None)  # Synthetic rows come last, and hold their parents' records.
+        new = new_records(records, tail, block.take(tail), layout)
+        records = concat_rows([take_rows(records, slice(n_real)), new])
+    return without_features(block).with_extras(**{name: records})
+
+
+def without_features(block: Block) -> Block:
+    nothing = np.empty((len(block), 0), np.int32)
+    return replace(block, numbers=nothing, codes=nothing)
 
 
 def _as_plain(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,13 @@ import pandas as pd
 
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.outputs import Origins, input_rows, lazy_containers
-from dimbal.containers.records import new_records, with_features_written
+from dimbal.containers.records import new_records, with_final_records, without_features
 from dimbal.engine import call, compute, task
 from dimbal.table.block import ORDER, PARENT, SYNTHETIC, Block, concat_rows, take_rows
 from dimbal.table.layout import Layout
 from dimbal.table.table import Table, rows_per_block
 
-
-@dataclass(frozen=True)
-class Resampled:
-    containers: tuple[Any, ...]
-    origins: Origins
+Resampled = tuple[tuple[Any, ...], Origins]  # the containers, and where their rows came from
 
 
 async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, keep_index: bool) -> Resampled:
@@ -28,19 +24,20 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
     layout, X = inputs.layout, inputs.containers["X"]
     if inputs.is_dask:
         size = rows_per_block(table.n_rows, inputs.n_columns)
-        shuffled = replace(table.map(_with_records, layout), block_rows=size).shuffled("resample-mix", seed=0)
-        return Resampled(tuple(lazy_containers(inputs, shuffled, renumber=True).values()), Origins(shuffled))
+        table = replace(table.map(with_final_records, layout, "X"), block_rows=size)
+        shuffled = table.shuffled("resample-mix", seed=0)
+        return tuple(lazy_containers(inputs, shuffled, renumber=True).values()), Origins(shuffled)
 
     built: dict[str, Any] = {}
     if table.row_limit == len(X.values) or not layout.width:  # Every row is an input row, or a copy of one.
-        blocks = await compute(call(_without_features, block) for block in table.blocks)
+        blocks = await compute(call(without_features, block) for block in table.blocks)
     elif inputs.is_all_numbers:
         blocks, numbers = await _as_one_matrix(table, layout)
         built["X"] = pd.DataFrame(numbers, columns=X.values.columns, copy=False) if X.is_frame else numbers
     else:
         blocks = await compute(table.blocks)
         built["X"] = _with_new_rows(X.values, blocks, layout)
-    origins = Block.concat([_without_features(block) for block in blocks])
+    origins = Block.concat([without_features(block) for block in blocks])
     if by_class:
         order = np.lexsort((origins.extras.get(ORDER, origins.rows), origins.labels))
         origins, built = origins.take(order), {name: take_rows(rows, order) for name, rows in built.items()}
@@ -48,7 +45,7 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
     for name, one in inputs.containers.items():
         rows = built[name] if name in built else take_rows(one.values, input_rows(origins))
         results.append(one.as_given(rows.reset_index(drop=True) if one.is_frame and not keep_index else rows))
-    return Resampled(tuple(results), Origins(origins))
+    return tuple(results), Origins(origins)
 
 
 async def _as_one_matrix(table: Table, layout: Layout) -> tuple[list[Block], np.ndarray]:
@@ -61,21 +58,10 @@ async def _as_one_matrix(table: Table, layout: Layout) -> tuple[list[Block], np.
 
 def _copy_into(block: Block, into: np.ndarray) -> Block:
     into[:] = block.to_numpy()
-    return _without_features(block)
+    return without_features(block)
 
 
 def _with_new_rows(records: Any, blocks: list[Block], layout: Layout) -> Any:
     real = np.concatenate([block.extras[PARENT][~block.extras[SYNTHETIC]] for block in blocks])
     new = Block.concat([block.take(block.extras[SYNTHETIC]) for block in blocks])
     return concat_rows([take_rows(records, real), new_records(records, new.extras[PARENT], new, layout)])
-
-
-def _with_records(block: Block, layout: Layout) -> Block:
-    if "X" not in block.extras:  # It is the block's numbers.
-        return block
-    return _without_features(block).with_extras(X=with_features_written(block.extras["X"], block, layout))
-
-
-def _without_features(block: Block) -> Block:
-    nothing = np.empty((len(block), 0), np.int32)
-    return replace(block, numbers=nothing, codes=nothing)

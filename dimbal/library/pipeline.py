@@ -399,13 +399,11 @@ async def _fit_and_stopping_rows(
     if not inputs.is_dask and not early_stopper:
         return given, None
     table = await inputs.persist_if_fits(await inputs.table(classified=bool(early_stopper)))
-    rows, stopping = (
-        await split_for_stopping(table, seed_of(early_stopper.random_state))
-        if early_stopper
-        else (table, None)
-    )
+    stopping = None
+    if early_stopper:
+        table, stopping = await split_for_stopping(table, seed_of(early_stopper.random_state))
     stopping_rows = await selected_containers(inputs, stopping) if stopping else None
-    return await selected_containers(inputs, rows), stopping_rows
+    return await selected_containers(inputs, table), stopping_rows
 
 
 def _is_sampler(step: Any) -> bool:

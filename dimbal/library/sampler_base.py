@@ -95,9 +95,8 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         """
         with unfitted_on_failure(self):
             inputs = Inputs(X, y, sample_weight=sample_weight)
-            resampled = inputs.run(self._fit_resample(inputs))
-        self._origins = resampled.origins
-        return resampled.containers
+            containers, self._origins = inputs.run(self._fit_resample(inputs))
+        return containers
 
     @property
     def origins_(self) -> Any:

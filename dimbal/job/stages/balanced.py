@@ -3,51 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dimbal.containers.records import with_features_written
+from dimbal.containers.records import with_final_records
 from dimbal.engine import Constant, compute, task, tree_reduce
 from dimbal.job.stages.predictions import part_name
 from dimbal.read.dataset import Dataset
 from dimbal.sampling.oversampling import with_origins
 from dimbal.storage import Location
 from dimbal.table.block import NEIGHBOR, PARENT, RECORDS, SYNTHETIC, Block
-from dimbal.table.layout import Layout
 from dimbal.table.table import Table
 
 
 async def write_balanced(rows: Table, dataset: Dataset, seed: int, folder: Location) -> None:
     """`rows` must carry their records. Every file mixes the classes."""
-    shuffled = rows.map(_with_final_records, Constant(dataset.layout)).shuffled("publish-mix", seed)
-    declared, schema = dataset.declared, dataset.source.schema
-    ids = [
-        name for name in (*declared.id, *dataset.roles.row_ids) if name not in (declared.time, declared.group)
-    ]
-    categories = dataset.source.dictionary_columns
+    rows = rows.map(with_origins).map(Block.only_extras, RECORDS, PARENT, NEIGHBOR, SYNTHETIC)
+    rows = rows.map(with_final_records, Constant(dataset.layout), RECORDS).shuffled("publish-mix", seed)
+    declared, source = dataset.declared, dataset.source
+    ids = {*declared.id, *dataset.roles.row_ids} - {declared.time, declared.group}
+    settings = source.schema, tuple(ids), tuple(source.dictionary_columns)
     parts = [
-        task(
-            "publish-balanced",
-            _write,
-            block,
-            schema,
-            tuple(ids),
-            tuple(categories),
-            folder / part_name(index),
-        )
-        for index, block in enumerate(shuffled.blocks)
+        task("publish-balanced", _write, block, *settings, folder / part_name(index))
+        for index, block in enumerate(rows.blocks)
     ]
     await compute(tree_reduce("publish-balanced", sum, parts))
-
-
-def _with_final_records(block: Block, layout: Layout) -> Block:
-    block = with_origins(block)
-    records = with_features_written(block.extras[RECORDS], block, layout)
-    bare = replace(block, numbers=np.empty((len(block), 0)), codes=np.empty((len(block), 0), np.int32))
-    return bare.only_extras(PARENT, NEIGHBOR, SYNTHETIC).with_extras(**{RECORDS: records})
 
 
 def _write(
