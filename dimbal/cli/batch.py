@@ -76,6 +76,12 @@ def features(
 @click.argument("run")
 @click.argument("data")
 @click.argument("out")
+@click.option(
+    "--history",
+    multiple=True,
+    metavar="PATH",
+    help="Earlier rows with their labels, for a model with history features.",
+)
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Also copy this input column to the output.")
 @click.option("--no-check", is_flag=True, help="Score the rows even if they are unlike the training rows.")
 @_overwrite
@@ -86,6 +92,7 @@ def predict(
     run: str,
     data: str,
     out: str,
+    history: tuple[str, ...],
     keep: tuple[str, ...],
     no_check: bool,
     overwrite: bool,
@@ -103,7 +110,8 @@ def predict(
     keys = validated(PredictKeys, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
     model = SavedModel.open(resolve_model(Location(run, output.options)), check=not no_check)
-    rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite)
+    earlier = keys.data.model_copy(update={"path": list(history), "filters": []}) if history else None
+    rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite, earlier)
     click.echo(f"Wrote {rows:,} scored rows to {output}")
 
 

@@ -128,6 +128,12 @@ class Recipe(BaseModel):
         """No feature depends on a row that is older than this, on the clock."""
         return max(map(self.lookback_of, self.tables), default=0.0)
 
+    @property
+    def label_lookback(self) -> float:
+        """No feature depends on a label that is older than this."""
+        features = (one for table in self.tables for one in self.features(table))
+        return max((one.length + self.delay for one in features if one.uses_labels), default=0.0)
+
     def lookback_of(self, table: HistoryOptions) -> float:
         return max(one.length + self.delay * one.uses_labels for one in self.features(table))
 

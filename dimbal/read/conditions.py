@@ -45,6 +45,15 @@ def bind(condition: Filter, schema: pa.Schema) -> Filter:
     return replace(condition, values=tuple(values))
 
 
+def bind_hints(hints: Sequence[Filter], schema: pa.Schema) -> list[Filter]:
+    """Those that fit their column. The order of text says too little about the values that it spells."""
+    bound = []
+    for hint in hints:
+        with suppress(JobError):
+            bound.append(bind(hint, schema))
+    return [hint for hint in bound if not isinstance(hint.values[0], str)]
+
+
 def may_pass(reader: Any, group: int, conditions: Sequence[Filter]) -> bool:
     """False if the footer shows that no row of the group passes."""
     paths = reader.column_paths
@@ -59,10 +68,10 @@ def may_pass(reader: Any, group: int, conditions: Sequence[Filter]) -> bool:
 
 
 def passing(table: pa.Table, conditions: Sequence[Filter]) -> pa.Table:
-    return table.filter(reduce(pc.and_, (_mask(table[each.column], each) for each in conditions)))
+    return table.filter(reduce(pc.and_, (passes_filter(table[each.column], each) for each in conditions)))
 
 
-def _mask(column: pa.ChunkedArray, condition: Filter) -> pa.ChunkedArray:
+def passes_filter(column: pa.ChunkedArray, condition: Filter) -> pa.ChunkedArray:
     try:
         if condition.op not in MEMBERSHIPS:
             mask = pc.call_function(COMPARISONS[condition.op][1], [column, pa.scalar(condition.values[0])])

@@ -145,6 +145,15 @@ def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
     return counts
 
 
+def groups_that_may_pass(groups: Sequence[Piece], conditions: Sequence[Filter]) -> list[Piece]:
+    """Judged by the footers alone."""
+    chosen = []
+    for file, in_file in groupby(groups, lambda piece: piece.file):
+        with parquet_reader(file) as reader:
+            chosen += [piece for piece in in_file if may_pass(reader, piece.group, conditions)]
+    return chosen
+
+
 def conformed(table: pa.Table, schema: pa.Schema, file: DataFile) -> pa.Table:
     """The schema's columns, in its order and types."""
     columns = table.select(schema.names).columns

@@ -15,14 +15,14 @@ import pyarrow as pa
 from dimbal import events
 from dimbal.engine import Lazy, call, capacity
 from dimbal.errors import DataError, did_you_mean
-from dimbal.read.conditions import bind
+from dimbal.read.conditions import bind, bind_hints
 from dimbal.read.files import in_batches
-from dimbal.read.filters import parse_filters
+from dimbal.read.filters import Filter, parse_filters
 from dimbal.read.footers import read_row_groups
 from dimbal.read.frames import frames_of
-from dimbal.read.listing import list_files
+from dimbal.read.listing import Listing, list_files
 from dimbal.read.options import CsvOptions
-from dimbal.read.pieces import Piece, Request, count_passing
+from dimbal.read.pieces import Piece, Request, count_passing, groups_that_may_pass
 from dimbal.read.regrouping import with_small_groups
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
@@ -57,10 +57,11 @@ class Source:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema([*self._all_columns.schema, *self.added]) if self.added else self._all_columns.schema
+        stored = self._all_columns.schema
+        return pa.schema({one.name: one.type for one in (*stored, *self.added)}) if self.added else stored
 
     def with_columns(self, schema: pa.Schema, frames: FramesOf | None) -> Source:
-        """The files' columns and these, in place of any that were added before."""
+        """The files' columns and these, in place of any that have their names or were added before."""
         return replace(self, added=list(schema), _added_frames=frames)
 
     def frames(self, columns: Sequence[str], block_rows: int) -> list[Lazy[pd.DataFrame]]:
@@ -100,8 +101,21 @@ async def open_source(
     scratch: Location,
 ) -> Source:
     """Check every file and count the rows. The source needs `scratch` for as long as it is read."""
-    wanted, csv = parse_filters(filters), csv or CsvOptions()
-    listing = list_files(locations, wanted)
+    wanted = parse_filters(filters)
+    return await open_listing(
+        list_files(locations, wanted), wanted, csv or CsvOptions(), uses or Uses(), scratch
+    )
+
+
+async def open_listing(
+    listing: Listing,
+    wanted: Sequence[Filter],
+    csv: CsvOptions,
+    uses: Uses,
+    scratch: Location,
+    hints: Sequence[Filter] = (),
+) -> Source:
+    """`hints` only save reading: a row group is left out if its footer shows that no row passes them."""
     if others := listing.left_out:
         more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
         events.note(f"Left out as neither Parquet nor CSV: {', '.join(others[:3])}{more}.")
@@ -109,7 +123,7 @@ async def open_source(
     if listing.files[0].is_csv:
         from dimbal.read.csv.convert import convert
 
-        uses = (uses or Uses()).also_typing([condition.column for condition in wanted])
+        uses = uses.also_typing([condition.column for condition in wanted])
         columns, pieces = await convert(listing.files, csv, uses, scratch / "csv")
     else:
         columns, pieces = await read_row_groups(listing.files)
@@ -119,6 +133,8 @@ async def open_source(
     schema = pa.schema([*columns.schema, *((name, _KEY_TYPES[listing.keys[name]]) for name in keys)])
     conditions = [bind(condition, schema) for condition in wanted if condition.column not in keys]
     stored = Request(columns.schema, {}, conditions, _select(schema, [each.column for each in conditions]))
+    if hints := bind_hints(hints, columns.schema):
+        pieces = await in_batches("read-filter", groups_that_may_pass, pieces, hints)
     if conditions:
         pieces = await _filtered(pieces, stored)
     shares = capacity().workers == 1  # Between workers, sending decoded rows costs more than decoding them.

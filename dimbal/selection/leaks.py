@@ -27,7 +27,16 @@ async def check_leaks(experiment: Experiment) -> None:
 
 async def _check_features(experiment: Experiment) -> None:
     dataset, final = experiment.dataset, experiment.final
-    if dataset.declared.features is None and (leaks := await leaking_features(final.train, dataset.layout)):
+    if dataset.declared.features is not None:
+        return
+    recipe = experiment.recipe
+    # However well they predict, these use only labels that have arrived.
+    delayed = (
+        {one.name for table in recipe.tables for one in recipe.features(table) if one.uses_labels}
+        if recipe
+        else ()
+    )
+    if leaks := [name for name in await leaking_features(final.train, dataset.layout) if name not in delayed]:
         raise DataError(
             f"Column {', '.join(map(repr, leaks))} alone gives the label away, so it is probably not known "
             "when a row is scored. Add it to data.drop or, if it is known then, list it in data.features."

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from dimbal.errors import JobError
+from dimbal.engine import run
+from dimbal.errors import DataError, JobError
 from dimbal.metrics.threshold import predict
 from dimbal.serving.frames import check_columns, check_shape
 from dimbal.serving.saved_model import SavedModel
@@ -79,7 +82,48 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
             return self._in_parallel(X).predict(X)
         return self.classes_[predict(self._checked_log_odds(X), self.calibration, self.decision_threshold)]
 
+    def add_history(self, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Add the history features that the model's job computed, so that the rows can be scored.
+
+        Parameters
+        ----------
+        frame : pandas DataFrame
+            The raw rows to score.
+        history : pandas DataFrame, optional
+            Raw rows with their labels. Only those earlier than the first row of `frame` are used. If they do
+            not cover the model's windows, a `DataError` gives the dates that are needed.
+
+        Returns
+        -------
+        DataFrame
+            `frame` with the new columns. For a model without history features, `frame` itself.
+        """
+        if not self.history:
+            return frame
+        if not isinstance(frame, pd.DataFrame) or not isinstance(history, pd.DataFrame | None):
+            raise DataError(
+                "add_history takes pandas DataFrames. For more rows, use dimbal predict --history."
+            )
+        features = run(self.history.features(frame, history, self.check))
+        return frame.assign(**{str(name): values.to_numpy() for name, values in features.items()})
+
+    def _check_has_history(self, X: Any) -> None:
+        if not self.history:
+            return
+        first = X[0] if isinstance(X, list) and X else X
+        names = (
+            first.keys()
+            if isinstance(first, Mapping | pd.Series)
+            else getattr(X, "column_names", getattr(X, "columns", self.features))
+        )
+        if lacking := sorted({*self.features} - {*self.own_features, *names}):
+            raise DataError(
+                f"The model needs history features, such as {lacking[0]!r}, which the data lacks. Add them "
+                "with model.add_history(frame, history=earlier_rows), or use dimbal predict --history."
+            )
+
     def _checked_log_odds(self, X: Any) -> np.ndarray:
+        self._check_has_history(X)
         block = self.encode(X)
         if self.check:
             sample = self.input_check.sample(block, len(block))
@@ -89,6 +133,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
     def _in_parallel(self, X: Any) -> Any:
         from dask_ml.wrappers import ParallelPostFit
 
+        self._check_has_history(X)
         if hasattr(X, "columns"):
             check_columns(X.columns, self.features)
         else:

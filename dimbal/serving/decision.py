@@ -18,7 +18,14 @@ class Decision:
     threshold: Threshold | None
     labels: pa.Array
 
-    def table(self, rows: np.ndarray, carried: pd.DataFrame, log_odds: np.ndarray) -> pa.Table:
+    def table(
+        self,
+        rows: np.ndarray,
+        carried: pd.DataFrame,
+        log_odds: np.ndarray,
+        unscored: np.ndarray | None = None,
+    ) -> pa.Table:
+        """The `unscored` rows get nulls."""
         probabilities = self.calibration.probabilities(log_odds)
         columns = {"_row": rows, **{name: pa.array(column) for name, column in carried.items()}}
         added = {"score": probabilities[:, self.calibration.positive]}
@@ -27,6 +34,9 @@ class Decision:
             added |= {
                 f"score_{label}": probabilities[:, i] for i, label in enumerate(self.labels.to_pylist())
             }
+        if unscored is not None and unscored.any():
+            positions = pa.array(np.arange(len(rows)), mask=unscored)
+            added = {name: pa.array(values).take(positions) for name, values in added.items()}
         # An id or a target that is itself called `score` must not be overwritten.
         return pa.table(
             {f"input_{name}" if name in added else name: value for name, value in columns.items()} | added

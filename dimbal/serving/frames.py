@@ -38,12 +38,12 @@ def as_frame(rows: Any, features: Sequence[str]) -> pd.DataFrame:
     return rows
 
 
-def check_columns(columns: Iterable[Any], features: Sequence[str]) -> None:
+def check_columns(columns: Iterable[Any], features: Sequence[str], what: str = "the data") -> None:
     counts = Counter(list(columns))
     if missing := [name for name in features if name not in counts]:
         hint = did_you_mean(missing[0], counts.keys() - set(features))
         raise DataError(
-            f"The model needs column {', '.join(map(repr, missing))}, which the data lacks. "
+            f"The model needs column {', '.join(map(repr, missing))}, which {what} lacks. "
             + (hint if hint.endswith("?") else "Add it.")
         )
     for name in features:

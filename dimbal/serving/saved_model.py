@@ -10,10 +10,11 @@ import numpy as np
 
 from dimbal import __version__
 from dimbal.errors import DataError, DimbalError
-from dimbal.formats import FORMAT_VERSION, read_versioned
+from dimbal.formats import EXTENDED_FORMAT_VERSION, FORMAT_VERSION, read_versioned
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.threshold import Threshold
 from dimbal.serving.frames import as_frame
+from dimbal.serving.history import ModelHistory
 from dimbal.serving.input_check import InputCheck
 from dimbal.serving.probe import Probe
 from dimbal.serving.profile import Profile
@@ -34,7 +35,13 @@ class SavedModel:
         with probe.explaining_version_errors():
             self.scorer, self.layout = Scorer.from_files(index, files)
             probe.verify(self.scorer, self.profile, strict=check)
-        self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile)
+        self.history = ModelHistory(**index["history"]) if "history" in index else None
+        checked = (
+            self.history.for_input_check(self.profile, self.layout)
+            if self.history and self.profile
+            else self.profile
+        )
+        self.input_check = InputCheck(self.layout, self.scorer.preparation, checked)
         self.calibration = Calibration.from_json(index["calibration"])
         self.decision_threshold = Threshold(**index["cut"]) if index["cut"] else None
         self.classes_ = np.array(index["classes"], object if isinstance(index["classes"][0], str) else None)
@@ -58,6 +65,12 @@ class SavedModel:
     @property
     def features(self) -> list[str]:
         return self.feature_names_in_.tolist()
+
+    @property
+    def own_features(self) -> list[str]:
+        """Those that history does not make."""
+        made = self.history.recipe.dtypes if self.history else ()
+        return [name for name in self.features if name not in made]
 
     def encode(self, rows: Any, first_row: int = 0) -> Block:
         return encode_block(as_frame(rows, self.features), self.layout, first_row)
@@ -87,12 +100,16 @@ def save_model(
     calibration: Calibration,
     threshold: Threshold | None,
     profile: Profile,
+    history: ModelHistory | None = None,
     **facts: Any,
 ) -> None:
     index = {
-        "format_version": FORMAT_VERSION,
+        "format_version": EXTENDED_FORMAT_VERSION
+        if history or scorer.preparation.encoded
+        else FORMAT_VERSION,
         "dimbal": __version__,
         **facts,
+        **({"history": history.model_dump(mode="json")} if history else {}),
         "calibration": calibration.to_json(),
         "cut": threshold and asdict(threshold),
         "profile": asdict(profile),

@@ -74,7 +74,7 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
     with events.stage("publish"):
         lease.confirm()
         diagnostics = await diagnostics_of(experiment, outcomes, best)
-        await publish_best(folder.root, experiment, best)
+        await publish_best(folder.root, job, experiment, best)
         if job.output.balanced:
             await publish_balanced(folder.root, experiment, outcomes)
         gate = await check_gate(job.gate, experiment, best, promoted) if job.gate else None

@@ -14,15 +14,18 @@ from dimbal.engine import Constant
 from dimbal.errors import DataError, JobError
 from dimbal.formats import read_versioned
 from dimbal.job.config.keys import Gate
+from dimbal.job.stages.history import frame_rows, surveyed, with_history
 from dimbal.job.stages.source_rows import source_rows
 from dimbal.job.store.folder import RunFolder
 from dimbal.metrics.evaluate import evaluate
 from dimbal.metrics.names import HIGHER_IS_BETTER
+from dimbal.read.dataset import Dataset
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
 from dimbal.serving.frames import check_columns
 from dimbal.serving.saved_model import SavedModel
 from dimbal.split.base import Window
+from dimbal.split.by_order import time_span
 from dimbal.table.block import TIME, Block
 from dimbal.table.spelling import label_key
 from dimbal.training.scorer import scored
@@ -86,9 +89,10 @@ async def _check_drop(
     limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
 ) -> list[dict[str, Any]]:
     """Score both models on the test rows that are later than the promoted model's training rows."""
-    dataset, context = experiment.dataset, experiment.protocol.context
+    context = experiment.protocol.context
     try:
         old = SavedModel.open(promoted.root / "model")
+        dataset = await _with_history_of(old, experiment)
         check_columns(dataset.source.schema.names, old.features)
         if list(map(label_key, old.index["classes"])) != list(map(label_key, dataset.classes.labels)):
             raise DataError("Its class labels are spelt differently, and sort in another order.")
@@ -125,6 +129,19 @@ async def _check_drop(
         f"{later.n_rows:,} later rows, and gate.max_drop is {limit:g}"
     )
     return [{"passed": drop <= limit, "message": message}]
+
+
+async def _with_history_of(model: SavedModel, experiment: Experiment) -> Dataset:
+    """The dataset with the history features of the model's own recipe."""
+    dataset, source = experiment.dataset, experiment.dataset.source
+    if not model.history or model.history.recipe == experiment.recipe:
+        return dataset
+    recipe = model.history.recipe
+    check_columns(source.schema.names, recipe.columns)
+    history = await surveyed(source, recipe, frame_rows(source, recipe))
+    if (first := (await time_span(experiment.final.held_out)).low[0]) < history.complete_from:
+        raise DataError(f"Its history features need rows from {recipe.clock.spelt(first - recipe.lookback)}.")
+    return replace(dataset, source=(await with_history(source, history, source.scratch / "gate"))[0])
 
 
 def _is_after(block: Block, time: float) -> np.ndarray:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -21,6 +23,7 @@ from dimbal.table.clock import Clock
 from dimbal.table.table import most_rows_per_block
 
 _MOST_BLOCKS_PER_FRAME = 4
+_PERIOD = re.compile(r"(^|[\W_])(year|month|week|day|date|dt|ds|ymd|time|timestamp|ts)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,17 @@ def recipe_of(job: Job, schema: pa.Schema) -> Recipe:
     mentions = [(f"data.{key}", name) for key, name in data.mentions()]
     check_columns(mentions, pa.schema([*schema, *schema_of(recipe)]))
     return recipe
+
+
+def lasting_filters(job: Job, schema: pa.Schema) -> list[Any]:
+    """The job's filters that choose a kind of row. Those that choose a period do not hold for later rows."""
+    return [
+        [column, *rest]
+        for column, *rest in job.public()["data"]["filters"]
+        if column != job.data.time
+        and not pa.types.is_temporal(schema.field(column).type)
+        and not _PERIOD.search(column)
+    ]
 
 
 def schema_of(recipe: Recipe) -> pa.Schema:

@@ -4,22 +4,29 @@ from __future__ import annotations
 
 import pyarrow as pa
 
+from dimbal.job.config.keys import Job
+from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed
 from dimbal.job.stages.predictions import write_test_scores
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
 from dimbal.serving.decision import Decision
+from dimbal.serving.history import ModelHistory
 from dimbal.serving.profile import Profile
 from dimbal.serving.saved_model import save_model
 from dimbal.split.by_order import time_span
 from dimbal.storage import Location
 
 
-async def publish_best(root: Location, experiment: Experiment, best: Outcome) -> None:
+async def publish_best(root: Location, job: Job, experiment: Experiment, best: Outcome) -> None:
     dataset, declared = experiment.dataset, experiment.dataset.declared
     assert best.refit and best.test_scores
     labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(declared.target).type)
     decision = Decision(best.calibration, best.threshold, labels)
     await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
+    history, source = None, dataset.source
+    if recipe := experiment.recipe:
+        rows = await surveyed(source, recipe, frame_rows(source, recipe))
+        history = await ModelHistory.of(rows, lasting_filters(job, source.schema))
     save_model(
         root / "model",
         best.refit.scorer,
@@ -27,6 +34,7 @@ async def publish_best(root: Location, experiment: Experiment, best: Outcome) ->
         best.calibration,
         best.threshold,
         await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
+        history,
         candidate=best.candidate.name,
         target=declared.target,
         classes=dataset.classes.labels,

@@ -1,0 +1,101 @@
+"""History features for the rows that `dimbal predict` scores, reading few of the earlier files."""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dimbal import events
+from dimbal.engine import compute, task, tree_reduce
+from dimbal.history.encoding import times_of
+from dimbal.history.features import Frames, History
+from dimbal.history.recipe import Recipe
+from dimbal.job.config.keys import Files
+from dimbal.job.stages.history import frame_rows, with_history
+from dimbal.read.filters import Filter
+from dimbal.read.listing import DataFile, list_files
+from dimbal.read.source import Source, open_listing
+from dimbal.read.uses import Uses
+from dimbal.serving.history import ModelHistory, refuse_or_note
+from dimbal.storage import Location
+from dimbal.table.clock import MICROSECONDS_A_DAY
+
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+
+async def with_model_history(
+    source: Source, data: Files, earlier: Files | None, stored: ModelHistory, uses: Uses, check: bool
+) -> tuple[Source, float]:
+    """The source with the model's history features, and the time before which its rows cannot be scored."""
+    recipe = stored.recipe
+    columns = stored.columns_among(source.schema.names)
+    history = await History.of(recipe, source.frames(columns, frame_rows(source, recipe)))
+    first, last = history.survey.first, history.survey.last
+    start, scored_from = first - recipe.lookback, -np.inf
+    if earlier:
+        scored = set() if data.filters else set(map(_url, list_files(data.locations, []).files))
+        frames = await _frames_between(earlier, scored, start, first, stored, uses, source.scratch)
+        history = await stored.after(history, frames)
+    if not (history.earlier and sum(history.earlier.sizes)) and last - first >= 2 * recipe.lookback:
+        start, scored_from = first, first + recipe.lookback if check else -np.inf
+        events.note(
+            f"Rows before {recipe.clock.spelt(first + recipe.lookback)} have too little history"
+            f"{', so their score is null' * check}. To score them well, pass earlier rows with --history."
+        )
+    if problem := await stored.problem(history, start, "Pass them with --history."):
+        refuse_or_note(problem, check, "pass --no-check")
+    return (await with_history(source, history, source.scratch / "history"))[0], scored_from
+
+
+async def _frames_between(
+    files: Files,
+    scored: set[str],
+    start: float,
+    end: float,
+    stored: ModelHistory,
+    uses: Uses,
+    scratch: Location,
+) -> Frames:
+    """Frames that hold all the rows between two times, and few others. `scored` files hold none of them."""
+    recipe, listing = stored.recipe, list_files(files.locations, [])
+    others = [file for file in listing.files if _url(file) not in scored]
+    low, high = (_EPOCH + dt.timedelta(microseconds=t) if recipe.clock.calendar else t for t in (start, end))
+    bounds = [Filter(recipe.time, ">=", (low,)), Filter(recipe.time, "<", (high,))]
+
+    async def opened(chosen: list[DataFile]) -> Source | None:
+        narrowed = replace(listing, files=chosen)
+        return await open_listing(narrowed, [], files.csv, uses, scratch, hints=bounds) if chosen else None
+
+    def frames(source: Source | None, columns: list[str] | None = None) -> Frames:
+        if not source:
+            return []
+        needed = stored.columns_among(source.schema.names, "the history")
+        return source.frames(columns or needed, frame_rows(source, recipe))
+
+    for place, (key, kind) in enumerate(listing.keys.items()):
+        if kind is dt.date and recipe.clock.calendar:
+            days = recipe.clock.local(np.array([start, end - 1])) // MICROSECONDS_A_DAY
+            first, last = days.astype("datetime64[D]").tolist()
+            source = await opened([one for one in others if first <= (one.keys[place] or first) <= last])
+            if not source or await _is_day_of_time(frames(source, [recipe.time, key]), key, recipe):
+                return frames(source)
+    return frames(await opened(others))
+
+
+async def _is_day_of_time(frames: Frames, key: str, recipe: Recipe) -> bool:
+    """A partition's date may be something else, such as the day on which its rows were loaded."""
+    parts = [task("history-days", _days_agree, frame, key, recipe, is_source=True) for frame in frames]
+    return bool(parts) and await compute(tree_reduce("history-days", all, parts))
+
+
+def _days_agree(frame: pd.DataFrame, key: str, recipe: Recipe) -> bool:
+    days = recipe.clock.local(times_of(frame, recipe)) // MICROSECONDS_A_DAY
+    return np.array_equal(days.astype("datetime64[D]"), np.asarray(pa.array(frame[key])))
+
+
+def _url(file: DataFile) -> str:
+    return file.location.url
