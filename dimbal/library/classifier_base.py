@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from dimbal.containers.inputs import Inputs
 from dimbal.errors import DataError
-from dimbal.library.added_rows import with_added_rows_marked
+from dimbal.library.added_rows import mark_added_rows
 from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.library.scoring import default_score
 from dimbal.library.weights import checked_weights
@@ -41,7 +41,10 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
     passthrough : list, str or None
         Columns that are not features, such as ids, by name, by position or as a mask.
     max_levels : int
-        How many of a category's commonest levels are encoded.
+        How many of a category's commonest levels get a column each.
+    target_encoding : bool or "auto"
+        Whether the other levels get a number, cross-fitted from their labels. ``"auto"`` leaves it out if
+        the rows look oversampled and reordered, because copies would then leak their labels.
     random_state : int, RandomState, Generator or None
         The seed for training, and for choosing the rows that early stopping watches.
 
@@ -58,7 +61,7 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
     categorical_features: Columns = None
     passthrough: Columns = None
     max_levels: Count = 100
-    target_encoding: bool = True
+    target_encoding: bool | Literal["auto"] = "auto"
     random_state: RandomState = None
 
     _rescales_weights: ClassVar[bool] = False
@@ -164,10 +167,12 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         self._layout, seed = inputs.layout, seed_of(self.random_state)
         stopping = None if X_val is None else await self._validation_rows(X_val, y_val, rows.classes)
         options = PrepareOptions(
-            scale="none", max_levels=self.max_levels, target_encoding=self.target_encoding
+            scale="none", max_levels=self.max_levels, target_encoding=bool(self.target_encoding)
         )
         if options.encoded_columns(inputs.layout):
-            rows = await with_added_rows_marked(rows)
+            rows, may_hide_copies = await mark_added_rows(rows)
+            if may_hide_copies and self.target_encoding == "auto":
+                options = options.model_copy(update={"target_encoding": False})
         training_set = await prepare(
             rows, inputs.layout, options, seed, stops_early=self.stops_early, stopping=stopping
         )

@@ -20,8 +20,8 @@ class _LinearClassifier(Classifier):
     Attributes
     ----------
     coef_ : ndarray
-        The coefficients of the numeric columns, then of the one-hot columns. There is one row for two
-        classes, and otherwise a row for each class.
+        The coefficients of the numeric columns, then of any target encodings, then of the one-hot columns.
+        There is one row for two classes, and otherwise a row for each class.
     intercept_ : ndarray
         The intercept of each row of ``coef_``.
     """
