@@ -16,6 +16,7 @@ from .library.classifiers import MLPClassifier as MLPClassifier
 from .library.classifiers import SGDClassifier as SGDClassifier
 from .library.classifiers import SklearnClassifier as SklearnClassifier
 from .library.classifiers import TreeClassifier as TreeClassifier
+from .library.history import add_history as add_history
 from .library.pipeline import Pipeline as Pipeline
 from .library.pipeline import make_pipeline as make_pipeline
 from .library.preprocessing import MinMaxScaler as MinMaxScaler

@@ -50,7 +50,7 @@ def _usual_spelling(labels: list[str], totals: dict[str, int]) -> str:
     return min(counts, key=lambda text: (text != tidy(text), len(text), -counts[text], text))
 
 
-def check_classes(classes: Classes, target: str, n_rows: int) -> None:
+def check_classes(classes: Classes, target: str) -> None:
     if len(classes.labels) < 2:
         found = f"only one class, {classes.labels[0]!r}" if classes.labels else "no labels"
         raise DataError(
@@ -62,6 +62,9 @@ def check_classes(classes: Classes, target: str, n_rows: int) -> None:
             f"The target {target!r} has {len(classes.labels):,} different values, so it looks continuous "
             "rather than like classes. Name the column that holds the labels, or bin this one."
         )
+
+
+def note_unlabelled(classes: Classes, target: str, n_rows: int) -> None:
     if unlabelled := n_rows - int(classes.counts.sum()):
         rows = "row" if unlabelled == 1 else "rows"
         events.note(f"Left out {unlabelled:,} {rows} with no label in {target}.")

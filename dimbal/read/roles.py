@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,8 +38,10 @@ def check_columns(mentions: list[tuple[str, str]], schema: pa.Schema) -> None:
                 f"{key} names {name!r}, which is not in the data. {did_you_mean(name, schema.names)}"
             )
         kind = schema.field(name).type
-        if key in ("data.amount", "data.weight") and _kind(kind) != _NUMERIC:
+        if key in ("data.amount", "data.weight", "history.of") and _kind(kind) != _NUMERIC:
             raise DataError(f"{key} must hold numbers, but {name!r} holds {kind}. Name another column.")
+        if key in ("history.by", "history.distinct") and pa.types.is_nested(kind):
+            raise DataError(f"{key} must hold single values, but {name!r} holds {kind}. Name another column.")
         if key == "data.target" and _kind(kind) not in (_NUMERIC, _TEXT, _EMPTY):
             raise DataError(f"{key} must hold labels, but {name!r} holds {kind}. Name another column.")
 
@@ -80,15 +82,22 @@ def assign_roles(
     sample: pd.DataFrame,
     categories: Collection[str],
     others: Mapping[str, str],
+    added: Sequence[str] = (),
 ) -> Roles:
-    """`categories` are the columns saved as categories. `others` gives the roles declared outside [data]."""
+    """`categories` are the columns saved as categories. `others` gives the roles declared outside [data].
+
+    The `added` columns, which history makes, are all features unless `declared.features` chooses among them.
+    """
     asked = {name for key, name in declared.mentions() if key in _FEATURE_KEYS}
     taken = {name: role for name, role in others.items() if name not in asked}
     taken |= {name: f"data.{key}" for key, name in declared.mentions() if key not in _FEATURE_KEYS}
     taken |= dict.fromkeys(ORIGIN_COLUMNS, "written by dimbal")
     free = [name for name in schema.names if name not in taken]
+    chosen = free if declared.features is None else declared.features
+    if not {*chosen} & {*added}:
+        chosen = [*chosen, *(name for name in added if name not in taken)]
     roles = Roles()
-    for name in free if declared.features is None else dict.fromkeys(declared.features):
+    for name in dict.fromkeys(chosen):
         kind, values = _kind(schema.field(name).type), sample.get(name)
         is_category = kind == _TEXT or name in declared.categorical or name in categories
         if name in asked:

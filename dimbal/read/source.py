@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from dimbal import events
-from dimbal.engine import Lazy, capacity
+from dimbal.engine import Lazy, call, capacity
 from dimbal.errors import DataError, did_you_mean
 from dimbal.read.conditions import bind
 from dimbal.read.files import in_batches
@@ -25,6 +26,8 @@ from dimbal.read.pieces import Piece, Request, count_passing
 from dimbal.read.regrouping import with_small_groups
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
+
+FramesOf = Callable[[Sequence[str], int], list[Lazy[pd.DataFrame]]]  # as `Source.frames`
 
 _SAMPLE_RUNS = 5
 _KEY_TYPES = {
@@ -49,18 +52,32 @@ class Source:
     _pieces: Sequence[Piece]
     _all_columns: Request
     _shares_groups: bool  # whether blocks are cut from a row group that is decoded once
+    added: Sequence[pa.Field] = ()  # the columns that are not in the files
+    _added_frames: FramesOf | None = None
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
-        return self._all_columns.schema
+        return pa.schema([*self._all_columns.schema, *self.added]) if self.added else self._all_columns.schema
+
+    def with_columns(self, schema: pa.Schema, frames: FramesOf | None) -> Source:
+        """The files' columns and these, in place of any that were added before."""
+        return replace(self, added=list(schema), _added_frames=frames)
 
     def frames(self, columns: Sequence[str], block_rows: int) -> list[Lazy[pd.DataFrame]]:
         """Block `i` holds `block_rows` rows from row `i * block_rows`, indexed from 0."""
         starts = range(0, self.n_rows, block_rows)
-        return frames_of(self._pieces, self._request(columns), starts, block_rows, self._shares_groups)
+        added = [column.name for column in self.added if column.name in columns]
+        request = self._request([name for name in columns if name not in added])
+        frames = frames_of(self._pieces, request, starts, block_rows, self._shares_groups)
+        if not (added and self._added_frames):
+            return frames
+        return [
+            call(_side_by_side, *pair)
+            for pair in zip(frames, self._added_frames(added, block_rows), strict=True)
+        ]
 
     def sample(self, columns: Sequence[str], n_rows: int) -> list[Lazy[pd.DataFrame]]:
-        """About `n_rows` rows in order, in runs spread from the first row to the last."""
+        """About `n_rows` rows in order, in runs spread from the first row to the last. No added columns."""
         if self.n_rows <= n_rows:
             return self.frames(columns, n_rows)
         request, size = self._request(columns), n_rows // _SAMPLE_RUNS
@@ -130,6 +147,10 @@ async def _filtered(groups: Sequence[Piece], request: Request) -> list[Piece]:
         for group, count in zip(groups, counts, strict=True)
         if count
     ]
+
+
+def _side_by_side(*frames: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat(frames, axis=1)
 
 
 def _select(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:

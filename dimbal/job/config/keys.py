@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import datetime as dt
+import operator
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,6 +19,7 @@ from pydantic import (
 
 from dimbal.cluster.options import ClusterOptions
 from dimbal.errors import did_you_mean
+from dimbal.history.options import HistoryOptions, Length
 from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
@@ -94,6 +96,7 @@ class Data(Files, Declared):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # A column may be called 2027.
 
     positive: int | float | bool | str | None = None
+    label_delay: Length | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @field_validator("features", "drop", "categorical", "id", mode="before")
     @classmethod
@@ -167,6 +170,9 @@ class Job(OutputKeys):
     seed: int = Field(default=0, ge=0, lt=2**63)
     date: dt.date
     data: Data
+    history: Annotated[list[HistoryOptions], BeforeValidator(_as_list)] = Field(
+        default=[], exclude_if=operator.not_
+    )
     split: SplitOptions = SplitOptions()
     prepare: PrepareOptions = PrepareOptions()
     samplers: Entries = [{"kind": "none"}, {"kind": "smote"}, {"kind": "nearmiss"}]
@@ -184,11 +190,21 @@ class Job(OutputKeys):
         )
 
     @property
+    def output_storage(self) -> dict[str, Any]:
+        return self.data.storage if self.output.storage is None else self.output.storage
+
+    @property
+    def label_delay(self) -> Length | None:
+        return self.split.gap if self.data.label_delay is None else self.data.label_delay
+
+    @property
     def uses(self) -> Uses:
         data = self.data
         typed = [data.target, data.time, data.amount, data.weight, self.split.column]
+        typed += [name for table in self.history for name in table.of or ()]
         features = {*(data.features or ())}
-        codes = {*data.categorical, *({*data.id, data.group} - features)}
+        keys = {name for table in self.history for name in (*table.by, *table.distinct)}
+        codes = {*data.categorical, *({*data.id, data.group, *keys} - features)}
         uses = Uses(typed=data.features, untyped=codes | ({*data.drop} - features), codes=codes)
         return uses.also_typing([name for name in typed if name and name not in data.categorical])
 
@@ -205,6 +221,7 @@ class Job(OutputKeys):
             in (data.time, data.group, data.amount, data.weight),
             "give split.test or split.test_size, not both": split.test and split.test_size,
             'split.method = "time" needs data.time': method == "time" and not data.time,
+            "[[history]] needs data.time": self.history and not data.time,
             'split.method = "group" needs data.group': method == "group" and not data.group,
             'split.column and split.method = "column" go together': (method == "column")
             != bool(split.column),
@@ -224,4 +241,7 @@ class Job(OutputKeys):
         resolved = self.model_dump(mode="json", exclude=hidden)
         resolved["data"]["path"] = [str(location) for location in self.data.locations]
         resolved["split"]["method"] = self.method
+        for table, given in zip(resolved.get("history", ()), self.history, strict=True):
+            if "windows" not in given.model_fields_set:  # Only the default windows adapt to short data.
+                del table["windows"]
         return resolved

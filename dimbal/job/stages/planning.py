@@ -7,7 +7,7 @@ from typing import Any
 from dimbal import events
 from dimbal.errors import JobError
 from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
-from dimbal.job.stages.reading import dataset_of, positive_index
+from dimbal.job.stages.reading import dataset_and_history, positive_index
 from dimbal.metrics.context import MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import candidates_of
@@ -17,6 +17,7 @@ from dimbal.split.base import Splitter
 from dimbal.split.by_group import Grouped
 from dimbal.split.by_order import Marked, Ordered
 from dimbal.split.by_time import Timed
+from dimbal.split.warm_up import AfterWarmUp, WarmUp
 from dimbal.storage import Location
 from dimbal.table.clock import Clock
 
@@ -24,14 +25,16 @@ _ALERTS_PER_DAY = 100
 
 
 async def experiment_of(job: Job, scratch: Location) -> Experiment:
-    dataset = await dataset_of(job, scratch)
+    dataset, history = await dataset_and_history(job, scratch)
     candidates = candidates_of(job.samplers, job.models)
     events.emit("planned", candidates=len(candidates))
     with events.stage("split"):
-        return await plan_experiment(dataset, protocol_of(job, dataset), candidates)
+        warm_up = WarmUp(history.complete_from, history.recipe.clock) if history else None
+        recipe = history.recipe if history else None
+        return await plan_experiment(dataset, protocol_of(job, dataset, warm_up), candidates, recipe)
 
 
-def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:
+def protocol_of(job: Job, dataset: Dataset, warm_up: WarmUp | None = None) -> EvaluationProtocol:
     has_days = bool(dataset.clock and dataset.clock.calendar)
     if job.evaluate.alerts_per_day and not has_days:
         raise JobError("evaluate.alerts_per_day counts by day. Set data.time to timestamps or dates.")
@@ -56,7 +59,10 @@ def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:
         metrics += [job.gate.metric, *(key.partition("_")[2] for key in job.gate.model_extra or ())]
     for metric in metrics:
         _check_measurable(metric, context)
-    splitter, size = _splitter(job, dataset, context.positive), job.split.test_size or DEFAULT_TEST_SHARE
+    splitter, size = (
+        _splitter(job, dataset, context.positive, warm_up),
+        job.split.test_size or DEFAULT_TEST_SHARE,
+    )
     return EvaluationProtocol(
         splitter, size, job.cv.folds, job.prepare, context, job.cv.select_by, job.threshold, job.seed
     )
@@ -75,9 +81,10 @@ def _check_measurable(metric: str | None, context: MetricContext) -> None:
             raise JobError(f"The metric {metric} needs {need}.")
 
 
-def _splitter(job: Job, dataset: Dataset, positive: int) -> Splitter:
+def _splitter(job: Job, dataset: Dataset, positive: int, warm_up: WarmUp | None) -> Splitter:
     split, clock = job.split, dataset.clock
     if job.method == "time" and clock:
+        _compare_delay_and_gap(job, clock)
         return Timed(
             test=_window(clock, "split.test", split.test),
             gap=clock.length("split.gap", split.gap) or 0.0,
@@ -85,15 +92,34 @@ def _splitter(job: Job, dataset: Dataset, positive: int) -> Splitter:
             end=clock.instant("split.end", split.end),
             excluded_label=positive if split.exclude_known_groups else None,
             clock=clock,
+            warm_up=warm_up,
         )
     at_random = Grouped(job.seed) if job.data.group else Stratified(job.seed)
-    return {
+    splitter = {
         "stratified": Stratified(job.seed),
         "random": Unstratified(job.seed),
         "ordered": Ordered(by_time=bool(clock)),
         "group": Grouped(job.seed),
         "column": Marked(Ordered(by_time=True) if clock else at_random),
     }[job.method]
+    return AfterWarmUp(splitter, warm_up) if warm_up else splitter
+
+
+def _compare_delay_and_gap(job: Job, clock: Clock) -> None:
+    delay, gap = (
+        clock.length("data.label_delay", job.data.label_delay),
+        clock.length("split.gap", job.split.gap) or 0,
+    )
+    if delay and delay > gap:
+        events.note(
+            "split.gap is shorter than data.label_delay, so the model learns from labels that would not have "
+            "arrived when the test starts. Make the gap as long as the delay."
+        )
+    elif delay and delay < gap and job.history:
+        events.note(
+            "data.label_delay is shorter than split.gap, so history features use labels from inside the gap. "
+            "The test scores hold only if labels do arrive that soon."
+        )
 
 
 def _window(clock: Clock, name: str, given: Any) -> float | None:

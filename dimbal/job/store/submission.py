@@ -41,7 +41,7 @@ class Submission:
             raise JobError(
                 f"output.path has {unknown[0]}, but knows only {{name}}, {{fingerprint}} and {{date}}."
             )
-        root = Location(path, job.data.storage if job.output.storage is None else job.output.storage)
+        root = Location(path, job.output_storage)
         check_output_outside_input(job.data, root, "predictions/part-000000.parquet")
         return Submission(job, RunFolder(root), claim, listing.fingerprint, *size_and_first_file(job.data))
 
