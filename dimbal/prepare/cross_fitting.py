@@ -156,7 +156,7 @@ def _tally(block: Block, columns: Sequence[int], parts: Parts, n_classes: int) -
 
 def _merge(tallies: list[_Tally]) -> _Tally:
     def add(first: _Sums, second: _Sums) -> _Sums:
-        return _summed(*map(np.concatenate, zip(first, second, strict=True)), sort="stable")
+        return _summed(np.append(first.keys, second.keys), np.append(first.weights, second.weights), "stable")
 
     columns = zip(*(tally.columns for tally in tallies), strict=True)
     return _Tally(

@@ -66,4 +66,4 @@ class Prior:
 
 def encoded_classes(class_counts: np.ndarray) -> np.ndarray:
     """The classes that get an input for each encoded column. Of two, the rarer one tells all."""
-    return np.arange(len(class_counts)) if len(class_counts) > 2 else class_counts.argmin(keepdims=True)
+    return np.arange(len(class_counts)) if len(class_counts) > 2 else np.array([class_counts.argmin()])

@@ -76,6 +76,10 @@ def test_the_saved_model_scores_as_the_run_did(run, tmp_path):
     np.testing.assert_allclose(written.score, scores, rtol=1e-6)
 
 
+def test_a_reader_of_format_1_would_refuse_the_model(run):
+    assert json.loads((run / "model/model.json").read_text())["format_version"] == 2
+
+
 def test_the_input_check_knows_encoded_levels(run):
     model = load(run)
     assert model.profile.categorical[0].unknown == 0
