@@ -20,7 +20,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
-@dataclass_transform(kw_only_default=True)
+@dataclass_transform(kw_only_default=True, field_specifiers=(dataclasses.field,))
 class Configurable:
     """A class whose annotated fields are its parameters.
 

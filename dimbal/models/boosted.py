@@ -84,10 +84,8 @@ class Boosted(Model):
         settings |= {"seed": training.seed, "tree_method": "hist", "objective": "binary:logistic"}
         if len(rows.classes) > 2:
             settings |= {"objective": "multi:softprob", "num_class": len(rows.classes)}
-        size, usable = (
-            training_bytes(rows.n_rows, design, len(rows.classes)),
-            memory.ONE_FIT * available.worker_memory,
-        )
+        size = training_bytes(rows.n_rows, design, len(rows.classes))
+        usable = memory.ONE_FIT * available.worker_memory
         if size <= usable:
             async with reserve_memory(size) as thread_share:
                 blocks, threads = gather("train-boosted", rows), await thread_share()

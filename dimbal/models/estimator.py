@@ -76,21 +76,14 @@ class Sklearn(Model):
     async def train(self, training: Training) -> FittedEstimator:
         rows, design, seed = for_training(training.rows), training.design, training.seed
         estimator, classes = self._build(seed), np.arange(len(rows.classes))
-        name, arrays = "train-sklearn", Encoded(design)
+        name, arrays, width = "train-sklearn", Encoded(design), design.width
         if hasattr(estimator, "partial_fit"):
             epochs = None if self.epochs == "auto" else self.epochs
             fitted = await partial_fit(
-                name,
-                estimator,
-                rows,
-                arrays,
-                n_columns=design.width,
-                seed=seed,
-                classes=classes,
-                epochs=epochs,
+                name, estimator, rows, arrays, n_columns=width, seed=seed, classes=classes, epochs=epochs
             )
             return FittedEstimator(fitted, classes.tolist(), len(classes), design)
-        size = gathered_size(rows.n_rows, design.width)
+        size = gathered_size(rows.n_rows, width)
         fitted, labels = await on_one_worker(name, _fit, rows, arrays, estimator, size=size)
         return FittedEstimator(fitted, labels, len(classes), design)
 
@@ -129,9 +122,8 @@ class Sklearn(Model):
             raise JobError(
                 f"{estimator_class.__name__} has no parameter {name!r}. {did_you_mean(name, known)}"
             )
-        return estimator_class(
-            **({"random_state": seed % 2**31} if "random_state" in known else {}) | self.parameters
-        )
+        seeded = {"random_state": seed % 2**31} if "random_state" in known else {}
+        return estimator_class(**seeded | self.parameters)
 
 
 @dataclass(frozen=True)

@@ -124,9 +124,8 @@ class _Problem:
     def advance(self, descent: Descent, loss: float, gradient: np.ndarray, hessian: Any) -> None:
         penalty_gradient = self.penalty * descent.point
         curvature = hessian + np.diag(self.penalty) if np.ndim(hessian) else None
-        descent.update(
-            loss + penalty_gradient @ descent.point / 2, gradient.ravel() + penalty_gradient, curvature
-        )
+        penalty = penalty_gradient @ descent.point / 2
+        descent.update(loss + penalty, gradient.ravel() + penalty_gradient, curvature)
 
     def fitted(self, point: np.ndarray) -> Linear:
         coefficients = point.reshape(-1, len(self.scale) + 1)

@@ -113,17 +113,15 @@ class _Dense(nn.Module):
         self, architecture: Architecture, random: np.random.Generator, width: int | None = None
     ) -> None:
         super().__init__()
-        sizes = [
-            architecture.design.width if width is None else width,
-            *architecture.settings["hidden_layer_sizes"],
-        ]
+        settings, width = architecture.settings, architecture.design.width if width is None else width
+        sizes = [width, *settings["hidden_layer_sizes"]]
         self.hidden = nn.Sequential()
         for n_in, n_out in pairwise(sizes):
             self.hidden.extend([nn.Linear(n_in, n_out), nn.ReLU(inplace=True)])
-            if architecture.settings.get("batch_norm"):
+            if settings.get("batch_norm"):
                 self.hidden.append(nn.BatchNorm1d(n_out))
-            if architecture.settings["dropout"]:
-                self.hidden.append(_Dropout(architecture.settings["dropout"], random))
+            if settings["dropout"]:
+                self.hidden.append(_Dropout(settings["dropout"], random))
         self.output = nn.Linear(sizes[-1], architecture.n_outputs)
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:

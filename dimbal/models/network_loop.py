@@ -127,10 +127,8 @@ class FittedNetwork(Fitted):
 
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
-        return cls(
-            Architecture(design=design, **json.loads(files[_ARCHITECTURE])),
-            safetensors.numpy.load(files[_WEIGHTS]),
-        )
+        architecture = Architecture(design=design, **json.loads(files[_ARCHITECTURE]))
+        return cls(architecture, safetensors.numpy.load(files[_WEIGHTS]))
 
 
 def _device(wanted: str) -> str:

@@ -163,11 +163,10 @@ async def _epochs(
         epoch = await compute(task(f"{name}-epoch", _summary, state, losses, number))
         on_epoch(epoch)
         if can_stop:
-            without_progress = (
-                0 if epoch["validation_loss"] < lowest * (1 - schedule.tol) else without_progress + 1
-            )
-            if epoch["validation_loss"] < lowest:
-                best, lowest = state, epoch["validation_loss"]
+            loss = epoch["validation_loss"]
+            without_progress = 0 if loss < lowest * (1 - schedule.tol) else without_progress + 1
+            if loss < lowest:
+                best, lowest = state, loss
             if without_progress >= schedule.patience:
                 break
     return await compute(task(f"{name}-result", _result, best or state))

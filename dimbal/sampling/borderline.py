@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from dimbal.engine import Lazy, call
+from dimbal.engine import call
 from dimbal.neighbors import Neighbors
 from dimbal.parameters import Count
 from dimbal.sampling.context import SamplingContext
-from dimbal.sampling.neighborhoods import Neighborhood, gather_neighborhood
+from dimbal.sampling.neighborhoods import Neighborhoods, gather_neighborhood
 from dimbal.sampling.smote import SMOTE, Interpolator, neighbors_of_class
 from dimbal.table.table import Table
+
+Weigh = Callable[[Neighbors, int, int], np.ndarray]
 
 
 class _NearOtherClasses(Interpolator):
@@ -48,25 +50,9 @@ class BorderlineSMOTE(_NearOtherClasses, SMOTE):
         super()._check_counts(counts, classes, label)
         self._require(counts.sum(), self.m_neighbors + 1, "any class", "m_neighbors")
 
-    async def _neighborhoods(
-        self, table: Table, label: int, context: SamplingContext
-    ) -> list[Lazy[Neighborhood]]:
-        k, m, any_class = self.k_neighbors, self.m_neighbors, self.kind == "borderline-2"
-        members = await context.members(table, label)
-        in_any_class = await neighbors_of_class(
-            table, label, max(k, m) if any_class else m, context, among_all=True
-        )
-        partners = in_any_class if any_class else await neighbors_of_class(table, label, k, context)
-        return [
-            gather_neighborhood(
-                block,
-                near,
-                k,
-                table if any_class else members,
-                call(_is_on_border, near_in_any_class, m, label),
-            )
-            for block, near, near_in_any_class in zip(members.blocks, partners, in_any_class, strict=True)
-        ]
+    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
+        k, m = self.k_neighbors, self.m_neighbors
+        return await _weighted(table, label, context, _is_on_border, k, m, self.kind == "borderline-2")
 
 
 class ADASYN(_NearOtherClasses):
@@ -86,19 +72,21 @@ class ADASYN(_NearOtherClasses):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.n_neighbors + 1, f"class {classes[label]!r}", "n_neighbors")
 
-    async def _neighborhoods(
-        self, table: Table, label: int, context: SamplingContext
-    ) -> list[Lazy[Neighborhood]]:
-        k = self.n_neighbors
-        members = await context.members(table, label)
-        in_any_class = await neighbors_of_class(table, label, k, context, among_all=True)
-        partners = await neighbors_of_class(table, label, k, context)
-        return [
-            gather_neighborhood(
-                block, near, k, members, call(_n_of_other_classes, near_in_any_class, k, label)
-            )
-            for block, near, near_in_any_class in zip(members.blocks, partners, in_any_class, strict=True)
-        ]
+    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
+        return await _weighted(table, label, context, _n_of_other_classes, self.n_neighbors, self.n_neighbors)
+
+
+async def _weighted(
+    table: Table, label: int, context: SamplingContext, weigh: Weigh, k: int, m: int, any_class: bool = False
+) -> Neighborhoods:
+    """Each row with its `k` nearest neighbours, weighted as a parent by its `m` nearest of any class."""
+    members = await context.members(table, label)
+    around = await neighbors_of_class(table, label, max(k, m) if any_class else m, context, among_all=True)
+    partners = around if any_class else await neighbors_of_class(table, label, k, context)
+    return [
+        gather_neighborhood(block, near, k, table if any_class else members, call(weigh, nearby, m, label))
+        for block, near, nearby in zip(members.blocks, partners, around, strict=True)
+    ]
 
 
 def _n_of_other_classes(neighbors: Neighbors, count: int, label: int) -> np.ndarray:

@@ -69,13 +69,9 @@ class NearMiss(TakesNJobs):
                 )
         best_first = np.concatenate(picks)
         places = np.argsort(best_first)
-        kept, is_undersampled = (
-            Constant(best_first[places]),
-            np.isin(np.arange(len(table.classes)), list(wanted)),
-        )
-        return (await table.where("nearmiss-keep", _is_kept, kept, is_undersampled)).map(
-            _ordered, kept, Constant(places)
-        )
+        kept, is_undersampled = Constant(best_first[places]), np.isin(range(len(table.classes)), list(wanted))
+        result = await table.where("nearmiss-keep", _is_kept, kept, is_undersampled)
+        return result.map(_ordered, kept, Constant(places))
 
     async def _best_first(self, candidates: Table, minority: Table, count: int, space: Space) -> np.ndarray:
         if not count:
@@ -88,10 +84,8 @@ class NearMiss(TakesNJobs):
         rows = np.unique(np.concatenate([neighbors.rows for neighbors in await compute(closest)]))
         shortlist = await rows_numbered("nearmiss-shortlist", candidates, rows)
         nearby = await nearest("nearmiss", shortlist, minority, self.n_neighbors, space)
-        totals = np.concatenate(
-            await compute(task("nearmiss", _total_distance, neighbors) for neighbors in nearby)
-        )
-        return rows[np.argsort(-totals, kind="stable")[:count]]
+        totals = await compute(task("nearmiss", _total_distance, neighbors) for neighbors in nearby)
+        return rows[np.argsort(-np.concatenate(totals), kind="stable")[:count]]
 
 
 def _renumbered(block: Block, offset: int) -> Block:

@@ -25,6 +25,9 @@ class Neighborhood:
         return self.members.__sizeof__() + self.parents.nbytes + self.neighbors.nbytes
 
 
+Neighborhoods = list[Lazy[Neighborhood]]  # one for each block of a class
+
+
 def gather_neighborhood(
     block: Lazy[Block],
     neighbors: Lazy[Neighbors],

@@ -40,9 +40,7 @@ class RandomOverSampler(OverSampler):
             return self.shrinkage or 0.0
         by_name = {str(name): factor for name, factor in self.shrinkage.items()}
         if str(label) not in by_name:
-            raise JobError(
-                f"shrinkage needs a factor for every class that is oversampled, and lacks {label!r}."
-            )
+            raise JobError(f"shrinkage needs a factor for every oversampled class, and lacks {label!r}.")
         return by_name[str(label)]
 
     async def _new_rows(self, table: Table, label: int, rows: range, context: SamplingContext) -> Table:
@@ -65,7 +63,5 @@ def _copies(members: Block, span: range, seed: int, noise: np.ndarray | None) ->
     from scipy.special import ndtri  # a tenth of a second to import
 
     cells = np.arange(span.start * len(noise), span.stop * len(noise))
-    gaussian = ndtri(uniform(derive_seed(seed, "noise"), cells).clip(2.0**-53)).reshape(
-        copies.to_numpy().shape
-    )
-    return replace(copies, numbers=(copies.to_numpy() + gaussian * noise).astype(copies.to_numpy().dtype))
+    numbers, gaussian = copies.to_numpy(), ndtri(uniform(derive_seed(seed, "noise"), cells).clip(2.0**-53))
+    return replace(copies, numbers=(numbers + gaussian.reshape(numbers.shape) * noise).astype(numbers.dtype))

@@ -14,7 +14,7 @@ from dimbal.errors import DataError
 from dimbal.neighbors import Neighbors, nearest
 from dimbal.parameters import Count
 from dimbal.sampling.context import SamplingContext, features_only
-from dimbal.sampling.neighborhoods import Neighborhood, gather_neighborhood, interpolate_rows, n_parents
+from dimbal.sampling.neighborhoods import Neighborhoods, gather_neighborhood, interpolate_rows, n_parents
 from dimbal.sampling.oversampling import OverSampler, synthetic_table
 from dimbal.table.block import Block
 from dimbal.table.space import Space
@@ -27,21 +27,18 @@ class Interpolator(OverSampler):
     _parent_votes: ClassVar[bool] = False
     _why_no_parents: ClassVar[str] = ""
 
-    async def _neighborhoods(
-        self, table: Table, label: int, context: SamplingContext
-    ) -> list[Lazy[Neighborhood]]:
+    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
         raise NotImplementedError
 
     async def _new_rows(
         self, table: Table, label: int, rows: range, context: SamplingContext
     ) -> Table | None:
         # Each neighbourhood reads every block of its class. Computing a few at a time keeps the graph small.
-        waiting, sources = iter(await self._neighborhoods(table, label, context)), list[Lazy[Neighborhood]]()
+        waiting, sources = iter(await self._neighborhoods(table, label, context)), Neighborhoods()
         while batch := await persist(islice(waiting, capacity().threads)):
             sources += batch
-        weights = np.array(
-            await compute(task("smote-neighborhoods", n_parents, source) for source in sources)
-        )
+        sizes = (task("smote-neighborhoods", n_parents, source) for source in sources)
+        weights = np.array(await compute(sizes))
         if not weights.any():
             context.warn(
                 f"{type(self).__name__} adds no rows of class {table.classes[label]!r}, because "
@@ -83,9 +80,7 @@ class SMOTE(Interpolator):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
 
-    async def _neighborhoods(
-        self, table: Table, label: int, context: SamplingContext
-    ) -> list[Lazy[Neighborhood]]:
+    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
         members = await context.members(table, label)
         searched = zip(members.blocks, await self._neighbors(table, label, context), strict=True)
         return [gather_neighborhood(block, near, self.k_neighbors, members, None) for block, near in searched]
