@@ -16,8 +16,6 @@ from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import Candidate
-from dimbal.selection.leaks import check_leaks
-from dimbal.selection.memory import check_memory
 from dimbal.selection.weights import with_unit_weights
 from dimbal.split.base import Fold, Size, Splitter
 from dimbal.split.calendar import Calendar, check_covered
@@ -94,8 +92,6 @@ async def plan_experiment(
         for candidate in candidates:
             experiment.resampled_counts(candidate, fold)
         _check_classes(experiment, fold)
-    check_memory(experiment)
-    await check_leaks(experiment)
     return experiment
 
 

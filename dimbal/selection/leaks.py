@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,10 @@ from dimbal.engine import compute, together
 from dimbal.errors import DataError
 from dimbal.read.copies import FEWEST_ORIGINALS, Copies, find_copies
 from dimbal.read.leaks import leaking_features
+from dimbal.selection.experiment import Experiment
 from dimbal.split.base import Fold
 from dimbal.table.block import Block
 from dimbal.table.table import Table
-
-if TYPE_CHECKING:
-    from dimbal.selection.experiment import Experiment
 
 _LEAKED_SHARE = 0.05  # of a class's held-out rows
 

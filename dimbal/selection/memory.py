@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from dimbal.engine import capacity, memory
 from dimbal.models.base import SLICE_CELLS
 from dimbal.selection.candidates import Candidate
-
-if TYPE_CHECKING:
-    from dimbal.selection.experiment import Experiment
+from dimbal.selection.experiment import Experiment
 
 
 def memory_needed(experiment: Experiment, candidate: Candidate) -> int:

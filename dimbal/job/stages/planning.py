@@ -12,6 +12,8 @@ from dimbal.metrics.context import MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import candidates_of
 from dimbal.selection.experiment import EvaluationProtocol, Experiment, plan_experiment
+from dimbal.selection.leaks import check_leaks
+from dimbal.selection.memory import check_memory
 from dimbal.split.at_random import Stratified, Unstratified
 from dimbal.split.base import Splitter
 from dimbal.split.by_group import Grouped
@@ -28,7 +30,10 @@ async def experiment_of(job: Job, scratch: Location) -> Experiment:
     candidates = candidates_of(job.samplers, job.models)
     events.emit("planned", candidates=len(candidates))
     with events.stage("split"):
-        return await plan_experiment(dataset, protocol_of(job, dataset), candidates)
+        experiment = await plan_experiment(dataset, protocol_of(job, dataset), candidates)
+        check_memory(experiment)
+        await check_leaks(experiment)
+    return experiment
 
 
 def protocol_of(job: Job, dataset: Dataset) -> EvaluationProtocol:
