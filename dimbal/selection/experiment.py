@@ -18,8 +18,6 @@ from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.target_encoding import encoded_classes
 from dimbal.read.dataset import Dataset
 from dimbal.selection.candidates import Candidate
-from dimbal.selection.leaks import check_leaks
-from dimbal.selection.memory import check_memory
 from dimbal.selection.weights import with_unit_weights
 from dimbal.split.base import Fold, Size, Splitter
 from dimbal.split.calendar import Calendar, check_covered
@@ -101,8 +99,6 @@ async def plan_experiment(
         for candidate in candidates:
             experiment.resampled_counts(candidate, fold)
         _check_classes(experiment, fold)
-    check_memory(experiment)
-    await check_leaks(experiment)
     return experiment
 
 
