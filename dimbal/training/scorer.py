@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dimbal.formats import EXTENDED_FORMAT_VERSION
 from dimbal.models import MODELS
 from dimbal.models.base import Fitted
 from dimbal.prepare.preparation import Preparation
@@ -41,8 +40,6 @@ class Scorer:
         files = self.fitted.to_files()
         index = {**facts, "kind": self.kind, "positive_index": self.positive, "files": list(files)}
         index["features"] = self.preparation.to_json(layout)
-        if self.preparation.encoded:
-            index["format_version"] = EXTENDED_FORMAT_VERSION
         return files | {"model.json": json.dumps(index, indent=1, allow_nan=False).encode()}
 
     @staticmethod

@@ -1,6 +1,8 @@
 """Categories with more levels than `max_levels`, in jobs and in the library's classifiers."""
 
+import errno
 import json
+import os
 
 import dask.dataframe as dd
 import numpy as np
@@ -74,6 +76,19 @@ def test_the_saved_model_scores_as_the_run_did(run, tmp_path):
     np.testing.assert_allclose(scores[tested["_row"]], tested.score, rtol=1e-6)
     written = predicted(run, run.parent / "rows.parquet", tmp_path / "out")
     np.testing.assert_allclose(written.score, scores, rtol=1e-6)
+
+
+def test_a_run_resumes_from_its_saved_fits(run, tmp_path, monkeypatch):
+    def full_once_fits_are_saved(descriptor):
+        if (tmp_path / "run/predictions").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    job = ["--data", run.parent / "rows.parquet", "--target", "y", "--output", tmp_path / "run", *QUICK]
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full_once_fits_are_saved)
+        dimbal("submit", *job, exit_code=4)
+    assert "reusing 2 finished fits" in dimbal("submit", *job).stderr
+    np.testing.assert_array_equal(load(tmp_path / "run").predict_proba(SHOPS), load(run).predict_proba(SHOPS))
 
 
 def test_a_reader_of_format_1_would_refuse_the_model(run):
