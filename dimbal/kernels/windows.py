@@ -17,6 +17,7 @@ from dimbal.kernels.jit import jit, jit_in_place, jit_inlined
 Array = np.ndarray
 _Summary = tuple[float, float, float, float]  # of values: their number, mean, squared deviations and maximum
 
+_Index = np.uint32  # Numba tests each signed index for being negative.
 _NOTHING = 0.0, 0.0, 0.0, -np.inf
 _STRIDE = 64
 
@@ -24,7 +25,7 @@ _STRIDE = 64
 @jit
 def period_bounds(times: Array, length: float) -> Array:
     """The row at which each period starts, and the last one's end. Empty periods in a row count as one."""
-    bounds, n, last = np.empty(2 * len(times) + 1, np.int32), 0, -np.inf
+    bounds, n, last = np.empty(2 * len(times) + 1, np.uint32), 0, -np.inf
     for i in range(len(times)):
         period = np.floor(times[i] / length)
         if period != last or not i:
@@ -42,7 +43,7 @@ def window_starts(
 
     `firsts` has each key's first row, and `following` each row's next one with the same key.
     """
-    starts, oldest, passed = np.empty(len(times), np.uint32), firsts.copy(), 0
+    starts, oldest, passed = np.empty(len(times), np.uint32), firsts.copy(), _Index(0)
     for period in range(len(periods) - 1):
         # Whatever the rounding of fractional times, a window starts in the period before its row's.
         previous, cut, stop = periods[max(period - 1, 0)], periods[period], periods[period + 1]
@@ -51,8 +52,8 @@ def window_starts(
             edge = times[stride] - length
             while passed < cut and (passed < previous or times[passed] <= edge):
                 oldest[keys[passed]] = following[passed]
-                passed += 1
-            for i in range(stride, min(stride + _STRIDE, stop)):
+                passed = _Index(passed + 1)
+            for i in range(_Index(stride), _Index(min(stride + _STRIDE, stop))):
                 start = oldest[keys[i]]
                 while times[start] <= times[i] - length and start < cut:
                     start = oldest[keys[i]] = following[start]
@@ -113,14 +114,15 @@ def sum_values(
         cut, stop = periods[period], periods[period + 1]
         for i in range(cut, stop):
             n, total = _add(running, keys[i], values[i])
-            back = max(cut - starts[i], 0)
-            n, total = n + backwards[back, 0], total + backwards[back, 1]
+            reach = _Index(cut - min(starts[i], cut))
+            n, total = n + backwards[reach, 0], total + backwards[reach, 1]
             _put(sums, places[i], total)
             _put(means, places[i], total / n)
         for i in range(cut, stop):
             running[keys[i], 0] = running[keys[i], 1] = 0
-        for i in range(stop - 1, cut - 1, -1):
-            backwards[stop - i, 0], backwards[stop - i, 1] = _add(running, keys[i], values[i])
+        for back in range(1, np.int64(stop - cut) + 1):
+            row = _Index(stop - back)
+            backwards[back, 0], backwards[back, 1] = _add(running, keys[row], values[row])
         for i in range(cut, stop):
             running[keys[i], 0] = running[keys[i], 1] = 0
 
@@ -147,16 +149,17 @@ def compare_values(
         for i in range(cut, stop):
             forwards = _load(running, keys[i])
             _store(running, keys[i], _with_value(forwards, values[i]))
-            n, mean, squares, largest = _merged(_load(backwards, max(cut - starts[i], 0)), forwards)
+            n, mean, squares, largest = _merged(_load(backwards, _Index(cut - min(starts[i], cut))), forwards)
             _put(maxima, places[i], largest if n else np.nan)
             _put(ratios, places[i], values[i] / mean if mean else np.nan)
             _put(zscores, places[i], (values[i] - mean) / np.sqrt(squares / (n - 1)) if squares else np.nan)
         for i in range(cut, stop):
             _store(running, keys[i], _NOTHING)
-        for i in range(stop - 1, cut - 1, -1):
-            summary = _with_value(_load(running, keys[i]), values[i])
-            _store(running, keys[i], summary)
-            _store(backwards, stop - i, summary)
+        for back in range(1, np.int64(stop - cut) + 1):
+            row = _Index(stop - back)
+            summary = _with_value(_load(running, keys[row]), values[row])
+            _store(running, keys[row], summary)
+            _store(backwards, back, summary)
 
 
 @jit_in_place
@@ -218,14 +221,14 @@ def time_of_run(
 @jit_inlined
 def _put(output: Array, place: int, value: float) -> None:
     if len(output) and place >= 0:
-        output[place] = value
+        output[_Index(place)] = value
 
 
 @jit_inlined
 def _most_rows(periods: Array) -> int:
     most = 0
     for period in range(len(periods) - 1):
-        most = max(most, periods[period + 1] - periods[period])
+        most = max(most, np.int64(periods[period + 1] - periods[period]))
     return most
 
 
@@ -248,7 +251,11 @@ def _store(summaries: Array, row: int, summary: _Summary) -> None:
 
 @jit_inlined
 def _with_value(summary: _Summary, value: float) -> _Summary:
-    return _merged(summary, (1.0, value, 0.0, value)) if value == value else summary
+    if value != value:
+        return summary
+    n, mean, squares, largest = summary
+    step = (value - mean) / (n + 1)
+    return n + 1, mean + step, squares + step * step * n * (n + 1), max(largest, value)
 
 
 @jit_inlined
