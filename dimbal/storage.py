@@ -6,7 +6,7 @@ import errno
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -124,11 +124,31 @@ class Location:
 
     def write_bytes(self, data: bytes, *, durable: bool = True) -> None:
         """Write or replace the file. Unless `durable`, it need not outlast a power cut."""
+        self.write_parts([data], durable=durable)
+
+    def write_parts(self, parts: Iterable[Any], *, durable: bool = True) -> None:
+        """As `write_bytes`, from buffers that follow each other."""
         with self.reaching("write"):
             if self.is_local:
-                self._publish(data, os.replace, durable)
+                self._publish(parts, os.replace, durable)
             else:
-                self.fs.pipe_file(self.path, bytes(data))
+                self.fs.pipe_file(self.path, b"".join(parts))
+
+    def read_ranges(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        """Parts of the files in this folder, by name, start and stop. Object storage sends them at once."""
+        wanted = [(name, start, stop) for name, start, stop in ranges if start < stop]
+        with self.reaching("read"):
+            if self.is_local:  # fsspec takes longer to find a small part than to read it.
+                parts = [_read_range(f"{self.url}/{name}", start, stop) for name, start, stop in wanted]
+            else:
+                names, starts, stops = ([one[i] for one in wanted] for i in range(3))
+                folder = self.path
+                parts = self.fs.cat_ranges([f"{folder}/{name}" for name in names], starts, stops)
+            for part in parts:
+                if isinstance(part, Exception):
+                    raise part
+        found = iter(parts)
+        return [next(found) if start < stop else b"" for _, start, stop in ranges]
 
     def create(self, data: bytes) -> bool:
         """Write the file unless it exists. Of several writers that race, one gets True."""
@@ -137,7 +157,7 @@ class Location:
                 os.makedirs(self.parent.url, exist_ok=True)  # Raises FileExistsError for another reason.
             try:
                 if self.is_local:
-                    self._publish(data, os.link, durable=True)
+                    self._publish([data], os.link, durable=True)
                 else:
                     self.fs.pipe_file(self.path, data, mode="create")
             except OSError as error:
@@ -153,10 +173,17 @@ class Location:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        # Trying a dictionary on measurements or row numbers takes most of the writer's time, for nothing.
-        repeating = [f.name for f in table.schema if not pa.types.is_floating(f.type) and f.name != "_row"]
+        # Trying to shrink measurements, times or ids takes most of the writer's time, for little.
+        numbers = [f.name for f in table.schema if pa.types.is_primitive(f.type) and f.type != pa.float16()]
+        varied = {name for name in numbers if len(table[name][:1024].unique()) > 256}
         sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, row_group_size=group_rows, use_dictionary=repeating)
+        pq.write_table(
+            table,
+            sink,
+            row_group_size=group_rows,
+            use_dictionary=[name for name in table.column_names if name not in varied],
+            compression={name: "none" if name in varied else "snappy" for name in table.column_names},
+        )
         self.write_bytes(sink.getvalue(), durable=durable)
 
     def files(self) -> list[Location]:
@@ -231,13 +258,13 @@ class Location:
         queries = [query for _, query in _QUERY.findall(self.url)]
         return without_secrets(text, self.options, *in_url, *queries)
 
-    def _publish(self, data: bytes, move: Callable[[str, str], None], durable: bool) -> None:
+    def _publish(self, parts: Iterable[Any], move: Callable[[str, str], None], durable: bool) -> None:
         folder = os.path.dirname(self.url)
         os.makedirs(folder, exist_ok=True)
         draft = os.path.join(folder, draft_name())
         try:
             with open(draft, "wb") as file:
-                file.write(data)
+                file.writelines(parts)
                 if durable:
                     file.flush()
                     os.fsync(file.fileno())
@@ -245,6 +272,12 @@ class Location:
         finally:
             with suppress(FileNotFoundError):
                 os.remove(draft)
+
+
+def _read_range(path: str, start: int, stop: int) -> bytes:
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.read(stop - start)
 
 
 def _walk(folder: str, prefix: str) -> Iterator[tuple[str, Stamp]]:

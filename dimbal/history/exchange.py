@@ -19,7 +19,10 @@ Pieces = list[Columns]  # a sender's rows, for each receiver in turn
 
 class Exchange(Protocol):
     def received(self, receiver: int) -> Lazy[Pieces]:
-        """The piece from each sender."""
+        """The piece from each sender, in a list that is the receiver's own."""
+
+    def discard(self) -> None:
+        """Delete the files, if there are any."""
 
 
 async def exchange(name: str, senders: Sequence[Lazy[Pieces]], folder: Location | None) -> Exchange:
@@ -42,25 +45,6 @@ def joined(pieces: Pieces) -> Columns:
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def read_ranges(
-    folder: Location, names: Sequence[str], starts: Sequence[int], stops: Sequence[int]
-) -> list[bytes]:
-    """Parts of files, which object storage is asked for at the same time."""
-    wanted = [i for i, (start, stop) in enumerate(zip(starts, stops, strict=True)) if start < stop]
-    parts, root = [b""] * len(names), folder.path
-    with folder.reaching("read"):
-        ranges = (
-            [f"{root}/{names[i]}" for i in wanted],
-            [starts[i] for i in wanted],
-            [stops[i] for i in wanted],
-        )
-        for i, part in zip(wanted, folder.fs.cat_ranges(*ranges, on_error="return"), strict=True):
-            if isinstance(part, Exception):
-                raise part
-            parts[i] = part
-    return parts
-
-
 @dataclass(frozen=True, eq=False)
 class _ThroughDask:
     name: str
@@ -68,6 +52,9 @@ class _ThroughDask:
 
     def received(self, receiver: int) -> Lazy[Pieces]:
         return call(list, [task(f"{self.name}-piece", getitem, one, receiver) for one in self.senders])
+
+    def discard(self) -> None:
+        pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +68,14 @@ class _ThroughFiles:
     def received(self, receiver: int) -> Lazy[Pieces]:
         return call(_read, self.folder, self.offsets[:, receiver : receiver + 2].copy(), self.dtypes)
 
+    def discard(self) -> None:
+        for sender in range(len(self.offsets)):
+            (self.folder / str(sender)).remove()
+
 
 def _write(pieces: Pieces, file: Location) -> tuple[np.ndarray, dict[str, np.dtype]]:
     names = sorted(pieces[0], key=lambda name: -pieces[0][name].itemsize)  # Widest first keeps all aligned.
-    file.write_bytes(b"".join(piece[name].data for piece in pieces for name in names), durable=False)
+    file.write_parts((piece[name].data for piece in pieces for name in names), durable=False)
     sizes = [sum(values.nbytes for values in piece.values()) for piece in pieces]
     return np.cumsum([0, *sizes]), {name: pieces[0][name].dtype for name in names}
 
@@ -96,5 +87,5 @@ def _read(folder: Location, ranges: np.ndarray, dtypes: dict[str, np.dtype]) -> 
             name: np.frombuffer(data, dtype, n_rows := len(data) // row_bytes, n_rows * offset)
             for (name, dtype), offset in zip(dtypes.items(), offsets, strict=True)
         }
-        for data in read_ranges(folder, list(map(str, range(len(ranges)))), *ranges.T.tolist())
+        for data in folder.read_ranges([(str(sender), *own) for sender, own in enumerate(ranges.tolist())])
     ]

@@ -117,6 +117,7 @@ class SentRows:
             for shard, first in enumerate(self.shards.first_read)
         ]
         results = await exchange("history-windows", senders, self.folder and self.folder / "features")
+        self.rows.discard()
         return [call(_in_frame_order, results.received(frame)) for frame in range(self.n_frames)]
 
 
@@ -146,7 +147,8 @@ def _pieces(
 ) -> Pieces:
     columns = encode(rows[0], number, rows[1], recipe, table)
     order, bounds = counting_sort(shards.find(columns[KEY], columns[TIME]), len(shards))
-    return cut({name: values.take(order) for name, values in columns.items()} | {_POSITION: order}, bounds)
+    columns = {name: values.take(order) for name, values in columns.items()}
+    return cut(columns | {_POSITION: order.astype(np.int32)}, bounds)
 
 
 def _shard_features(received: list[Pieces], n_frames: int, recipe: Recipe, table: HistoryOptions) -> Pieces:
@@ -154,6 +156,8 @@ def _shard_features(received: list[Pieces], n_frames: int, recipe: Recipe, table
     pieces = [piece for own in received for piece in (*own[n_frames:], *own[:n_frames])]
     bounds = np.cumsum([0, *(len(piece[TIME]) for piece in pieces[-n_frames:])]).tolist()
     columns = joined(pieces)
+    for own in pieces, *received:  # They would stay in memory until the task ends.
+        own.clear()
     n_earlier = len(columns[TIME]) - bounds[-1]
     results = {_POSITION: columns.pop(_POSITION)[n_earlier:].copy()}
     rows = sort_rows(columns, recipe, table, n_earlier)

@@ -14,7 +14,6 @@ import pyarrow as pa
 from dimbal import __version__
 from dimbal.engine import Lazy, call, compute, task, tree_reduce
 from dimbal.history.encoding import Columns
-from dimbal.history.exchange import read_ranges
 from dimbal.history.features import History
 from dimbal.history.recipe import Recipe
 from dimbal.storage import Location
@@ -113,17 +112,16 @@ def _empty(folder: Location) -> None:
 
 
 def _write(columns: Columns, names: list[str], file: Location) -> None:
-    file.write_bytes(b"".join(columns[name].data for name in names), durable=False)
+    file.write_parts((columns[name].data for name in names), durable=False)
 
 
 def _read(folder: Location, places: dict[str, tuple[int, int, np.dtype]], runs: np.ndarray) -> pd.DataFrame:
-    files, starts, stops = [], [], []
-    for number, offset, dtype in places.values():
-        for frame, size, start, stop in runs.tolist():
-            files.append(f"{number}-{frame}")
-            starts.append(size * offset + start * dtype.itemsize)
-            stops.append(size * offset + stop * dtype.itemsize)
-    parts = iter(read_ranges(folder, files, starts, stops))
+    ranges = [
+        (f"{number}-{frame}", size * offset + start * dtype.itemsize, size * offset + stop * dtype.itemsize)
+        for number, offset, dtype in places.values()
+        for frame, size, start, stop in runs.tolist()
+    ]
+    parts = iter(folder.read_ranges(ranges))
     columns = {
         name: pd.arrays.ArrowExtensionArray(
             pa.array(np.frombuffer(b"".join(next(parts) for _ in runs), dtype))

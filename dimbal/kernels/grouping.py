@@ -15,7 +15,7 @@ def counting_sort(codes: Array, n_codes: int) -> tuple[Array, Array]:
         bounds[code + 2] += 1
     for code in range(n_codes):
         bounds[code + 2] += bounds[code + 1]
-    order = np.empty(len(codes), np.int32)
+    order = np.empty(len(codes), np.intp)
     for row, code in enumerate(codes):
         order[bounds[code + 1]] = row
         bounds[code + 1] += 1

@@ -1,11 +1,17 @@
 """However the rows are cut and wherever they are computed, the features are the same to the last bit."""
 
+import os
+
+import numpy as np
 import pandas as pd
 import pytest
+from distributed import WorkerPlugin
 
-from dimbal.engine import Constant, compute, run
+from dimbal.engine import Capacity, Constant, compute, run
 from dimbal.engine.backends import Cluster, Threads
+from dimbal.errors import JobError
 from dimbal.history.features import History
+from dimbal.history.shards import ROWS_PER_SAMPLE, plan_shards
 from dimbal.history.stored import load_features, store_features
 from dimbal.storage import Location
 from tests.history.reference import random_rows, recipe_of
@@ -47,7 +53,7 @@ def test_any_cut_gives_the_same_features(is_sorted, size, has_scratch, tmp_path)
     assert_identical(result, features(frame, RECIPE))
 
 
-def test_a_key_with_a_third_of_the_rows_is_divided(tmp_path):
+def test_a_key_with_a_third_of_the_rows_is_divided():
     async def largest_shard():
         sent, _ = await (await History.of(RECIPE, cut(many_rows(), 9000))).send(None, SHARD_ROWS)
         received = await compute(map(sent.rows.received, range(len(sent.shards))))
@@ -82,6 +88,45 @@ def test_stored_features_on_workers(client, tmp_path):
     assert load_features(recipe_of("card"), folder) is None
     (tmp_path / "1-3").write_bytes(b"cut short")
     assert load_features(RECIPE, folder) is None
+
+
+def test_workers_that_die_in_the_shuffle_change_nothing(client, tmp_path):
+    class DieOncePerStep(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            for step in "history-send", "history-windows":
+                if finish == "memory" and step in str(key) and not (tmp_path / step).exists():
+                    (tmp_path / step).touch()
+                    os._exit(1)
+
+    frame = many_rows()
+    client.register_plugin(DieOncePerStep(), name="die")
+    try:
+        result = run(stored(cut(frame, 9000), Location(tmp_path / "features")), Cluster(client))
+    finally:
+        client.wait_for_workers(2)
+        client.unregister_worker_plugin("die")
+    assert (tmp_path / "history-send").exists() and (tmp_path / "history-windows").exists()
+    assert_identical(read(result.frames(RECIPE.names, 60_000)), features(frame, RECIPE))
+
+
+class TwoSmallWorkers(Threads):
+    def capacity(self):
+        return Capacity(workers=2, threads=2, worker_memory=2 * 10**9)
+
+
+def test_the_work_on_a_large_key_is_bounded():
+    async def rows_read(span):
+        """Of a key with 33 million rows, in shards of half a million."""
+        times = np.linspace(0, span, 33_000_000 // ROWS_PER_SAMPLE)
+        shards = plan_shards(np.zeros(len(times), int), times, 500_000, RECIPE, RECIPE.tables[0])
+        starts = times.searchsorted([*shards.first_times, np.inf])
+        return (starts[1:] - starts[shards.first_read]) * ROWS_PER_SAMPLE
+
+    for span in 100 * RECIPE.lookback, 8 * RECIPE.lookback:
+        n_read = run(rows_read(span), TwoSmallWorkers())
+        assert n_read.sum() < 6 * 33e6 and n_read.max() < 7e6
+    with pytest.raises(JobError, match=r"one key's windows.*shorten the windows"):
+        run(rows_read(RECIPE.lookback), TwoSmallWorkers())
 
 
 def test_stored_features_in_object_storage(s3):

@@ -57,6 +57,14 @@ def test_deviations_are_accurate_beside_a_large_mean():
     np.testing.assert_allclose(features(shifted)["card_amount_zscore_40"], expected, rtol=1e-5, atol=1e-6)
 
 
+@given(seeds)
+def test_times_that_are_close_beside_their_span_are_sorted(seed):
+    frame = random_rows(seed, 60)
+    frame.loc[0, "time"] = -(10**15)
+    expected = brute_force(frame, ["card"])
+    pd.testing.assert_frame_equal(features(frame), expected, check_like=True, check_dtype=False)
+
+
 def test_the_handbooks_twelve_columns(datasets):
     rows = pd.read_parquet(datasets / "handbook_raw")
     rows = add_history(rows, time="TX_DATETIME", by="CUSTOMER_ID", of="TX_AMOUNT", stats=["count", "mean"])

@@ -10,10 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dimbal import kernels
+from dimbal.history.encoding import KEY, encode
+from dimbal.history.shards import Shards
+from dimbal.history.statistics import by_window, sort_rows, window_features
 from dimbal.kernels.columns import column_moments, copy_rows, rescaled
 from dimbal.kernels.draws import permuted
 from dimbal.kernels.group_assignment import assign_groups
+from dimbal.kernels.grouping import counting_sort, dense_codes
 from dimbal.kernels.hashing import row_hashes
+from dimbal.kernels.jit import frozen
 from dimbal.kernels.logistic import derivatives
 from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.scores import outcome_sums, piecewise_linear, slots_among
@@ -22,6 +27,7 @@ from dimbal.kernels.simd import LANES, store, zeros
 from dimbal.kernels.synthesis import interpolated, most_common
 from dimbal.table.block import Block
 from dimbal.table.space import Space
+from tests.history.reference import random_rows, recipe_of
 from tests.neighbors.cases import cut
 from tests.neighbors.test_nearest import searched
 from tests.tables import finish
@@ -150,6 +156,26 @@ def test_row_hashes(spoiler, n_rows):
     positions = np.repeat(np.arange(n_rows), 2)
     hashes = row_hashes(0, spoiler(n_rows, 3), positions, np.zeros((2 * n_rows, 1), np.int32))
     np.testing.assert_array_equal(hashes[::2], hashes[1::2])
+
+
+@given(spoilers, sizes, st.sampled_from([1e-300, 0.3, 1e308]))
+def test_history(spoiler, n_rows, window):
+    recipe, rows = recipe_of("card", windows=[window]), random_rows(n_rows, n_rows)
+    times = frozen(np.nan_to_num(spoiler(n_rows), posinf=0, neginf=0))
+    [table] = recipe.tables
+    columns = encode(rows, 0, times, recipe, table) | {"of amount": spoiler(n_rows)}
+    shards = Shards(np.sort(columns[KEY]), np.zeros(n_rows), []).find(columns[KEY], times)
+    assert sorted(counting_sort(shards, n_rows)[0]) == list(range(n_rows))
+    by_time = sort_rows(columns, recipe, table, n_earlier=n_rows // 2)
+    for features in by_window(recipe.features(table)):
+        counts = [one.name for one in features if one.dtype.kind == "i"]
+        results = window_features(by_time, features, recipe)
+        assert all(((results[name] >= 0) & (results[name] <= n_rows)).all() for name in counts)
+
+
+def test_dense_codes_outgrow_their_table():
+    codes, n_codes = dense_codes(frozen(np.tile(np.arange(-20_000, 20_000) << 40, 2)))
+    assert n_codes == 40_000 and codes.tolist() == 2 * list(range(40_000))
 
 
 def test_no_kernel_was_left_out():
