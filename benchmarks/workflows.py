@@ -27,8 +27,8 @@ def metrics_of(job, data, seed=0, settings=None):
         return dimbal.run(JOBS / f"{job}.toml", output=f"{folder}/run", settings=settings, quiet=True).metrics
 
 
-def best_of(job, data, seed=0):
-    metrics = metrics_of(job, data, seed)
+def best_of(job, data, seed=0, settings=None):
+    metrics = metrics_of(job, data, seed, settings)
     return next(one for one in metrics["candidates"] if one["name"] == metrics["best"])
 
 
@@ -73,8 +73,17 @@ def handbook_boosted():
     yield at_least(f"{best['name']}: test average precision", [best["test"]["average_precision"]], 0.67)
 
 
+def handbook_history():
+    weeks = [
+        best_of("handbook_history", "handbook_raw", 0, {"split.end": f"2018-08-{end}"}) for end in (15, 29)
+    ]
+    first, second = values = [week["test"]["average_precision"] for week in weeks]
+    yield at_least(f"test average precision, mean of {first:.3f} and {second:.3f}", [np.mean(values)], 0.74)
+
+
 CHECKS = {
-    check.__name__: check for check in (creditcard, attrition, titanic, creditcard_lstm, handbook_boosted)
+    check.__name__: check
+    for check in (creditcard, attrition, titanic, creditcard_lstm, handbook_boosted, handbook_history)
 }
 
 

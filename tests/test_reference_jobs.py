@@ -117,3 +117,13 @@ def test_the_boosted_grid_follows_the_handbooks_protocol():
     assert (grid["data"], grid["split"]) == (book["data"], book["split"])
     job = load_job(JOBS / "handbook_boosted.toml", {})
     assert [one.model.built.max_depth for one in candidates_of(job.samplers, job.models)] == [3, 4, 5, 6]
+
+
+def test_history_from_the_raw_handbook_data(run, datasets):
+    """The book's best on this week is 0.658. One fold and the needed days keep the test short."""
+    book, ours = (tomllib.loads((JOBS / f"handbook{end}.toml").read_text()) for end in ("", "_history"))
+    assert ours["split"] == book["split"]
+    days = [["TX_DATETIME", ">=", "2018-06-03"], ["TX_DATETIME", "<", "2018-08-15"]]
+    finished = run("handbook_history", datasets / "handbook_raw", {"cv.folds": 0, "data.filters": days})
+    assert finished.metrics["rows"]["test"] == {"0": 57_879, "1": 385}
+    assert by_sampler(finished)["none"]["test"]["average_precision"] > 0.72

@@ -76,6 +76,8 @@ def class_counts(counts: Mapping[str, int]) -> str:
 def data_lines(data: Mapping[str, Any]) -> Iterator[str]:
     files = f"{data['files']:,} file{'s' * (data['files'] > 1)}"
     yield f"Data: {data['rows']:,} rows in {files}; {data['target']} is {class_counts(data['classes'])}"
+    if "history" in data:
+        yield f"History: {data['history']}"
     for kind in ("numeric", "categorical"):
         if data[kind]:
             yield f"{kind.capitalize()} features ({len(data[kind])}): {_listed(data[kind])}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from dimbal.engine import compute, together
 from dimbal.errors import DataError
+from dimbal.history.options import OF_VALUES
 from dimbal.read.copies import FEWEST_ORIGINALS, Copies, find_copies
 from dimbal.read.leaks import leaking_features
 from dimbal.selection.experiment import Experiment
@@ -26,14 +27,13 @@ async def _check_features(experiment: Experiment) -> None:
     dataset, final = experiment.dataset, experiment.final
     if dataset.declared.features is not None:
         return
-    recipe = experiment.recipe
-    # However well they predict, these use only labels that have arrived.
-    delayed = (
-        {one.name for table in recipe.tables for one in recipe.features(table) if one.uses_labels}
-        if recipe
-        else ()
-    )
-    if leaks := [name for name in await leaking_features(final.train, dataset.layout) if name not in delayed]:
+    recipe, safe = experiment.recipe, set()
+    if recipe:  # History can leak only through a column that it sums, and most of those are features too.
+        made = (one for table in recipe.tables for one in recipe.features(table))
+        safe = {
+            one.name for one in made if one.statistic not in OF_VALUES or one.column in dataset.layout.numeric
+        }
+    if leaks := [name for name in await leaking_features(final.train, dataset.layout) if name not in safe]:
         raise DataError(
             f"Column {', '.join(map(repr, leaks))} alone gives the label away, so it is probably not known "
             "when a row is scored. Add it to data.drop or, if it is known then, list it in data.features."

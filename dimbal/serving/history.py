@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -19,8 +18,6 @@ from dimbal.history.recipe import Recipe
 from dimbal.read.conditions import bind, passes_filter
 from dimbal.read.filters import Filter, parse_filters
 from dimbal.serving.frames import check_columns
-from dimbal.serving.profile import Profile
-from dimbal.table.layout import Layout
 
 
 class ModelHistory(BaseModel):
@@ -91,21 +88,6 @@ class ModelHistory(BaseModel):
             f"The model's history counts only rows with {' and '.join(map(str, filters))}, as in its job, "
             f"but {count:,} of the rows to score are of another kind. Leave them out, as with data.filters."
         )
-
-    def for_input_check(self, profile: Profile, layout: Layout) -> Profile:
-        """History features change with the hour and with each wave of fraud, so they are not checked.
-
-        Only `since_last` going missing is a fault: the keys then match none of the earlier rows.
-        """
-        recipe = self.recipe
-        statistics = {one.name: one.statistic for table in recipe.tables for one in recipe.features(table)}
-        numeric = [
-            replace(one, sizes=[], missing=one.missing if statistics.get(name) == "since_last" else 1.0)
-            if name in recipe.dtypes
-            else one
-            for name, one in zip(layout.numeric, profile.numeric, strict=True)
-        ]
-        return replace(profile, numeric=numeric)
 
     async def features(self, rows: pd.DataFrame, earlier: pd.DataFrame | None, check: bool) -> pd.DataFrame:
         """For rows in memory."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dimbal.errors import DataError
+from dimbal.history.recipe import Recipe
 from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.preparation import Preparation
 from dimbal.serving.profile import Profile, size_quantiles
@@ -19,6 +20,7 @@ _WINDOW = 100  # consecutive rows that are checked together; also the fewest row
 _FEWEST_WINDOWS, _MOST_WINDOWS, _CELLS = 4, 300, 4_000_000
 _SHORTEST_STRETCH = 0.01  # of the rows: one day in three months is longer, and a burst of fraud is shorter
 _NEARLY_NONE = 0.05
+_COUNT_RATIO = 4
 _UNIT_RATIO = 25  # Cents give 100. In the public card data, keeping only the frauds gives under 15.
 
 
@@ -29,6 +31,7 @@ class InputCheck:
     layout: Layout
     preparation: Preparation
     profile: Profile | None  # Older models have none.
+    recipe: Recipe | None = None  # of the model's history features
 
     def sample(self, block: Block, n_rows: int) -> Block:
         """The block's rows that lie in a window. The block holds consecutive rows out of `n_rows`."""
@@ -50,11 +53,28 @@ class InputCheck:
             )
 
     def _faults(self, sample: Block) -> Iterator[str]:
+        made = self.recipe.dtypes if self.recipe else ()
         for index, (name, values) in enumerate(zip(self.layout.numeric, sample.to_numpy().T, strict=True)):
             column = _SampledFeature(name, np.ascontiguousarray(values), sample.rows)
-            yield from self._numeric_faults(column, index)
+            yield from (self._history_faults if name in made else self._numeric_faults)(column, index)
         for index, (name, codes) in enumerate(zip(self.layout.levels, sample.codes.T, strict=True)):
-            yield from self._category_faults(_SampledFeature(name, codes, sample.rows), index)
+            if name not in made:
+                yield from self._category_faults(_SampledFeature(name, codes, sample.rows), index)
+
+    def _history_faults(self, column: _SampledFeature, index: int) -> Iterator[str]:
+        """History features change with the hour and with each wave of fraud. Only lost keys are a fault."""
+        assert self.recipe and self.profile
+        for table in self.recipe.tables:
+            counts = [one for one in self.recipe.features(table) if one.statistic == "count"]
+            if not counts or column.name != max(counts, key=lambda one: one.length).name:
+                continue
+            high, usual = np.quantile(column.values, 0.9), self.profile.numeric[index].sizes[1]
+            if _COUNT_RATIO * high <= usual:
+                yield (
+                    f"Column {column.name!r} is at most {high:,.0f} in 90% of the rows, but was mostly "
+                    f"{usual:,.0f} or more in training, as if {' or '.join(table.by)} were missing or spelt "
+                    "otherwise than in the earlier rows."
+                )
 
     def _numeric_faults(self, column: _SampledFeature, index: int) -> Iterator[str]:
         missing = np.isnan(column.values)

@@ -36,12 +36,8 @@ class SavedModel:
             self.scorer, self.layout = Scorer.from_files(index, files)
             probe.verify(self.scorer, self.profile, strict=check)
         self.history = ModelHistory(**index["history"]) if "history" in index else None
-        checked = (
-            self.history.for_input_check(self.profile, self.layout)
-            if self.history and self.profile
-            else self.profile
-        )
-        self.input_check = InputCheck(self.layout, self.scorer.preparation, checked)
+        recipe = self.history.recipe if self.history else None
+        self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile, recipe)
         self.calibration = Calibration.from_json(index["calibration"])
         self.decision_threshold = Threshold(**index["cut"]) if index["cut"] else None
         self.classes_ = np.array(index["classes"], object if isinstance(index["classes"][0], str) else None)

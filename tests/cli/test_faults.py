@@ -71,3 +71,14 @@ def test_a_fault_changes_nothing(victim, stage, storage, seed, undisturbed, clus
     assert store.table("run/predictions").equals(calm.table("run/predictions"))
     assert store.json("run/metrics.json")["candidates"] == calm.json("run/metrics.json")["candidates"]
     assert sorted((store / "run").stamps()) == sorted((calm / "run").stamps())
+
+
+def test_a_worker_killed_in_the_history_stage_changes_nothing(cluster, dimbal, disk):
+    disk.filled(ROWS_PER_FILE)
+    history = ["--set", 'history=[{by = "shop", of = ["a"], windows = ["1d"]}]', *cluster.flags]
+    settings = {"data.time": "time", "split.gap": "1d", "cluster.min_workers": 2}
+    dimbal(*disk.submit("calm", settings), *history).ends()
+    driver = dimbal(*disk.submit("run", settings), *history, pause_at=("history", 3)).paused()
+    cluster.replace_worker(cluster.workers[0])
+    driver.resume().ends()
+    assert disk.table("run/predictions").equals(disk.table("calm/predictions"))

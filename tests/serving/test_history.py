@@ -98,7 +98,7 @@ def test_many_days_need_the_labels_that_have_arrived(run, lake, saved, tmp_path)
         (TODAY.drop(columns="shop"), ROWS, "'shop', which the data lacks"),
         (between(ROWS, 20, 22.05).drop(columns="fraud"), ROWS, "score less than 2d"),
         (between(ROWS, 20, 24).drop(between(ROWS, 21, 22).index), ROWS, "each side of that gap"),
-        (TODAY.assign(card=TODAY["id"]), ROWS, "'card_since_last' is missing in 100%"),
+        (TODAY.assign(card=None), ROWS, "as if card were missing"),
     ],
 )
 def test_too_little_history_is_refused(run, saved, tmp_path, data, history, saying):

@@ -30,7 +30,7 @@ def plan(submission: Submission) -> dict[str, Any]:
 
     async def work(scratch: Location) -> dict[str, Any]:
         experiment = await experiment_of(submission.job, scratch)
-        return describe(experiment.dataset) | {
+        return describe(experiment.dataset, experiment.recipe) | {
             "train": counts_by_label(experiment.final.train),
             "test": counts_by_label(experiment.final.held_out),
             "method": submission.job.method,

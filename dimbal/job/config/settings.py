@@ -63,7 +63,7 @@ def _error_message(top: Any, problems: list[Any]) -> str:
     path: list[str] = []
     for part in first["loc"]:
         fields = _fields(model)
-        if first["type"] == "extra_forbidden" and part not in fields:
+        if first["type"] == "extra_forbidden" and isinstance(part, str) and part not in fields:
             same_name = [repr(key) for key in _dotted_keys(top) if key.split(".")[-1] == part]
             hint = f"Did you mean {' or '.join(same_name)}?" if same_name else did_you_mean(part, fields)
             return f"There is no key {'.'.join([*path, part])!r}. {hint}"
@@ -109,6 +109,6 @@ def set_key(keys: Any, dotted: str, value: Any) -> None:
         keys[int(last) if isinstance(keys, list) else last] = value
     except (ValueError, IndexError, TypeError, AttributeError):
         raise JobError(
-            f"Cannot set {dotted}: the job has no such table. Samplers and models go by position, from 0, "
-            "as in samplers.1.k_neighbors."
+            f"Cannot set {dotted}: the job has no such table. History tables, samplers and models go by "
+            "position, from 0, as in samplers.1.k_neighbors."
         ) from None

@@ -15,7 +15,7 @@ from dimbal.history.options import HistoryOptions
 from dimbal.history.recipe import Recipe
 from dimbal.history.shards import rows_per_task
 from dimbal.history.stored import load_features, store_features
-from dimbal.job.config.keys import Job
+from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
 from dimbal.read.roles import check_columns
 from dimbal.read.source import Source
 from dimbal.storage import Location
@@ -96,13 +96,12 @@ async def with_history(source: Source, history: History, folder: Location) -> tu
 
 
 def within_the_data(job: Job, history: History) -> History:
-    """Without the default windows that would leave less than half of the data's time to learn from."""
-    recipe, survey = history.recipe, history.survey
-    end = min(survey.last, recipe.clock.instant("split.end", job.split.end) or survey.last)
+    """Without the default windows that would use up more than half of the time that training has."""
+    recipe, room = history.recipe, _training_time(job, history)
 
     def fitted(asked: HistoryOptions, table: HistoryOptions) -> HistoryOptions:
         is_default = "windows" not in asked.model_fields_set
-        while is_default and table.windows[1:] and 2 * recipe.lookback_of(table) > end - survey.first:
+        while is_default and table.windows[1:] and 2 * recipe.lookback_of(table) > room:
             shorter = table.model_copy(update={"windows": table.windows[:-1]})
             lost = {one.name for one in recipe.features(table)} - {
                 one.name for one in recipe.features(shorter)
@@ -119,3 +118,21 @@ def within_the_data(job: Job, history: History) -> History:
 
     tables = list(map(fitted, job.history, recipe.tables))
     return replace(history, recipe=recipe.model_copy(update={"tables": tables}))
+
+
+def _training_time(job: Job, history: History) -> float:
+    """Roughly, as if the rows came at an even rate."""
+    split, clock, survey = job.split, history.recipe.clock, history.survey
+    span = min(survey.last, clock.instant("split.end", split.end) or survey.last) - survey.first
+    if job.method != "time":
+        return span
+    size = split.test_size or DEFAULT_TEST_SHARE
+    test = clock.length("split.test", split.test) or span * (size if size < 1 else size / sum(survey.sizes))
+    return span - test - (clock.length("split.gap", split.gap) or 0)
+
+
+def in_words(recipe: Recipe) -> str:
+    tables = [
+        f"by {' and '.join(table.by)} over {', '.join(map(str, table.windows))}" for table in recipe.tables
+    ]
+    return "; ".join([*tables, f"labels count after {recipe.label_delay}" if recipe.target else "no labels"])

@@ -44,7 +44,7 @@ def metrics_of(experiment: Experiment, outcomes: Sequence[Outcome], best: Outcom
             {"train": counts_by_label(fold.train), "validation": counts_by_label(fold.held_out)}
             for fold in experiment.folds
         ],
-        "data": describe(experiment.dataset)
+        "data": describe(experiment.dataset, experiment.recipe)
         | {"model_inputs": best.refit and best.refit.scorer.preparation.design.width},
     }
 

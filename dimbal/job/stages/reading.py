@@ -10,7 +10,15 @@ from dimbal import events
 from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.history.recipe import Recipe
 from dimbal.job.config.keys import Files, Job
-from dimbal.job.stages.history import Computed, frame_rows, recipe_of, surveyed, with_history, within_the_data
+from dimbal.job.stages.history import (
+    Computed,
+    frame_rows,
+    in_words,
+    recipe_of,
+    surveyed,
+    with_history,
+    within_the_data,
+)
 from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows, survey_classes
 from dimbal.read.labels import default_positive, find_class, is_near_balance, stray_classes
 from dimbal.read.source import Source, open_source
@@ -57,7 +65,7 @@ async def dataset_and_history(job: Job, scratch: Location) -> tuple[Dataset, Com
         remedy = did_you_mean(name, dataset.roles.numeric)
         raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
     positive = dataset.classes.labels[positive_index(job.data.positive, dataset)]
-    events.emit("data", **describe(dataset), positive=str(positive))
+    events.emit("data", **describe(dataset, computed.recipe if computed else None), positive=str(positive))
     if job.data.positive is None and is_near_balance(dataset.classes):
         events.note(
             f"The classes are near balance, and the positive class is {positive!r}. Set data.positive to "
@@ -66,7 +74,7 @@ async def dataset_and_history(job: Job, scratch: Location) -> tuple[Dataset, Com
     return dataset, computed
 
 
-def describe(dataset: Dataset) -> dict[str, Any]:
+def describe(dataset: Dataset, recipe: Recipe | None = None) -> dict[str, Any]:
     counts = dataset.classes.counts.sum(axis=0).tolist()
     return {
         "rows": dataset.source.n_rows,
@@ -76,6 +84,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "numeric": dataset.roles.numeric,
         "categorical": dataset.roles.categorical,
         "left_out": dataset.roles.left_out,
+        **({"history": in_words(recipe)} if recipe else {}),
     }
 
 

@@ -12,6 +12,7 @@ from dimbal.job.config.loading import load_job
 from tests.lake import TABLES, WINDOWS, between, command, day, job_keys, raw_rows, trained, write_lake
 
 ROWS = raw_rows()
+LONG = [{"by": "shop", "windows": [*WINDOWS, "8d"]}]
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +49,7 @@ def test_history_finds_what_the_raw_columns_cannot(lake, tmp_path):
     assert list(run.manifest["stage_seconds"])[:3] == ["read", "history", "split"]
     assert "history" not in {*plain.manifest["stage_seconds"], *plain.manifest["job"], *plain.model.index}
     assert (run.model.index["format_version"], plain.model.index["format_version"]) == (2, 1)
+    assert "by shop over 1d, 3d; labels count after 2d" in (tmp_path / "run/report.html").read_text()
     data = run.metrics["data"]
     assert {"shop_positive_rate_3d", "card_shop_distinct_1d", "time_hour"} <= {*data["numeric"]}
     assert data["left_out"]["shop"] == data["left_out"]["card"] == "history.by"
@@ -59,7 +61,7 @@ def test_history_finds_what_the_raw_columns_cannot(lake, tmp_path):
     assert any("Rows before 2027-01-06" in note for note in run.metrics["notes"])
     balanced = pd.read_parquet(tmp_path / "run/balanced/random_under").set_index("_row")
     assert balanced["time"].min() >= day(5)
-    expected = features_of(keys, tmp_path).loc[balanced.index, data["numeric"]]
+    expected = features_of(keys, tmp_path).set_index("_row").loc[balanced.index, data["numeric"]]
     pd.testing.assert_frame_equal(balanced[data["numeric"]], expected)
 
 
@@ -147,7 +149,9 @@ def test_copies_have_the_same_time_and_keys(tmp_path, plan):
 def test_a_shops_known_fraud_is_no_leak_but_a_column_made_from_the_label_is(tmp_path, plan):
     rows = ROWS.assign(fraud=(ROWS["shop"] < 3) * 1)
     plan(job_keys(saved(rows, tmp_path)))
-    assert "'refund' alone" in plan(job_keys(saved(rows.assign(refund=rows["fraud"]), tmp_path)), 3)
+    refunds = saved(ROWS.assign(refund=ROWS["fraud"]), tmp_path)
+    keys = job_keys(refunds, [{"by": "id", "windows": "1d", "of": "refund", "stats": "sum"}], drop=["refund"])
+    assert "'id_refund_sum_1d' alone" in plan(keys, 3)
 
 
 def test_a_resumed_run_uses_the_features_again_unless_the_input_changed(tmp_path):
@@ -185,11 +189,11 @@ def test_a_gate_scores_the_promoted_model_with_its_own_recipe(lake, tmp_path):
 
     before, _ = submit("none", [])
     # The second recipe has the first's column names, but other values in `since_positive`.
-    for name, history in enumerate([TABLES, [{"by": "shop", "windows": [*WINDOWS, "8d"]}], [], TABLES]):
+    for name, history in enumerate([TABLES, LONG, [], LONG]):
         own, message = submit(str(name), history)
         assert before in message
         before = own
-    assert "need rows from 2027-01-1" in submit("short", [], saved(between(ROWS, 16, 24), tmp_path))[1]
+    assert "need rows from 2027-01-1" in submit("short", [], saved(between(ROWS, 11, 24), tmp_path))[1]
 
 
 def test_default_windows_are_not_the_same_job_as_written_ones(lake):
