@@ -1,22 +1,20 @@
-"""Stops a comparison whose held-out rows would be given away."""
+"""Stops a comparison in which a feature, or a copy of a training row, reveals held-out labels."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dimbal.engine import compute, together
 from dimbal.errors import DataError
+from dimbal.history.options import OF_VALUES
 from dimbal.read.copies import FEWEST_ORIGINALS, Copies, find_copies
 from dimbal.read.leaks import leaking_features
+from dimbal.selection.experiment import Experiment
 from dimbal.split.base import Fold
 from dimbal.table.block import Block
 from dimbal.table.table import Table
-
-if TYPE_CHECKING:
-    from dimbal.selection.experiment import Experiment
 
 _LEAKED_SHARE = 0.05  # of a class's held-out rows
 
@@ -27,7 +25,15 @@ async def check_leaks(experiment: Experiment) -> None:
 
 async def _check_features(experiment: Experiment) -> None:
     dataset, final = experiment.dataset, experiment.final
-    if dataset.declared.features is None and (leaks := await leaking_features(final.train, dataset.layout)):
+    if dataset.declared.features is not None:
+        return
+    recipe, safe = experiment.recipe, set()
+    if recipe:  # History can leak only through a column that it sums, and most of those are features too.
+        made = (one for table in recipe.tables for one in recipe.features(table))
+        safe = {
+            one.name for one in made if one.statistic not in OF_VALUES or one.column in dataset.layout.numeric
+        }
+    if leaks := [name for name in await leaking_features(final.train, dataset.layout) if name not in safe]:
         raise DataError(
             f"Column {', '.join(map(repr, leaks))} alone gives the label away, so it is probably not known "
             "when a row is scored. Add it to data.drop or, if it is known then, list it in data.features."
@@ -43,9 +49,9 @@ async def _check_copies(experiment: Experiment) -> None:
     for side, folds in (("test", [final]), ("validation", experiment.folds)):
         held_out, leaked = await _held_out_and_leaked(copies, folds)
         for label in np.unique(copies.labels[leaked]).tolist():
-            own = copies.labels == label
-            share = leaked[own].sum() / held_out[own].sum()
-            if share >= _LEAKED_SHARE and len(set(copies.originals[leaked & own])) >= FEWEST_ORIGINALS:
+            in_class = copies.labels == label
+            share = leaked[in_class].sum() / held_out[in_class].sum()
+            if share >= _LEAKED_SHARE and len(set(copies.originals[leaked & in_class])) >= FEWEST_ORIGINALS:
                 raise DataError(
                     f"About {share:.0%} of the {side} rows of class {dataset.classes.labels[label]!r} are "
                     "copies of training rows, which chance cannot explain, so a model could score them from "

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from dimbal.engine import capacity, memory
 from dimbal.models.base import SLICE_CELLS
 from dimbal.selection.candidates import Candidate
-
-if TYPE_CHECKING:
-    from dimbal.selection.experiment import Experiment
+from dimbal.selection.experiment import Experiment
 
 
 def memory_needed(experiment: Experiment, candidate: Candidate) -> int:
@@ -29,6 +26,6 @@ def memory_needed(experiment: Experiment, candidate: Candidate) -> int:
 
 
 def check_memory(experiment: Experiment) -> None:
-    hungriest = max(experiment.candidates, key=partial(memory_needed, experiment))
+    largest = max(experiment.candidates, key=partial(memory_needed, experiment))
     remedy = " or fewer threads, undersample, or use a model that streams"
-    memory.check_limit(hungriest.name, memory_needed(experiment, hungriest), capacity().worker_memory, remedy)
+    memory.check_limit(largest.name, memory_needed(experiment, largest), capacity().worker_memory, remedy)

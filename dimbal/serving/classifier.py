@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from dask.base import is_dask_collection
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from dimbal.errors import JobError
+from dimbal.engine import run
+from dimbal.errors import DataError, JobError
 from dimbal.metrics.threshold import predict
 from dimbal.serving.frames import check_columns, check_shape
 from dimbal.serving.saved_model import SavedModel
 
 
 class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
-    """Takes a frame with the job's raw columns, in any order and among any others."""
+    """A run's model, as `dimbal.load` returns it.
+
+    It takes the job's raw columns, in any order and among any others.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The class labels.
+    threshold : float or None
+        The calibrated score from which a row is predicted positive. It is None for more than two classes.
+    feature_names_in_ : ndarray of str
+        The columns that the model needs. A plain array must have them in this order.
+    n_features_in_ : int
+        The number of those columns.
+    """
 
     def __repr__(self, N_CHAR_MAX: int = 0) -> str:
         return f"<dimbal model {self.index['candidate']} for {self.index['target']}>"
@@ -25,25 +42,88 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
 
     @property
     def threshold(self) -> float | None:
-        """The calibrated score from which a row is predicted positive. More than two classes have none."""
         return self.decision_threshold.probability if self.decision_threshold else None
 
     def fit(self, X: Any, y: Any = None) -> SavedModel:
+        """Refuse with a `JobError`. The method exists because scikit-learn expects it of a classifier."""
         raise JobError("A saved model is final. To train again, run its job.")
 
     def predict_proba(self, X: Any) -> Any:
-        """Calibrated probabilities, a column for each of `classes_`."""
+        """Estimate the calibrated probability of each class.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Raw rows. Dask input gives a lazy Dask array.
+
+        Returns
+        -------
+        array
+            A column for each of ``classes_``.
+        """
         if is_dask_collection(X):
             return self._in_parallel(X).predict_proba(X)
         return self.calibration.probabilities(self._checked_log_odds(X))
 
     def predict(self, X: Any) -> Any:
-        """Labels, by the run's threshold."""
+        """Predict each row's class, by the run's threshold.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Raw rows. Dask input gives a lazy Dask array.
+
+        Returns
+        -------
+        array
+            Labels, as the training data spelt them.
+        """
         if is_dask_collection(X):
             return self._in_parallel(X).predict(X)
         return self.classes_[predict(self._checked_log_odds(X), self.calibration, self.decision_threshold)]
 
+    def add_history(self, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Add the history features that the model's job computed, so that the rows can be scored.
+
+        Parameters
+        ----------
+        frame : pandas DataFrame
+            The raw rows to score.
+        history : pandas DataFrame, optional
+            Raw rows with their labels. Only those earlier than the first row of `frame` are used. If they do
+            not cover the model's windows, a `DataError` gives the dates that are needed.
+
+        Returns
+        -------
+        DataFrame
+            `frame` with the new columns. For a model without history features, `frame` itself.
+        """
+        if not self.history:
+            return frame
+        if not isinstance(frame, pd.DataFrame) or not isinstance(history, pd.DataFrame | None):
+            raise DataError(
+                "add_history takes pandas DataFrames. For more rows, use dimbal predict --history."
+            )
+        features = run(self.history.features(frame, history, self.check))
+        return frame.assign(**{str(name): values.to_numpy() for name, values in features.items()})
+
+    def _check_has_history(self, X: Any) -> None:
+        if not self.history:
+            return
+        first = X[0] if isinstance(X, list) and X else X
+        names = (
+            first.keys()
+            if isinstance(first, Mapping | pd.Series)
+            else getattr(X, "column_names", getattr(X, "columns", self.features))
+        )
+        if lacking := sorted({*self.features} - {*self.own_features, *names}):
+            raise DataError(
+                f"The model needs history features, such as {lacking[0]!r}, which the data lacks. Add them "
+                "with model.add_history(frame, history=earlier_rows), or use dimbal predict --history."
+            )
+
     def _checked_log_odds(self, X: Any) -> np.ndarray:
+        self._check_has_history(X)
         block = self.encode(X)
         if self.check:
             sample = self.input_check.sample(block, len(block))
@@ -53,6 +133,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
     def _in_parallel(self, X: Any) -> Any:
         from dask_ml.wrappers import ParallelPostFit
 
+        self._check_has_history(X)
         if hasattr(X, "columns"):
             check_columns(X.columns, self.features)
         else:
