@@ -23,6 +23,16 @@ def listening(*listeners: Listener) -> Iterator[None]:
         _listeners.reset(token)
 
 
+@contextmanager
+def muted() -> Iterator[None]:
+    """Pass this thread's events to nobody."""
+    token = _listeners.set(())
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
 def emit(kind: str, **fields: Any) -> None:
     """Send an event to the listeners. The fields must be JSON values."""
     event = {"time": time.time(), "event": kind, **fields}

@@ -10,7 +10,6 @@ from importlib.util import find_spec
 from typing import Any
 
 from dimbal.job.commands.starter import Starter
-from dimbal.job.config.settings import get_key, nested
 from dimbal.storage import redact
 
 _NOT_TABLES = "name", "seed", "date", "cluster"
@@ -31,7 +30,7 @@ _COMMENTS = {
 def job_file(starter: Starter) -> str:
     job = starter.job
     tables = job.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=set(_NOT_TABLES))
-    output, given_output = tables.pop("output"), nested(starter.given).get("output", {})
+    output, given_output = tables.pop("output"), starter.given_value("output") or {}
     tables["output"] = {key: output[key] for key in given_output if key != "storage"}
     if "path" in given_output:
         tables["output"]["path"] = redact(output["path"])
@@ -59,6 +58,7 @@ def _heading(starter: Starter) -> Iterator[str]:
 def _data(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
     data, time = starter.job.data, starter.columns.time
     paths, csv, storage = starter.job.public()["data"]["path"], keys.pop("csv", {}), keys.pop("storage", {})
+    keys = {key: keys[key] for key in sorted(keys, key=lambda key: key == "drop")}  # next to the leaks
     first = {"path": paths[0] if len(paths) == 1 else paths, "target": data.target, "positive": data.positive}
     yield from _table("data", first | {key: value for key, value in keys.items() if key not in first})
     yield from (f"# {_toml(name)} alone gives the label away: a suspected leak." for name in starter.leaks)
@@ -108,7 +108,7 @@ def _split(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
     if job.method == "time" and time:
         yield "# The gap must be how long your labels really take to arrive. A shorter one flatters scores."
         if gap is not None:
-            is_known = job.data.label_delay or get_key(nested(starter.given), "split.gap") is not None
+            is_known = job.data.label_delay or starter.given_value("split.gap") is not None
             yield f"gap = {_toml(gap)}" + ("" if is_known else "  # a guess: change it")
         else:
             example = '"1h"' if time.clock.calendar else "3600"

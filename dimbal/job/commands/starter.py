@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dimbal import events
 from dimbal.engine import capacity, memory
 from dimbal.errors import DataError, JobError
 from dimbal.job.commands.starter_split import MOST_FOLDS, Trial, is_sound, n_rarer, time_splits
@@ -45,6 +47,11 @@ class Starter:
     given: Settings
     positive: int  # among the classes
 
+    def given_value(self, dotted: str) -> Any:
+        """What the user set a key or a table to, or None."""
+        own = {key: value for key, value in self.given.items() if _section(key) == _section(dotted)}
+        return get_key(nested(copy.deepcopy(own)), dotted)
+
 
 def reading_job(given: Settings) -> Job:
     """The job with only the keys that say how to read the data, since the others may need what init finds."""
@@ -62,9 +69,9 @@ async def choose_job(given: Settings, scratch: Location) -> Starter:
     if not job.data.duplicates and await find_copies(dataset, dataset.table()):
         keys["data.duplicates"], starter = "drop", replace(starter, dataset=await without_copies(dataset))
     _check_positives(starter.dataset, positive)
-    if columns.time and (timed := await _by_time(starter, keys, columns.time, scratch)):
-        return timed
-    return await _by_group(starter, keys) or _plain(starter, keys)
+    with events.muted():  # The notes would be about splits that were only tried.
+        timed = await _by_time(starter, keys, columns.time, scratch) if columns.time else None
+        return timed or await _by_group(starter, keys) or _plain(starter, keys)
 
 
 def _data_keys(starter: Starter) -> dict[str, Any]:
@@ -85,7 +92,7 @@ def _check_positives(dataset: Dataset, positive: int) -> None:
 
 
 async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: Location) -> Starter | None:
-    group, given = starter.columns.group, nested(starter.given)
+    group = starter.columns.group
     keys = {**keys, "data.time": time.name} | ({"data.group": group} if group else {})
     if time.missing:
         has_a_time = [">=", "1900-01-01"] if time.clock.calendar else ["not in", []]
@@ -98,7 +105,7 @@ async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: L
     counts = starter.dataset.classes.counts.sum(axis=0)
     n_rare = max(1, n_rarer(counts, starter.positive))
     splits = time_splits(time, starter.columns.keys, starter.job.data.label_delay, int(counts.sum()), n_rare)
-    return await _first_sound(starter, keys, splits, insist=any(get_key(given, key) for key in _NEED_TIME))
+    return await _first_sound(starter, keys, splits, insist=any(map(starter.given_value, _NEED_TIME)))
 
 
 async def _by_group(starter: Starter, keys: Settings) -> Starter | None:
@@ -133,7 +140,7 @@ async def _first_sound(
 
 def _plain(starter: Starter, keys: Settings) -> Starter:
     training = (starter.dataset.classes.counts.sum(axis=0) * (1 - DEFAULT_TEST_SHARE)).astype(np.int64)
-    folds = get_key(nested(starter.given), "cv.folds") or max(2, min(MOST_FOLDS, int(training.min()) // 2))
+    folds = max(2, min(MOST_FOLDS, int(training.min()) // 2))
     keys = {**keys, "split.test_size": DEFAULT_TEST_SHARE, "cv.folds": folds}
     job = _job(starter, keys, Job.model_fields.keys() - _CANDIDATES)
     fewest = training.min() * (job.cv.folds - 1) // job.cv.folds if job.cv.folds else training.min() // 2
