@@ -78,10 +78,11 @@ def _features(starter: Starter) -> Iterator[str]:
     if codes and not data.categorical:
         yield f"# categorical = {_toml(codes)}  # suggested: numbers that name categories"
     yield ""
+    keys = {key for table in starter.job.history for key in table.by}
+    unused = {*data.drop, data.group, *keys} - {*data.categorical, *(data.features or ())}
     for title, names in (("Numeric", roles.numeric), ("Categorical", roles.categorical)):
-        if used := [name for name in names if name not in (*data.drop, data.group)]:
+        if used := [name for name in names if name not in unused]:
             yield from _comment(f"{title} features: {_toml(used)[1:-1]}", indent="  ")
-    keys = (key for table in starter.job.history for key in table.by)
     in_use = {data.time, data.group, *data.id, *keys}
     if left_out := {name: reason for name, reason in roles.left_out.items() if name not in in_use}:
         yield from (f"# Left out: {_toml(name)} ({reason})" for name, reason in left_out.items())

@@ -13,7 +13,7 @@ import numpy as np
 from dimbal import events
 from dimbal.engine import capacity, memory
 from dimbal.errors import DataError, JobError
-from dimbal.job.commands.starter_split import MOST_FOLDS, Trial, is_sound, n_rarer, time_splits
+from dimbal.job.commands.starter_split import Trial, is_sound, most_folds, n_rarer, time_splits
 from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
 from dimbal.job.config.loading import load_job
 from dimbal.job.config.settings import Settings, get_key, nested
@@ -111,7 +111,7 @@ async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: L
 async def _by_group(starter: Starter, keys: Settings) -> Starter | None:
     if not starter.columns.group:
         return None
-    folds = range(MOST_FOLDS, 1, -1)
+    folds = range(most_folds(starter.dataset.source.n_rows), 1, -1)
     splits = [{"split.test_size": DEFAULT_TEST_SHARE, "cv.folds": n_folds} for n_folds in folds]
     return await _first_sound(starter, {**keys, "data.group": starter.columns.group}, splits, insist=False)
 
@@ -140,7 +140,7 @@ async def _first_sound(
 
 def _plain(starter: Starter, keys: Settings) -> Starter:
     training = (starter.dataset.classes.counts.sum(axis=0) * (1 - DEFAULT_TEST_SHARE)).astype(np.int64)
-    folds = max(2, min(MOST_FOLDS, int(training.min()) // 2))
+    folds = max(2, min(most_folds(starter.dataset.source.n_rows), int(training.min()) // 2))
     keys = {**keys, "split.test_size": DEFAULT_TEST_SHARE, "cv.folds": folds}
     job = _job(starter, keys, Job.model_fields.keys() - _CANDIDATES)
     fewest = training.min() * (job.cv.folds - 1) // job.cv.folds if job.cv.folds else training.min() // 2

@@ -24,7 +24,6 @@ from dimbal.split.calendar import Calendar, check_covered
 from dimbal.split.warm_up import WarmUp
 from dimbal.table.table import Table
 
-MOST_FOLDS = 5
 _GAP_DAYS = 7
 _TEST_DAYS = 7, 14, 28, 91, 364
 _TESTS_IN_SPAN = 26  # at most: half a year is tested on a week, and two years on four
@@ -33,6 +32,11 @@ _MOST_KEYS = 4
 # Rows of the rarer class.
 _AMPLE_TO_TRAIN, _AMPLE_TO_TEST, _FEWEST_IN_A_WINDOW = 2000, 100, 10
 _MANY_ROWS = 500_000
+
+
+def most_folds(n_rows: int) -> int:
+    """On large data each fold is costly, and measures precisely."""
+    return 5 if n_rows < _MANY_ROWS else 3
 
 
 def time_splits(
@@ -44,7 +48,7 @@ def time_splits(
     tests = [*_test_windows(time, n_rows, n_rare), share]
     gap = label_delay or (time.day and _length(time, _GAP_DAYS))
     shapes = [*product([{"split.gap": gap}] if gap else [], histories, tests), *product(histories, [share])]
-    for shape, folds in product(shapes, [*range(MOST_FOLDS, 1, -1), 0]):
+    for shape, folds in product(shapes, [*range(most_folds(n_rows), 1, -1), 0]):
         yield {key: value for part in shape for key, value in part.items()} | {"cv.folds": folds}
 
 
@@ -78,7 +82,7 @@ class Trial:
 
     dataset: Dataset
     table: Table
-    span: Survey  # with only the first and last time
+    span: Survey  # with only the number of rows, and the first and last time
     calendar: Calendar | None
 
     @staticmethod
@@ -91,7 +95,7 @@ class Trial:
             times = await time_span(table)
             first, last = float(times.low[0]), float(times.high[0])
         calendar = await Calendar.of(table, clock) if clock and clock.calendar else None
-        return Trial(dataset, table, Survey([], first, last, np.empty(0), np.empty(0)), calendar)
+        return Trial(dataset, table, Survey([table.n_rows], first, last, np.empty(0), np.empty(0)), calendar)
 
     async def folds(self, job: Job) -> list[Fold]:
         """The test split and then the folds. An error says why the job could not run."""

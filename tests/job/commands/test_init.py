@@ -111,7 +111,7 @@ def test_init_keeps_how_to_read_the_data_but_no_secret(s3):
     assert "Data: 90 rows" in dimbal("submit", "job.toml", "--dry-run", *secrets).stdout
 
 
-@pytest.mark.parametrize(("name", "folds"), [("handbook_raw", 5), ("handbook", 2)])
+@pytest.mark.parametrize(("name", "folds"), [("handbook_raw", 3), ("handbook", 3)])
 def test_the_handbook_gets_a_time_split_and_history(datasets, name, folds):
     _, job = init(datasets / name, "TX_FRAUD")
     roles = [job["data"][key] for key in ("id", "time", "group", "amount")]
