@@ -53,6 +53,10 @@ def _write(
 ) -> int:
     columns = {name: pa.array(values) for name, values in frame.items()}
     columns |= {name: columns[name].dictionary_encode() for name in categories}
-    columns |= {name: values.to_numpy() for name, values in features.items()}
-    file.write_parquet(pa.table(columns | {"_row": np.arange(first_row, first_row + len(frame))}))
+    added = {name: values.to_numpy() for name, values in features.items()}
+    added["_row"] = np.arange(first_row, first_row + len(frame))
+    table = pa.table(columns | added)
+    # Parquet is quicker to write for columns that are declared to have no nulls.
+    schema = pa.schema([column.with_nullable(column.name not in added) for column in table.schema])
+    file.write_parquet(pa.table(table.columns, schema=schema))
     return len(frame)
