@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
+from dimbal.engine import call, compute, tree_reduce
 from dimbal.history.features import History
 from dimbal.history.options import Length
 from dimbal.history.recipe import Recipe
@@ -19,9 +21,9 @@ from dimbal.job.stages.planning import protocol_of
 from dimbal.read.dataset import Dataset
 from dimbal.read.transaction_columns import EventTime
 from dimbal.split.base import Fold, as_is
-from dimbal.split.by_order import time_span
 from dimbal.split.calendar import Calendar, check_covered
 from dimbal.split.warm_up import WarmUp
+from dimbal.table.clock import Clock
 from dimbal.table.table import Table
 
 _GAP_DAYS = 7
@@ -90,12 +92,8 @@ class Trial:
         dataset = replace(dataset, declared=job.data)
         table = await dataset.table().without_features.persist_if_fits("read", 48 * dataset.source.n_rows)
         clock = dataset.clock
-        first = last = 0.0
-        if clock:
-            times = await time_span(table)
-            first, last = float(times.low[0]), float(times.high[0])
         calendar = await Calendar.of(table, clock) if clock and clock.calendar else None
-        return Trial(dataset, table, Survey([table.n_rows], first, last, np.empty(0), np.empty(0)), calendar)
+        return Trial(dataset, table, await _span(dataset), calendar)
 
     async def folds(self, job: Job) -> list[Fold]:
         """The test split and then the folds. An error says why the job could not run."""
@@ -112,6 +110,21 @@ class Trial:
         if not job.history:
             return None
         return within_the_data(job, History(recipe_of(job, self.dataset.source.schema), [], self.span)).recipe
+
+
+async def _span(dataset: Dataset) -> Survey:
+    """Of all rows, since history counts those without a label too."""
+    first = last = 0.0
+    if (time := dataset.declared.time) and (clock := dataset.clock):
+        parts = [call(_first_and_last, frame, time, clock) for frame in dataset.frames([time])]
+        ends = await compute(tree_reduce("read-span", np.concatenate, parts))
+        first, last = float(ends.min()), float(ends.max())
+    return Survey([dataset.source.n_rows], first, last, np.empty(0), np.empty(0))
+
+
+def _first_and_last(frame: pd.DataFrame, time: str, clock: Clock) -> np.ndarray:
+    times = clock.times(frame[time])
+    return np.array([times.min(), times.max()])
 
 
 def is_sound(folds: list[Fold], positive: int) -> bool:

@@ -175,6 +175,11 @@ def test_the_split_and_history_fit_the_span(days, has_gap, has_history):
     assert ("gap" in job["split"], "history" in job) == (has_gap, has_history)
 
 
+def test_rows_whose_labels_have_not_arrived_count_as_history():
+    rows = payments(100)
+    assert "history" in planned(rows.assign(y=rows.y.astype("Int8").mask(rows.index > 3600)))[1]
+
+
 def test_few_positives_are_not_split_by_time():
     text, job = planned(payments(rate=0.003))
     assert not {"time", "group"} & job["data"].keys() and 'Not split by "time": too few rows' in text
