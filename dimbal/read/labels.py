@@ -10,12 +10,12 @@ import numpy as np
 from dimbal import events
 from dimbal.errors import DataError
 from dimbal.statistics.survey import Classes, spellings_by_class
-from dimbal.table.spelling import label_key, tidy
+from dimbal.table.spelling import INITIALS, label_key, tidy
 
 NEAR_BALANCE = 0.6  # the larger class's share, at most
 
-_STRAY_RATIO = 10
-_PLACEHOLDER_RATIO = 2
+_STRAY_RATIO, _RATIO_BESIDE_0_AND_1, _PLACEHOLDER_RATIO = 10, 5, 2
+_RARE_SHARE = 0.05
 _PLACEHOLDERS = {
     *(-1, -9, -99, -999, 99, 999, 9999),
     *("?", "-", "na", "n/a", "nan", "none", "null", "unknown"),
@@ -43,11 +43,14 @@ def merge_spellings(surveyed: Classes, target: str, exact: bool) -> tuple[Classe
 
 
 def _usual_spelling(labels: list[str], totals: dict[str, int]) -> str:
-    """The shortest spelling, and of equally short ones the commonest."""
+    """The shortest spelling but for an initial, and of equally short ones the commonest."""
     counts: Counter[str] = Counter()
     for label in labels:
         counts[label.strip()] += totals[label]
-    return min(counts, key=lambda text: (text != tidy(text), len(text), -counts[text], text))
+    return min(
+        counts,
+        key=lambda text: (text != tidy(text), text.lower() in INITIALS, len(text), -counts[text], text),
+    )
 
 
 def check_classes(classes: Classes, target: str, n_rows: int) -> None:
@@ -71,10 +74,13 @@ def stray_classes(classes: Classes) -> list[int]:
     """The rarest classes, if they are far rarer than the next class and at least two classes remain."""
     counts = classes.counts.sum(axis=0)
     order = np.argsort(counts, kind="stable").tolist()
+    keys = [label_key(label) for label in classes.labels]
     for n_strays in range(len(order) - 2, 0, -1):
         largest, following = order[n_strays - 1 : n_strays + 1]
-        is_placeholder = label_key(classes.labels[largest]) in _PLACEHOLDERS
-        if counts[largest] * (_PLACEHOLDER_RATIO if is_placeholder else _STRAY_RATIO) <= counts[following]:
+        ratio = _RATIO_BESIDE_0_AND_1 if {keys[i] for i in order[n_strays:]} == {0, 1} else _STRAY_RATIO
+        if keys[largest] in _PLACEHOLDERS:  # -1 can be a real class, but hardly a rare one.
+            ratio = 1 if counts[largest] < _RARE_SHARE * counts.sum() else _PLACEHOLDER_RATIO
+        if counts[largest] * ratio <= counts[following]:
             return order[:n_strays]
     return []
 

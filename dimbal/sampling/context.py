@@ -19,6 +19,8 @@ from dimbal.table.table import Table, most_rows_per_block
 
 @dataclass(frozen=True)
 class SamplingContext:
+    """The `space` in which a sampler measures distances, and the `seed` of its random draws."""
+
     space: Space
     seed: int
     n_categorical: int = 0

@@ -75,7 +75,7 @@ def _describe_lead(best: Outcome, rival: Outcome, lead: Lead) -> str:
         finding, record = "helped" if lead.is_real else "did not help measurably", "won"
     else:
         finding, record = "did not help", "lost"
-    low, high = map(_format_score, lead.interval)
+    low, high = (f"{end:.{len(gap.partition('.')[2])}f}" for end in lead.interval)
     return (
         f"{method} {finding}: {standing} ({1 - 2 * FALSE_CLAIM_RATE:.0%} interval {low} to {high}), "
         f"and it {record} {lead.folds_won} of {lead.folds} folds. "

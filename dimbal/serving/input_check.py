@@ -10,7 +10,7 @@ import numpy as np
 from dimbal.errors import DataError
 from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.preparation import Preparation
-from dimbal.serving.profile import Profile, size_quantiles
+from dimbal.serving.profile import BINS, Profile, size_quantiles
 from dimbal.table.block import Block
 from dimbal.table.layout import Layout
 from dimbal.table.levels import MISSING, UNKNOWN
@@ -18,6 +18,7 @@ from dimbal.table.levels import MISSING, UNKNOWN
 _WINDOW = 100  # consecutive rows that are checked together; also the fewest rows worth checking
 _FEWEST_WINDOWS, _MOST_WINDOWS, _CELLS = 4, 300, 4_000_000
 _SHORTEST_STRETCH = 0.01  # of the rows: one day in three months is longer, and a burst of fraud is shorter
+_NINES = {10**digits - 1 for digits in range(2, 10)}
 _NEARLY_NONE = 0.05
 _UNIT_RATIO = 25  # Cents give 100. In the public card data, keeping only the frauds gives under 15.
 
@@ -62,8 +63,9 @@ class InputCheck:
             trained = self.profile.numeric[index]
             yield from column.too_many_unusable("missing", missing, trained.missing)
             # Skip flags, which have no unit, and counters and clocks, whose size changes anyway.
-            if trained.sizes and trained.sizes[1] < trained.sizes[3] and not trained.sequential:
+            if trained.sizes and trained.sizes[0] < trained.sizes[-1] and not trained.sequential:
                 yield from column.changed_unit(trained.sizes)
+                yield from column.all_placeholder(np.array(trained.edges))
             return
         scaling = self.preparation.scaling
         fill, centre, spread = scaling.fill[index], scaling.centre[index], scaling.spread[index]
@@ -135,6 +137,16 @@ class _SampledFeature:
         """For a model without a profile, which knows only that the column had values."""
         if len(unusable) >= 2 * _WINDOW and unusable.all():
             yield f"Column {self.name!r} is {what} in 100% of the rows, but had values in training."
+
+    def all_placeholder(self, edges: np.ndarray) -> Iterator[str]:
+        """Whether every value is a code for "missing". `edges` are those of the training histogram."""
+        value = self.values[0]
+        if value in (0, -1):  # Usual in a count or an hour, whose edges lie halfway between whole numbers.
+            is_code = len(edges) == BINS - 1 and (2 * edges % 1).any()
+        else:
+            is_code = abs(value) in _NINES and len(edges) and not edges[0] < value < edges[-1]
+        if is_code:
+            yield from self.all_unusable(f"{value:.0f}", self.values == value)
 
     def far_larger(self, mean: float, deviation: float) -> Iterator[str]:
         """For a model without a profile. Compares deviations, because a counter's mean grows anyway."""

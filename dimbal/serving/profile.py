@@ -15,7 +15,7 @@ from dimbal.table.layout import Layout
 from dimbal.table.levels import MISSING
 from dimbal.table.table import Table
 
-_BINS = 10
+BINS = 10
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 1_000, 20_000, 2_000_000
 
 
@@ -82,7 +82,7 @@ def _numeric_profile(column: np.ndarray) -> NumericProfile:
     present = column[~np.isnan(column)]
     values, ranks, counts = np.unique(present, return_inverse=True, return_counts=True)
     # A value that fills several bins, such as a flag's 0, gets an edge on each side and so its own bin.
-    at = np.searchsorted(np.cumsum(counts), np.arange(1, _BINS) * len(present) / _BINS)
+    at = np.searchsorted(np.cumsum(counts), np.arange(1, BINS) * len(present) / BINS)
     below = np.unique([*at, *(at[1:][np.diff(at) == 0] - 1)])
     below = below[(below >= 0) & (below < len(values) - 1)]
     edges = values[below] / 2 + values[below + 1] / 2

@@ -18,19 +18,23 @@ from dimbal.table.table import Table
 _LONGEST_PAUSE = 0.2  # of a test window
 _UNUSUAL_PAUSE = 1.75  # times the usual pause between rows
 _LONGEST_BATCH = 0.1  # of the range of times of day
+_TRICKLE = 0.05  # of the rows of the median day so far
 _TOTALS = {"rows": "sum", "first": "min", "last": "max"}
 
 
 @dataclass(frozen=True, eq=False)
 class Calendar:
-    """The days on which the data has rows. Other days are not counted."""
+    """The days that count: those with more than a trickle of rows."""
 
     clock: Clock
     days: pd.DataFrame  # by day: its number of rows, and its first and last time
 
     @staticmethod
     async def of(table: Table, clock: Clock) -> Calendar:
-        return Calendar(clock, await _by_day(table))
+        days = await _by_day(table)
+        is_trickle = (days["rows"] < _TRICKLE * days["rows"].expanding().median()).to_numpy(copy=True)
+        is_trickle[-1] &= is_trickle[-2:].all()  # Alone, a small last day has only just begun.
+        return Calendar(clock, days[~is_trickle])
 
     async def day_shares(self, rows: Table, window: Window | None = None) -> dict[int, float]:
         """The share of each day's hours that a time window covers or, for other rows, of each day's rows."""
@@ -70,8 +74,9 @@ async def check_covered(window: Window, clock: Clock, calendar: Calendar | None)
         times = starts[longest], ends[longest], window.start, window.end
         since, until, start, end = map(clock.spelt, times)
         raise DataError(
-            f"The test window runs from {start} to {end}, but there are no rows between {since} and {until}. "
-            "Wait for those rows, or set split.end to a time up to which the data is complete."
+            f"The test window runs from {start} to {end}, but there are no rows between {since} and {until}, "
+            "or hardly any. Wait for those rows, or set split.end to a time up to which the data is "
+            "complete. After a holiday, lengthen split.test."
         )
 
 

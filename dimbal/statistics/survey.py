@@ -13,7 +13,7 @@ import pandas as pd
 from dimbal.engine import Lazy, compute, tree_reduce, visit
 from dimbal.errors import DataError
 from dimbal.table.levels import as_text, levels_of
-from dimbal.table.spelling import label_key
+from dimbal.table.spelling import INITIALS, label_key
 
 MAX_CLASSES = 1_000
 MAX_LEVELS = 1_000_000
@@ -42,10 +42,12 @@ async def survey_classes(targets: Sequence[Lazy[Any]]) -> Classes:
     return classes
 
 
-def spellings_by_class(labels: Iterable[Any]) -> list[list[Any]]:
-    spellings = defaultdict(list)
+def spellings_by_class(labels: Sequence[Any]) -> list[list[Any]]:
+    """Y, N, T and F join their words only where those occur too: they may be classes of their own."""
+    spellings, words = defaultdict(list), {str(label).strip().lower() for label in labels}
     for label in labels:
-        spellings[label_key(label)].append(label)
+        word = INITIALS.get(str(label).strip().lower())
+        spellings[label_key(word if word in words else label)].append(label)
     return list(spellings.values())
 
 

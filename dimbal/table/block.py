@@ -30,7 +30,7 @@ class Block:
     """Some rows of a table. Never change one in place: other tasks, and retries, read the same arrays.
 
     Read the numeric features with `to_numpy`. `codes` has the categorical ones, `labels` each row's position
-    in `Table.classes`, and `rows` its number in the whole table. `extras` has the columns named above.
+    in `Table.classes`, and `rows` its number in the whole table. `extras` has weights and the like.
     """
 
     numbers: np.ndarray | RowView  # read with `to_numpy` or `row_view`

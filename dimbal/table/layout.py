@@ -96,6 +96,8 @@ def as_numbers(column: pd.Series, dtype: Any = np.float64) -> np.ndarray:
     try:
         if column.dtype.kind in "mM":  # NumPy would count their ticks.
             raise TypeError(f"it holds {column.dtype}")
+        if pd.api.types.is_string_dtype(column):  # A CSV file's true and false are read as booleans.
+            column = column.str.lower().replace({"true": "1", "false": "0"})
         if isinstance(column.dtype, pd.ArrowDtype):
             arrow = column.array.__arrow_array__()
             return arrow.cast(np.dtype(dtype).name, safe=False).to_numpy()

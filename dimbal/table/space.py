@@ -11,7 +11,7 @@ import numpy as np
 class Space:
     """Squared distance is `sum(((a - b) * scale) ** 2) + penalty * mismatched categories`, in float64.
 
-    Blocks stay in the user's units: only the search sees them scaled and with their gaps filled.
+    Blocks stay in the user's units: only the search sees them scaled and with their gaps set to `fill`.
     """
 
     fill: np.ndarray  # float64 per numeric column: what a missing value counts as

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 MISSING_TEXTS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
+INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
 
 _TRUTH = {"true": Decimal(1), "yes": Decimal(1), "false": Decimal(0), "no": Decimal(0)}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?")

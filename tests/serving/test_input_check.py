@@ -38,6 +38,7 @@ def days(first, count=1):
             "channel": channel,
             "shop": np.char.add("shop ", (rng.zipf(1.2, n) % 400).astype(str)),
             "fraud": (fraud ^ (rng.random(n) < 0.005)) * 1,
+            "price": np.where(rng.random(n) < 0.7, 9.99, rng.lognormal(2, 1, n)),
         }
     )
 
@@ -67,6 +68,7 @@ def model(folder):
 
 FAULTS = [
     (lambda rows: rows.assign(age=np.nan), r"'age' is missing in 100% of the rows, against 10% in training"),
+    (lambda rows: rows.assign(price=rows["price"] * 100), r"'price' has a typical size of 999"),
     (lambda rows: rows.assign(channel=None), r"'channel' is missing or unknown in 100% .* against 0%"),
     (lambda rows: rows.assign(shop="new"), r"'shop' is missing or unknown in 100%"),
     (lambda rows: rows.assign(amount=rows["amount"] * 100), r"'amount' .* size of [12],\d{3} .* against 2\d"),
@@ -183,3 +185,16 @@ def test_a_model_without_a_profile_checks_what_it_can(spoilt, message):
         rows.eval("visits = visits + 900"),
     ):
         assert len(model.predict(ordinary)) == len(ordinary)
+
+
+@pytest.mark.parametrize("kind", [object, "str", pd.ArrowDtype(pa.string())])
+def test_a_flag_is_scored_the_same_from_text(model, kind):
+    rows = days(32, 2)
+    spelt = rows.assign(weekend=rows["weekend"].map({True: "TRUE", False: "false"}).astype(kind))
+    np.testing.assert_array_equal(scored(model, spelt), scored(model, rows))
+
+
+@pytest.mark.parametrize(("name", "code"), [("age", -999), ("balance", 999999), ("amount", 0)])
+def test_a_column_of_codes_for_missing_is_refused(model, name, code):
+    with pytest.raises(DataError, match=f"'{name}' is {code} in 100% of the rows"):
+        model.predict(days(30).assign(**{name: code}))

@@ -361,3 +361,9 @@ def test_a_winner_whose_top_score_alone_breaks_the_budget_is_not_shipped(job):
     keys = {"samplers": ["random_under"], "models": [{"kind": "tree", "max_depth": 1}]}
     with pytest.raises(dimbal.JobError, match=r"cannot keep to the alert budget.* over the budget of 5\."):
         run(job({"time": "stamp"}, threshold={"rule": "alerts", "value": 5}, **keys))
+
+
+def test_a_trickle_of_rows_does_not_hide_that_the_data_has_stopped(job, rows, tmp_path):
+    rows[(rows.day < 54) | ~rows.day.duplicated()].to_parquet(tmp_path / "trickle")
+    with pytest.raises(dimbal.DataError, match=r"between 2027-02-23 23:.* hardly any"):
+        sides(job({"time": "stamp", "path": tmp_path / "trickle"}, split={"test": "7d", "end": "2027-03-02"}))

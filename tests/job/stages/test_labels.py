@@ -38,7 +38,13 @@ def positive_in(labels, folder, *options):
 
 @pytest.mark.parametrize(
     "counts",
-    [{-1: 15, 1: 200, 0: 900}, {-1: 15, 1: 40, 0: 900}, {"frad": 4, "x": 3, "fraud": 90, "fine": 900}],
+    [
+        {-1: 30, 1: 40, 0: 900},
+        {2: 6, 1: 40, 0: 900},
+        {-1: 15, 1: 200, 0: 900},
+        {-1: 15, 1: 40, 0: 900},
+        {"frad": 4, "x": 3, "fraud": 90, "fine": 900},
+    ],
 )
 def test_stray_labels_stop_every_command_with_a_remedy_that_works(tmp_path, counts):
     data = saved(rows_with(np.repeat(list(counts), list(counts.values()))), tmp_path / "rows.csv")
@@ -85,6 +91,7 @@ def test_the_log_names_the_positive_class(tmp_path):
         {"fraud": "fraud ", "ok": " \N{FULLWIDTH LATIN CAPITAL LETTER O}K"},
         {"1": "1.0", "0": "0.0"},
         {"Yes": "YES", "no": "no."},
+        {"Yes": "yes", "No": "N"},
     ],
 )
 def test_spellings_give_the_result_of_the_clean_files(tmp_path, suffix, spellings):
