@@ -29,7 +29,8 @@ class WarmUp:
 
     def too_long(self, problem: str) -> DataError:
         return DataError(
-            f"{problem} {self} Shorter windows in [[history]], or earlier data, would free more."
+            f"{problem} {self} To free more rows, shorten the test or the windows in [[history]], leave out "
+            "the statistics of labels, or add earlier data."
         )
 
 

@@ -18,11 +18,13 @@ from dimbal.history.stored import load_features, store_features
 from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
 from dimbal.read.roles import check_columns
 from dimbal.read.source import Source
+from dimbal.split.base import VALIDATION_SHARE
 from dimbal.storage import Location
 from dimbal.table.clock import Clock
 from dimbal.table.table import most_rows_per_block
 
 _MOST_BLOCKS_PER_FRAME = 4
+_WARM_UP_SHARE = 0.75  # at most, of the time that could be trained on
 _PERIOD = re.compile(r"(^|[\W_])(year|month|week|day|date|dt|ds|ymd|time|timestamp|ts)$", re.IGNORECASE)
 
 
@@ -96,12 +98,12 @@ async def with_history(source: Source, history: History, folder: Location) -> tu
 
 
 def within_the_data(job: Job, history: History) -> History:
-    """Without the default windows that would use up more than half of the time that training has."""
-    recipe, room = history.recipe, _training_time(job, history)
+    """Without the default windows that would leave too little data to train and validate on."""
+    recipe, room = history.recipe, _longest_lookback(job, history)
 
     def fitted(asked: HistoryOptions, table: HistoryOptions) -> HistoryOptions:
         is_default = "windows" not in asked.model_fields_set
-        while is_default and table.windows[1:] and 2 * recipe.lookback_of(table) > room:
+        while is_default and table.windows[1:] and recipe.lookback_of(table) > room:
             shorter = table.model_copy(update={"windows": table.windows[:-1]})
             lost = {one.name for one in recipe.features(table)} - {
                 one.name for one in recipe.features(shorter)
@@ -112,7 +114,8 @@ def within_the_data(job: Job, history: History) -> History:
         if table.windows != asked.windows:
             events.note(
                 f"The data is too short for the default windows, so history by {' and '.join(table.by)} has "
-                f"windows = {json.dumps(table.windows)}."
+                f"windows = {json.dumps(table.windows)}. Earlier data would allow longer ones, "
+                "which often score better."
             )
         return table
 
@@ -120,15 +123,21 @@ def within_the_data(job: Job, history: History) -> History:
     return replace(history, recipe=recipe.model_copy(update={"tables": tables}))
 
 
-def _training_time(job: Job, history: History) -> float:
-    """Roughly, as if the rows came at an even rate."""
+def _longest_lookback(job: Job, history: History) -> float:
+    """What the data has to spare after the test and one validation fold, if its rows come at an even rate."""
     split, clock, survey = job.split, history.recipe.clock, history.survey
     span = min(survey.last, clock.instant("split.end", split.end) or survey.last) - survey.first
     if job.method != "time":
-        return span
+        return _WARM_UP_SHARE * span
+    test, gap, train = (
+        clock.length(f"split.{key}", getattr(split, key)) or 0 for key in ("test", "gap", "train")
+    )
     size = split.test_size or DEFAULT_TEST_SHARE
-    test = clock.length("split.test", split.test) or span * (size if size < 1 else size / sum(survey.sizes))
-    return span - test - (clock.length("split.gap", split.gap) or 0)
+    test = test or span * (size if size < 1 else size / sum(survey.sizes))
+    validation = test if split.test or train else gap * VALIDATION_SHARE / (1 - VALIDATION_SHARE)
+    spare = span - test - validation - 2 * gap
+    # A split by time accepts a training window that starts a little before the data does.
+    return spare - 0.99 * train if train else _WARM_UP_SHARE * spare
 
 
 def in_words(recipe: Recipe) -> str:

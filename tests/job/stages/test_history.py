@@ -114,11 +114,11 @@ def test_label_statistics_need_a_delay_and_a_split_by_time(lake, plan, split, ne
         ([{"by": "card", "window": "1d"}], {}, 2, "Did you mean 'windows'?"),
         ([{"by": "card", "of": "channel"}], {}, 3, "history.of must hold numbers"),
         ([{"by": "card", "of": "fraud"}], {}, 2, "its own label"),
-        ([{"by": "card", "windows": "30d"}], {}, 3, "Shorter windows in [[history]]"),
+        ([{"by": "card", "windows": "30d"}], {}, 3, "the windows in [[history]]"),
         (TABLES, {"drop": ["card_count_2d"]}, 2, "Did you mean 'card_count_"),
         (TABLES, {"label_delay": "1d"}, 0, "only if labels do arrive that soon"),
         (TABLES, {"label_delay": "3d"}, 0, "Make the gap as long as the delay"),
-        ([{"by": "card"}], {}, 0, 'history by card has windows = ["1d", "7d"]'),
+        ([{"by": "card"}], {}, 0, 'history by card has windows = ["1d"]. Earlier'),
     ],
 )
 def test_what_a_job_is_told(lake, plan, history, data, exit_code, saying):
@@ -139,6 +139,13 @@ def test_history_features_take_roles_like_other_columns(lake, plan, data, numeri
         line.partition(": ")[2] for line in plan(keys).splitlines() if line.startswith(("Numeric", "Categ"))
     ]
     assert lines == [numeric, *filter(None, [categorical])]
+
+
+def test_default_windows_stay_while_the_split_fits(tmp_path, plan):
+    """A fold needs 32 days of history, 3 to train on, and twice a gap of 2 and a test of 4."""
+    split = {"train": "3d", "gap": "2d", "test": "4d"}
+    for n_days, windows in ((47, "1d, 7d, 30d;"), (45, "1d, 7d;")):
+        assert windows in plan(job_keys(saved(raw_rows(n_days), tmp_path), [{"by": "shop"}], split))
 
 
 def test_copies_have_the_same_time_and_keys(tmp_path, plan):
