@@ -140,13 +140,13 @@ class Location:
                     self._publish(data, os.link, durable=True)
                 else:
                     self.fs.pipe_file(self.path, data, mode="create")
+            except FileExistsError:
+                return False
             except OSError as error:
                 # S3 answers the loser of a race with a failed precondition or a conflict.
                 if error.errno in (errno.EINVAL, errno.EBUSY) and self.exists():
                     return False
-                if not isinstance(error, FileExistsError):
-                    raise
-                return False
+                raise
         return True
 
     def write_parquet(self, table: pa.Table, *, durable: bool = True, group_rows: int = 2**16) -> None:

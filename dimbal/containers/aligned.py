@@ -40,11 +40,8 @@ class Aligned:
         if isinstance(parts[0], Constant):  # A graph should carry each block's own rows, not all of them.
             return Constant(take_rows(parts[0].value, slice(start, stop)))
         touched = range(np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, stop))
-        spans = {
-            i: slice(max(0, start - bounds[i]), stop - bounds[i])
-            for i in touched
-            if bounds[i + 1] > bounds[i]
-        }
+        filled = [i for i in touched if bounds[i + 1] > bounds[i]]
+        spans = {i: slice(max(0, start - bounds[i]), stop - bounds[i]) for i in filled}
         return call(concat_rows, [call(take_rows, parts[i], span) for i, span in spans.items()])
 
 
@@ -66,11 +63,8 @@ def check_same_order(given: Mapping[str, Any]) -> None:
     if (X_index := indexes.pop("X", None)) is None:
         return
     for name, index in indexes.items():
-        if (
-            index.shape != X_index.shape
-            or index.equals(X_index)
-            or X_index.equals(pd.RangeIndex(len(X_index)))
-        ):
+        is_other_index = index.shape == X_index.shape and not index.equals(X_index)
+        if not is_other_index or X_index.equals(pd.RangeIndex(len(X_index))):
             continue
         if index.to_flat_index().symmetric_difference(X_index.to_flat_index(), sort=False).empty:
             raise DataError(

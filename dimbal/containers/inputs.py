@@ -41,7 +41,7 @@ class Inputs:
         given = {"X": X, "y": y, **others}
         self.containers = {name: Container(value) for name, value in given.items() if value is not None}
         check_same_order(given)
-        self.X, self.y = X, y
+        self.y = y
         self.is_dask = any(container.is_dask for container in self.containers.values())
         self.layout = Layout()
         self._aligned: Aligned | None = None

@@ -18,10 +18,8 @@ def new_records(records: Any, parents: np.ndarray | slice, new: Block, layout: L
     """The parents' records with the block's features written over them."""
     if isinstance(records, np.ndarray):
         if layout.is_all_of(records):
-            return _as_plain(new.to_numpy(), records.dtype)
-        frame = pd.DataFrame(
-            take_rows(records, parents), dtype=records.dtype if records.dtype == object else None
-        )
+            return _as_type(new.to_numpy(), records.dtype)
+        frame = pd.DataFrame(take_rows(records, parents), dtype=object if records.dtype == object else None)
         return new_records(frame, slice(None), new, layout).to_numpy(records.dtype)
     dtypes = dict(records.dtypes)
     columns = {}
@@ -53,10 +51,6 @@ def without_features(block: Block) -> Block:
     return replace(block, numbers=nothing, codes=nothing)
 
 
-def _as_plain(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    return _representable(values, dtype).astype(dtype, copy=False)
-
-
 def _representable(values: np.ndarray, dtype: Any) -> np.ndarray:
     """Whole numbers are rounded, and noise must not carry them out of their type's range."""
     if dtype.kind not in "biu":
@@ -66,9 +60,9 @@ def _representable(values: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def _as_type(values: np.ndarray, dtype: Any) -> Any:
-    if isinstance(dtype, np.dtype):
-        return _as_plain(values, dtype)
     whole = _representable(values, dtype)
+    if isinstance(dtype, np.dtype):
+        return whole.astype(dtype, copy=False)
     if isinstance(dtype, pd.ArrowDtype):
         return pd.array(pa.array(whole, from_pandas=True).cast(dtype.pyarrow_dtype, safe=False), dtype)
     return pd.Series(whole).astype(dtype).array
@@ -84,9 +78,8 @@ def _as_objects(values: np.ndarray, parents: pd.Series) -> pd.Series:
             return Decimal(value).quantize(parent)
         return value if isinstance(parent, float | np.floating) else type(parent)(round(value))
 
-    return pd.Series(
-        [like(value, parent) for value, parent in zip(values.tolist(), parents, strict=True)], dtype=object
-    )
+    numbers = [like(value, parent) for value, parent in zip(values.tolist(), parents, strict=True)]
+    return pd.Series(numbers, dtype=object)
 
 
 def _as_levels(codes: np.ndarray, levels: pd.Index, dtype: Any) -> Any:

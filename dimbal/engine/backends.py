@@ -109,8 +109,6 @@ class Cluster:
 def ambient_backend() -> Backend:
     """The current Dask client if there is one, else threads."""
     if distributed := sys.modules.get("distributed"):
-        try:
+        with suppress(ValueError):  # There is no client.
             return Cluster(distributed.get_client())
-        except ValueError:
-            pass
     return Threads()

@@ -94,9 +94,8 @@ def add_dashboard_page(scheduler: Any, page: str, handlers: Mapping[str, type]) 
     `variables` that Dask's templates need.
     """
     router = scheduler.http_application
-    for dashboard in (
-        application for application in router.applications if hasattr(application, "app_paths")
-    ):
+    dashboards = [application for application in router.applications if hasattr(application, "app_paths")]
+    for dashboard in dashboards:
         from distributed.dashboard.scheduler import template_variables
 
         variables = template_variables(scheduler)  # Memoised, so Dask's own pages see the longer list.

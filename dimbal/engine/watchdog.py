@@ -49,9 +49,8 @@ class Watchdog:
         paused = {address: worker for address, worker in workers.items() if worker.is_paused}
         if paused:
             self._ask(lambda: self._client.run(_release_freed_memory, workers=[*paused], on_error="ignore"))
-        needed = [
-            worker for worker in paused.values() if worker.has_waiting_tasks or len(paused) == len(workers)
-        ]
+        all_paused = len(paused) == len(workers)
+        needed = [worker for worker in paused.values() if worker.has_waiting_tasks or all_paused]
         activity = {address: worker.activity for address, worker in workers.items()}
         if not needed or activity != self._activity or any(one.is_executing for one in workers.values()):
             self._activity, self._active_at = activity, time.monotonic()

@@ -44,9 +44,8 @@ def _fit_and_compare(step: Any, options: dict[str, Any], is_dask: bool, X: Any, 
     try:
         pd.testing.assert_frame_equal(first, second, check_dtype=False, rtol=1e-4, atol=1e-6)
     except AssertionError:
-        raise _refusal(
-            f"{type(step).__name__}, whose fit_transform differs from transform,", is_dask
-        ) from None
+        described = f"{type(step).__name__}, whose fit_transform differs from transform,"
+        raise _refusal(described, is_dask) from None
     return step
 
 

@@ -24,7 +24,8 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None, **options: An
     One that cannot take Dask input is streamed if it has `partial_fit`, or else fitted on one worker.
     """
     inputs = Inputs(X, y, sample_weight=sample_weight)
-    if _is_incremental(estimator) and classifies(estimator) and "classes" not in options:
+    is_incremental = takes_dask(estimator) and type(estimator).__name__ == "Incremental"
+    if is_incremental and classifies(estimator) and "classes" not in options:
         labels = Inputs(y, y)
         options["classes"] = np.array(labels.run(labels.table()).classes)
     if not inputs.is_dask or takes_dask(estimator):
@@ -69,30 +70,19 @@ def containers_of(block: Block) -> tuple[Any, Any, np.ndarray | None]:
     return block.extras["X"], block.extras.get("y"), block.extras.get(WEIGHT)
 
 
-def _is_incremental(estimator: Any) -> bool:
-    return takes_dask(estimator) and type(estimator).__name__ == "Incremental"
-
-
 def _can_stream(estimator: Any) -> bool:
     """scikit-learn's `partial_fit` refuses the two settings that need all the rows."""
-    needs_all = (
-        getattr(estimator, "early_stopping", False) or getattr(estimator, "class_weight", None) == "balanced"
-    )
-    return hasattr(estimator, "partial_fit") and not needs_all
+    stops_early = getattr(estimator, "early_stopping", False)
+    is_balanced = getattr(estimator, "class_weight", None) == "balanced"
+    return hasattr(estimator, "partial_fit") and not stops_early and not is_balanced
 
 
 async def _fit_in_batches(estimator: Any, inputs: Inputs) -> Any:
     classified = classifies(estimator)
     table = await inputs.persist_if_fits(await inputs.table(classified))
-    return await partial_fit(
-        "train",
-        estimator,
-        table,
-        containers_of,
-        n_columns=inputs.n_columns,
-        seed=seed_of(getattr(estimator, "random_state", 0)),
-        classes=np.array(table.classes) if classified else None,
-    )
+    seed = seed_of(getattr(estimator, "random_state", 0))
+    classes = np.array(table.classes) if classified else None
+    return await partial_fit("train", estimator, table, containers_of, inputs.n_columns, seed, classes)
 
 
 def _fit_a_copy(estimator: Any, options: dict[str, Any], X: Any, y: Any, weights: Any) -> Any:

@@ -93,15 +93,12 @@ class Pipeline(BaseEstimator):
             inputs, by_step = self._route_options(X, y, sample_weight, options)
             stops_early = getattr(last, "stops_early", False) and not by_step[name]
             resamples = any(_is_sampler(step) for _, step in self.steps)
-            rows, stopping_rows = inputs.run(
-                _fit_and_stopping_rows(inputs, last if resamples and stops_early else None)
-            )
+            early_stopper = last if resamples and stops_early else None
+            rows, stopping_rows = inputs.run(_fit_and_stopping_rows(inputs, early_stopper))
             X, y, weights = self._fit_steps(self.steps[:-1], rows, by_step)
             if stopping_rows:
-                by_step[name] = {
-                    "X_val": _transform_with(self.steps[:-1], stopping_rows["X"]),
-                    "y_val": stopping_rows["y"],
-                }
+                X_val = _transform_with(self.steps[:-1], stopping_rows["X"])
+                by_step[name] = {"X_val": X_val, "y_val": stopping_rows["y"]}
             if last not in (None, "passthrough"):
                 self.steps = [*self.steps[:-1], (name, fit(last, X, y, weights, **by_step[name]))]
         return self
@@ -293,11 +290,8 @@ class Pipeline(BaseEstimator):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         parameters = sklearn.pipeline.Pipeline(self.steps).get_params(deep)
-        return {
-            key: value
-            for key, value in parameters.items()
-            if key in ("steps", *self.named_steps) or "__" in key
-        }
+        names = {"steps", *self.named_steps}
+        return {key: value for key, value in parameters.items() if key in names or "__" in key}
 
     def set_params(self, **parameters: Any) -> Self:
         self.steps = sklearn.pipeline.Pipeline(self.steps).set_params(**parameters).steps

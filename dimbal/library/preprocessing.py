@@ -307,9 +307,8 @@ class OneHotEncoder(Transformer):
         chosen = inputs.columns if not chosen and self.columns is None else chosen
         await inputs.use_features(chosen, [name for name in inputs.columns if name not in chosen])
         self._layout = inputs.layout
-        self._encoded_codes = await commonest_levels(
-            await inputs.table(classified=False), self.max_categories
-        )
+        table = await inputs.table(classified=False)
+        self._encoded_codes = await commonest_levels(table, self.max_categories)
         self.categories_ = [
             np.array([np.nan if code == MISSING else levels[code - 1] for code in codes], object)
             for levels, codes in zip(self._layout.levels.values(), self._encoded_codes, strict=True)

@@ -44,10 +44,8 @@ def default_scorer(estimator: Any) -> Scorer:
     last = unwrapped(estimator)
     while hasattr(last, "steps"):
         last = unwrapped(last.steps[-1][1])
-    if takes_dask(last) or getattr(type(last), "score", None) in (
-        ClassifierMixin.score,
-        RegressorMixin.score,
-    ):
+    has_usual_score = getattr(type(last), "score", None) in (ClassifierMixin.score, RegressorMixin.score)
+    if takes_dask(last) or has_usual_score:
         return "accuracy" if classifies(last) else "r2"
     return _call_score_method
 
@@ -74,9 +72,8 @@ def scores(estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer]) -> dic
     inputs = Inputs(X, y)
     if not inputs.is_dask:
         return _in_memory(estimator, scorers, X, y)
-    merged = inputs.run(
-        _scores_from_blocks(estimator, inputs, {one for one in scorers.values() if isinstance(one, str)})
-    )
+    names = {one for one in scorers.values() if isinstance(one, str)}
+    merged = inputs.run(_scores_from_blocks(estimator, inputs, names))
     rest = {key: one for key, one in scorers.items() if not isinstance(one, str) or one not in merged}
     gathered = on_all_rows("evaluate", partial(_in_memory, estimator, rest), inputs) if rest else {}
     return {key: gathered[key] if key in rest else merged[str(one)] for key, one in scorers.items()}
@@ -112,9 +109,8 @@ async def _decisions(rows: Table, estimator: Any) -> dict[str, Any]:
 
 
 async def _losses(rows: Table, estimator: Any) -> dict[str, Any]:
-    log_loss, squares = (
-        await compute(rows.reduce("evaluate", _loss_sums, sum, Constant(estimator))) / rows.n_rows
-    )
+    sums = await compute(rows.reduce("evaluate", _loss_sums, sum, Constant(estimator)))
+    log_loss, squares = sums / rows.n_rows
     return {"neg_log_loss": -log_loss, "neg_brier_score": -squares / (2 if len(rows.classes) == 2 else 1)}
 
 

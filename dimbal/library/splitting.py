@@ -190,9 +190,9 @@ class CrossValidator(BaseEstimator, Configurable):
                 f"the {self.n_splits} folds have none to test on.",
                 stacklevel=2,
             )
-        return (await self._splitter(inputs).folds(self._with_times(table, inputs), self.n_splits, persist))[
-            1
-        ]
+        splitter = self._splitter(inputs)
+        _, folds = await splitter.folds(self._with_times(table, inputs), self.n_splits, persist)
+        return folds
 
     def _with_times(self, table: Table, inputs: Inputs) -> Table:
         return table

@@ -169,17 +169,15 @@ def _folds(
     if isinstance(cv, CrossValidator):
         inputs = cv.inputs(X, y, groups, sample_weight=weights)
         folds = inputs.run(cv.folds(inputs, inputs.persist_if_fits))
-        return inputs, [
-            [partial(_selected, inputs, rows) for rows in (fold.train, fold.held_out)] for fold in folds
-        ]
+        sides = [(fold.train, fold.held_out) for fold in folds]
+        return inputs, [[partial(_selected, inputs, rows) for rows in pair] for pair in sides]
     inputs = Inputs(X, y, sample_weight=weights)
     if inputs.is_dask:
         raise JobError("Dask input needs one of dimbal's splitters as cv, such as dimbal.StratifiedKFold(5).")
     splits = sklearn.model_selection.check_cv(cv).split(X, y, groups)
     positions = np.arange(len(inputs.containers["X"].values))  # A side may be given as a mask.
-    return inputs, [
-        [partial(inputs.taken, positions[np.asarray(rows)]) for rows in split] for split in splits
-    ]
+    chosen = [[positions[np.asarray(rows)] for rows in split] for split in splits]
+    return inputs, [[partial(inputs.taken, rows) for rows in pair] for pair in chosen]
 
 
 def _selected(inputs: Inputs, rows: Table) -> dict[str, Any]:

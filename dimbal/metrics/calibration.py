@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,9 @@ class Curve:
     heights: tuple[float, ...] = ()
 
     def __call__(self, raw: np.ndarray) -> np.ndarray:
-        return (
-            piecewise_linear(raw, np.array(self.knots), np.array(self.heights), _LEAST_SLOPE)
-            if self.knots
-            else raw
-        )
+        if not self.knots:
+            return raw
+        return piecewise_linear(raw, np.array(self.knots), np.array(self.heights), _LEAST_SLOPE)
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,7 @@ class Calibration:
         return _sigmoid(self.curves[label if len(self.curves) > 1 else 0](raw))
 
     def to_json(self) -> dict[str, Any]:
-        curves = [{"knots": list(curve.knots), "heights": list(curve.heights)} for curve in self.curves]
-        return {"positive": self.positive, "curves": curves}
+        return asdict(self)
 
     @staticmethod
     def from_json(saved: dict[str, Any]) -> Calibration:
@@ -114,9 +111,8 @@ def _fit(histogram: Histogram, counts: tuple[int, int]) -> Curve:
     knots = np.unique(raw[[0, *inner, -1]])
     design = np.column_stack([np.ones(len(raw)), np.clip((raw[:, None] - knots[:-1]) / np.diff(knots), 0, 1)])
     offset = Curve((0.0,), (0.0,))(raw)
-    return Curve(
-        tuple(knots.tolist()), tuple(np.cumsum(_intercept_and_rises(design, offset, *sides)).tolist())
-    )
+    heights = np.cumsum(_intercept_and_rises(design, offset, *sides))
+    return Curve(tuple(knots.tolist()), tuple(heights.tolist()))
 
 
 def _intercept_and_rises(

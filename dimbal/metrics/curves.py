@@ -38,9 +38,8 @@ class CurvePoints:
             rows = alerts
             if context.has_weights:  # The workload counts rows, whatever they weigh.
                 lowest = np.where(just_above, np.nextafter(log_odds, np.inf), log_odds)
-                rows = await compute(
-                    scored.reduce("evaluate-curves", _count_at_or_above, sum, context.positive, lowest)
-                )
+                counts = scored.reduce("evaluate-curves", _count_at_or_above, sum, context.positive, lowest)
+                rows = await compute(counts)
             lists["alerts_per_day"] = rows / context.n_days
         if context.has_amounts:
             lists["missed_amount"] = missed

@@ -18,9 +18,13 @@ from dimbal.metrics.two_pass import Measure
 from dimbal.table.table import Table
 
 
-async def ranking(scored: Table, context: MetricContext) -> dict[str, float | None]:
-    """Average precision and ROC AUC of the raw scores."""
-    return (await _ranking(scored, context, []))[0]
+async def ranking(scored: Table, context: MetricContext, **others: Measure) -> dict[str, float | None]:
+    """Average precision and ROC AUC of the raw scores, and any other measures from the same two passes."""
+    labels = context.scored_classes(len(scored.classes))
+    by_class, results = await sweep("evaluate", scored, labels, _areas, list(others.values()))
+    areas = np.minimum([np.sum(ranges, axis=0) for ranges in by_class], 1)
+    means = [ratio(np.nansum(column), np.isfinite(column).sum()) for column in areas.T]
+    return dict(zip(("average_precision", "roc_auc", *others), means + results, strict=True))
 
 
 async def evaluate(
@@ -49,28 +53,16 @@ class RankingMetrics:
             daily["precision_at_k"] = by_row
             if context.has_groups:
                 daily["group_precision_at_k"] = replace(by_row, by_group=True)
-        areas, results = await _ranking(scored, context, list(daily.values()))
-        return RankingMetrics(scored.classes, context, areas | dict(zip(daily, results, strict=True)))
+        return RankingMetrics(scored.classes, context, await ranking(scored, context, **daily))
 
     def with_outcomes(self, sums: Sums) -> dict[str, Any]:
         return self.metrics | from_outcomes(sums, self.classes, self.context)
-
-
-async def _ranking(
-    scored: Table, context: MetricContext, others: Sequence[Measure]
-) -> tuple[dict[str, float | None], list[Any]]:
-    labels = context.scored_classes(len(scored.classes))
-    by_class, results = await sweep("evaluate", scored, labels, _areas, others)
-    areas = np.minimum([np.sum(ranges, axis=0) for ranges in by_class], 1)
-    means = [ratio(np.nansum(column), np.isfinite(column).sum()) for column in areas.T]
-    return dict(zip(("average_precision", "roc_auc"), means, strict=True)), results
 
 
 def _areas(points: OperatingPoints) -> tuple[float, float]:
     """This range's part of the average precision and of the ROC AUC, or NaN."""
     negatives, positives = points.gained
     outranked = negatives @ (points.true_alerts - positives / 2)  # A tie counts half.
+    n_pairs = points.positives * points.negatives
     with np.errstate(invalid="ignore"):
-        return positives @ points.precision / points.positives, outranked / (
-            points.positives * points.negatives
-        )
+        return positives @ points.precision / points.positives, outranked / n_pairs

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ClassVar, Self
+from typing import ClassVar
 
 import numpy as np
 
@@ -53,11 +53,8 @@ class Fitted(ABC):
         """
 
     @abstractmethod
-    def to_files(self) -> dict[str, bytes]: ...
-
-    @classmethod
-    @abstractmethod
-    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self: ...
+    def to_files(self) -> dict[str, bytes]:
+        """The files that `Model.load` reads."""
 
 
 class Model(Configurable):

@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from dask.utils import format_bytes
@@ -89,10 +89,8 @@ class Boosted(Model):
         if size <= usable:
             async with reserve_memory(size) as thread_share:
                 blocks, threads = gather("train-boosted", rows), await thread_share()
-                return Booster(
-                    await compute(task("train-boosted", train_booster, blocks, settings, design, threads)),
-                    design,
-                )
+                stored = task("train-boosted", train_booster, blocks, settings, design, threads)
+                return Booster(await compute(stored), design)
         if size > usable * available.workers:
             raise UnavailableError(
                 f"Boosting {rows.n_rows:,} rows needs about {format_bytes(size)}. The workers have "
@@ -108,7 +106,8 @@ class Boosted(Model):
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Booster:
         require_extra(cls.kind, "xgboost", "boost")
-        return Booster.from_files(files, design)
+        _load_booster(files[_FILE])  # A damaged file is refused now, not on a worker.
+        return Booster(files[_FILE], design)
 
 
 @dataclass(frozen=True)
@@ -117,24 +116,15 @@ class Booster(Fitted):
     design: Design
 
     def log_odds(self, block: Block) -> np.ndarray:
-        booster = _load_booster(self.stored)
-        # A made-up row gives an empty block the right number of columns.
-        matrices = (self.design.matrix(part) for part in slices(block, self.design.width))
-        margins = [
-            booster.inplace_predict(
-                matrix if len(matrix) else np.zeros((1, self.design.width)), predict_type="margin"
-            )
-            for matrix in matrices
-        ]
+        booster, margins = _load_booster(self.stored), []
+        for part in slices(block, self.design.width):
+            # A made-up row gives an empty block the right number of columns.
+            matrix = self.design.matrix(part) if len(part) else np.zeros((1, self.design.width))
+            margins.append(booster.inplace_predict(matrix, predict_type="margin"))
         return against_the_rest(np.concatenate(margins).reshape(max(len(block), 1), -1)[: len(block)])
 
     def to_files(self) -> dict[str, bytes]:
         return {_FILE: self.stored}
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
-        _load_booster(files[_FILE])  # A damaged file is refused now, not on a worker.
-        return cls(files[_FILE], design)
 
 
 def _load_booster(stored: bytes) -> Any:
@@ -145,9 +135,8 @@ def _load_booster(stored: bytes) -> Any:
 
 def training_bytes(n_rows: int, design: Design, n_classes: int) -> int:
     """The blocks as float64, two copies of their bin numbers, and gradients and scores for each output."""
-    return n_rows * (
-        8 * design.n_numeric + 4 * len(design.levels) + 4 * design.width + 32 * n_outputs(n_classes) + 48
-    )
+    features = 8 * design.n_numeric + 4 * len(design.levels)
+    return n_rows * (features + 4 * design.width + 32 * n_outputs(n_classes) + 48)
 
 
 def train_booster(blocks: list[Block], settings: dict[str, Any], design: Design, threads: int) -> bytes:

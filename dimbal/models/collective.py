@@ -108,11 +108,10 @@ def _import() -> None:
 
 
 def _start_tracker(token: str, n_workers: int, dask_worker: Any) -> dict[str, Any]:
-    _trackers[token] = xgboost.RabitTracker(
-        n_workers, dask_worker.ip, sortby="task", timeout=_TIMEOUT_SECONDS
-    )
-    _trackers[token].start()
-    return _trackers[token].worker_args()
+    tracker = xgboost.RabitTracker(n_workers, dask_worker.ip, sortby="task", timeout=_TIMEOUT_SECONDS)
+    _trackers[token] = tracker
+    tracker.start()
+    return tracker.worker_args()
 
 
 def _stop_tracker(token: str) -> None:

@@ -79,17 +79,17 @@ class Sklearn(Model):
         name, arrays, width = "train-sklearn", Encoded(design), design.width
         if hasattr(estimator, "partial_fit"):
             epochs = None if self.epochs == "auto" else self.epochs
-            fitted = await partial_fit(
-                name, estimator, rows, arrays, n_columns=width, seed=seed, classes=classes, epochs=epochs
-            )
-            return FittedEstimator(fitted, classes.tolist(), len(classes), design)
-        size = gathered_size(rows.n_rows, width)
-        fitted, labels = await on_one_worker(name, _fit, rows, arrays, estimator, size=size)
+            fitted = await partial_fit(name, estimator, rows, arrays, width, seed, classes, epochs)
+            labels = classes.tolist()
+        else:
+            size = gathered_size(rows.n_rows, width)
+            fitted, labels = await on_one_worker(name, _fit, rows, arrays, estimator, size=size)
         return FittedEstimator(fitted, labels, len(classes), design)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> FittedEstimator:
-        return FittedEstimator.from_files(files, design)
+        estimator, about = estimator_from_files(files, design.width)
+        return FittedEstimator(estimator, about["labels"], about["n_classes"], design)
 
     def _build(self, seed: int) -> Any:
         from sklearn.base import is_classifier
@@ -101,12 +101,8 @@ class Sklearn(Model):
                 f"Cannot import {self.estimator!r}: {error}. Write, for example, {_EXAMPLE}."
             ) from None
         has_scores = any(hasattr(estimator_class, name) for name in ("predict_proba", "decision_function"))
-        if not (
-            isinstance(estimator_class, type)
-            and has_scores
-            and hasattr(estimator_class, "fit")
-            and hasattr(estimator_class, "get_params")
-        ):
+        is_estimator = all(hasattr(estimator_class, name) for name in ("fit", "get_params"))
+        if not (isinstance(estimator_class, type) and is_estimator and has_scores):
             raise JobError(
                 f"{self.estimator} is not a classifier with predict_proba or decision_function. "
                 f"Write, for example, {_EXAMPLE}."
@@ -155,18 +151,12 @@ class FittedEstimator(Fitted):
             probabilities = softmax(np.pad(margins, ((0, 0), (len(labels) - margins.shape[1], 0))), axis=1)
             return from_probabilities(probabilities, labels, self.n_classes)
         if self.n_classes == 2 and hasattr(estimator, "predict_joint_log_proba"):
-            return np.nan_to_num(
-                np.diff(estimator.predict_joint_log_proba(matrix)), posinf=1e30, neginf=-1e30
-            )
+            log_odds = np.diff(estimator.predict_joint_log_proba(matrix))
+            return np.nan_to_num(log_odds, posinf=1e30, neginf=-1e30)
         return from_probabilities(estimator.predict_proba(matrix), labels, self.n_classes)
 
     def to_files(self) -> dict[str, bytes]:
         return estimator_to_files(self.estimator, labels=self.labels, n_classes=self.n_classes)
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
-        estimator, about = estimator_from_files(files, design.width)
-        return cls(estimator, about["labels"], about["n_classes"], design)
 
 
 def _fit(

@@ -49,10 +49,8 @@ def estimator_to_files(estimator: Any, **about: Any) -> dict[str, bytes]:
             f"{type(estimator).__name__} cannot be saved safely: loading it would mean trusting {unsafe}. "
             "Choose one of scikit-learn's own classifiers, or one of dimbal's models."
         )
-    return {
-        _ESTIMATOR: stored,
-        _ABOUT: json.dumps({"scikit-learn": version("scikit-learn"), **about}).encode(),
-    }
+    about = {"scikit-learn": version("scikit-learn"), **about}
+    return {_ESTIMATOR: stored, _ABOUT: json.dumps(about).encode()}
 
 
 def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, dict[str, Any]]:

@@ -24,7 +24,6 @@ async def partial_fit(
     estimator: Any,
     table: Table,
     arrays: Arrays,
-    *,
     n_columns: int,
     seed: int,
     classes: Any = None,

@@ -41,6 +41,5 @@ class Linear(Fitted):
     @classmethod
     def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
         stored = json.loads(files[_FILE])
-        return cls(
-            np.array(stored["coef"], float), np.array(stored["intercept"], float), design, stored["softmax"]
-        )
+        coef, intercept = np.array(stored["coef"], float), np.array(stored["intercept"], float)
+        return cls(coef, intercept, design, stored["softmax"])

@@ -5,7 +5,6 @@ Each stage starts from the last one's solution, so it needs only a Newton step o
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -82,9 +81,7 @@ class Logistic(Model):
             note(f"logistic stopped short of its optimum after {self.max_iter} passes. Raise max_iter.")
         return problem.fitted(descent.point)
 
-    @classmethod
-    def load(cls, files: Mapping[str, bytes], design: Design) -> Linear:
-        return Linear.from_files(files, design)
+    load = Linear.from_files
 
 
 @dataclass(frozen=True)
@@ -101,9 +98,8 @@ class _Problem:
         """The same problem, measured on rows whose numbers are not yet scaled."""
         one_hot = 0, self.design.width - self.design.n_numeric
         shift, spread = np.pad(unscaled.centre, one_hot), np.pad(unscaled.spread, one_hot, constant_values=1)
-        return replace(
-            self, centre=shift + self.centre * spread, scale=self.scale / spread, fill=unscaled.fill
-        )
+        centre, scale = shift + self.centre * spread, self.scale / spread
+        return replace(self, centre=centre, scale=scale, fill=unscaled.fill)
 
     def hessian_share(self, descent: Descent, n_rows: int) -> float:
         size = len(self.penalty)
@@ -170,7 +166,7 @@ def _start(
 ) -> tuple[_Problem, Descent]:
     """Solve the sample: roughly, unless it is the whole table and so has a `final_tol`."""
     sample = replace(sample, numbers=design.matrix(sample))
-    totals = np.bincount(sample.labels, sample.weights, n_classes)
+    totals = sample.class_weights(n_classes)
     curvature = max(float(totals @ (1 - totals / max(totals.sum(), 1e-200))) / len(totals), 1e-12)
     moments = Moments.of(sample)
     scale = (np.where(moments.std > 0, moments.std, 1) ** 2 + 1 / (model.C * curvature)) ** -0.5

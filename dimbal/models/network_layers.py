@@ -32,9 +32,9 @@ class Architecture:
 
     @property
     def input_width(self) -> int:
-        return (
-            self.design.n_numeric + len(self.design.levels) if self.kind == "embedding" else self.design.width
-        )
+        if self.kind == "embedding":
+            return self.design.n_numeric + len(self.design.levels)
+        return self.design.width
 
     @property
     def activations(self) -> int:

@@ -41,12 +41,9 @@ class NetworkLearner(Learner[Fitted]):
         with _on_threads(threads), torch.enable_grad():
             network = _network(self.architecture, self.weights, random)
             if not self.weights:
-                initialise(
-                    network, random, prior_margins(np.bincount(block.labels, block.weights, self.n_classes))
-                )
-            optimiser = FlatAdam(
-                list(network.to(device).parameters()), self.moments, self.architecture.settings
-            )
+                initialise(network, random, prior_margins(block.class_weights(self.n_classes)))
+            parameters = list(network.to(device).parameters())
+            optimiser = FlatAdam(parameters, self.moments, self.architecture.settings)
             total = torch.zeros((), dtype=torch.float64, device=device)
             for *inputs, labels, weights in self._batches(block, device):
                 margins = network(*inputs)
@@ -110,18 +107,12 @@ class FittedNetwork(Fitted):
             return np.zeros((0, self.architecture.n_outputs))
         with _on_threads(1), torch.no_grad():
             network = _network(self.architecture, self.weights, np.random.default_rng(0)).eval()
-            parts = [
-                network(*self.architecture.inputs(part, "cpu"))
-                for part in slices(block, self.architecture.activations)
-            ]
-            return against_the_rest(torch.cat(parts).numpy())
+            parts = slices(block, self.architecture.activations)
+            margins = [network(*self.architecture.inputs(part, "cpu")) for part in parts]
+            return against_the_rest(torch.cat(margins).numpy())
 
     def to_files(self) -> dict[str, bytes]:
-        architecture = {
-            "kind": self.architecture.kind,
-            "settings": self.architecture.settings,
-            "n_outputs": self.architecture.n_outputs,
-        }
+        architecture = {name: getattr(self.architecture, name) for name in ("kind", "settings", "n_outputs")}
         text = json.dumps(architecture, default=np.generic.item)
         return {_WEIGHTS: safetensors.numpy.save(self.weights), _ARCHITECTURE: text.encode()}
 

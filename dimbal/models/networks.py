@@ -59,9 +59,8 @@ class Network(Streamed):
     async def train(self, training: Training) -> Fitted:
         from dimbal.models.network_loop import NetworkLearner
 
-        learner = NetworkLearner(
-            self.kind, self._settings(training), training.design, len(training.rows.classes)
-        )
+        settings, n_classes = self._settings(training), len(training.rows.classes)
+        learner = NetworkLearner(self.kind, settings, training.design, n_classes)
         return await self._stream(learner, self.epochs, training)
 
     def _settings(self, training: Training) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
 
@@ -62,9 +61,7 @@ class SGD(Streamed):
         learner = _SGDLearner(self, training.design, len(training.rows.classes))
         return await self._stream(learner, self.max_iter, training)
 
-    @classmethod
-    def load(cls, files: Mapping[str, bytes], design: Design) -> Linear:
-        return Linear.from_files(files, design)
+    load = Linear.from_files
 
 
 @dataclass

@@ -81,10 +81,8 @@ class Streamed(Model):
         schedule = Schedule(epochs, training.seed, self.n_iter_no_change, self.tol)
         stopping = for_training(training.stopping) if training.stopping and self.early_stopping else None
         columns = training.design.n_numeric + len(training.design.levels)
-        rows = for_training(training.rows)
-        return await stream(
-            f"train-{self.kind}", learner, rows, columns, schedule, stopping, training.on_epoch
-        )
+        name, rows = f"train-{self.kind}", for_training(training.rows)
+        return await stream(name, learner, rows, columns, schedule, stopping, training.on_epoch)
 
 
 def _windows(n_rows: int, block_rows: int, n_columns: int) -> tuple[int, bool, int]:
@@ -174,7 +172,7 @@ async def _epochs(
 
 def _learn(before: _Progress, block: Block, seed: int, threads: int, starts_epoch: bool) -> _Progress:
     learner, carried = copy.deepcopy(before.learner), not starts_epoch
-    weights = np.bincount(block.labels, block.weights, len(before.class_weights))
+    weights = block.class_weights(len(before.class_weights))
     loss = learner.learn(block, seed, threads) if weights.any() else 0.0
     if not np.isfinite(loss):
         raise DataError("Training diverged. Scale the features, or lower the learning rate.")

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Literal, Self
+from operator import itemgetter
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -59,7 +60,9 @@ class Tree(Model):
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> FittedTree:
-        return FittedTree.from_files(files, design)
+        arrays = {name: np.array(values) for name, values in json.loads(files[_FILE]).items()}
+        check_branches(arrays["left"], arrays["right"], arrays["feature"], arrays["left"] == -1, design.width)
+        return FittedTree(arrays, design)
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,7 @@ class FittedTree(Fitted):
         return self.arrays["log_odds"][np.concatenate(leaves)]
 
     def _leaves(self, matrix: np.ndarray) -> np.ndarray:
-        left, right, feature, threshold = (
-            self.arrays[name] for name in ("left", "right", "feature", "threshold")
-        )
+        left, right, feature, threshold = itemgetter("left", "right", "feature", "threshold")(self.arrays)
         nodes, moving = np.zeros(len(matrix), int), np.arange(len(matrix))
         while len(moving := moving[left[nodes[moving]] >= 0]):
             at = nodes[moving]
@@ -84,12 +85,6 @@ class FittedTree(Fitted):
 
     def to_files(self) -> dict[str, bytes]:
         return {_FILE: json.dumps({name: array.tolist() for name, array in self.arrays.items()}).encode()}
-
-    @classmethod
-    def from_files(cls, files: Mapping[str, bytes], design: Design) -> Self:
-        arrays = {name: np.array(values) for name, values in json.loads(files[_FILE]).items()}
-        check_branches(arrays["left"], arrays["right"], arrays["feature"], arrays["left"] == -1, design.width)
-        return cls(arrays, design)
 
 
 def check_branches(left: Any, right: Any, feature: Any, is_leaf: Any, width: int) -> None:

@@ -123,9 +123,8 @@ class _Ranker:
         step = n_blocks // len(blocks)
         if step <= 1:
             return list(blocks)
-        return [
-            task(self.name, Block.take, block, slice(i, None, step)) for block in blocks for i in range(step)
-        ]
+        parts = [slice(start, None, step) for start in range(step)]
+        return [task(self.name, Block.take, block, part) for block in blocks for part in parts]
 
 
 def _every_nth(block: Block, stride: int) -> Block:

@@ -50,9 +50,8 @@ async def projection_for(
     name: str, queries: Table, references: Table, space: Space, farthest: bool
 ) -> Projection:
     """Fitted to a few rows from each side's fullest block."""
-    samples = [
-        visit(name, _sample, side.blocks[side.counts.sum(axis=1).argmax()]) for side in (queries, references)
-    ]
+    fullest = [side.blocks[side.counts.sum(axis=1).argmax()] for side in (queries, references)]
+    samples = [visit(name, _sample, block) for block in fullest]
     fewest = min(queries.n_rows, references.n_rows)
     rotate = not farthest and fewest >= _ROWS_PER_COLUMN_TO_ROTATE * len(space.scale)
     return await compute(task(name, _fit_projection, samples, space, farthest, rotate))

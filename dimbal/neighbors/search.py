@@ -62,9 +62,8 @@ async def nearest(
         starts = [task(f"{name}-start", start_search, block, projection, k) for block in groups.blocks[batch]]
         bests = await _finish(name, starts, sizes[batch], indexes, references.n_rows, projection, group_rows)
         pairs = zip(bests, slices[batch], strict=True)
-        neighbors += await persist(
-            task(name, _neighbors, best, part) for best, parts in pairs for part in parts
-        )
+        by_block = [task(name, _neighbors, best, part) for best, parts in pairs for part in parts]
+        neighbors += await persist(by_block)
     return neighbors
 
 

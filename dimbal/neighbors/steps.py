@@ -33,9 +33,8 @@ class Search(NamedTuple):
     def take(self, which: np.ndarray | slice) -> Search:
         """Some of the queries, copied so that the others' numbers can be freed."""
         some = _take(self.queries, which)
-        queries = some._replace(
-            sources=np.arange(len(some.rows)), numbers=take_rows(some.numbers, some.sources)
-        )
+        numbers = take_rows(some.numbers, some.sources)
+        queries = some._replace(sources=np.arange(len(numbers)), numbers=numbers)
         return Search(queries, self.positions[which], Best(*(take_rows(array, which) for array in self.best)))
 
 

@@ -24,7 +24,9 @@ class ClassWeight(Step):
     """The rows as they are, weighted so that every class counts the same."""
 
     async def resample(self, table: Table, context: SamplingContext) -> Table:
-        return await balanced(table)
+        totals = await class_weights("resample-weights", table)
+        factors = totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
+        return table.map(reweighted, factors)
 
 
 class Chain(Step):
@@ -48,8 +50,3 @@ class Chain(Step):
         for position, step in enumerate(self.steps):
             table = await step.resample(table, context.branch("then", position) if position else context)
         return table
-
-
-async def balanced(table: Table) -> Table:
-    totals = await class_weights("resample-weights", table)
-    return table.map(reweighted, totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1)))

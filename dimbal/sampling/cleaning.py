@@ -34,14 +34,12 @@ class TomekLinks(Cleaner):
         space = await context.space_of(table, minority_of(counts))
         # A link joins two classes, so at least one of its rows is not in the largest class.
         others = [label for label in range(len(counts)) if label != counts.argmax()]
-        outward = await _crossings(
-            await all_rows.only_classes(others).compacted("tomek").persist("tomek"), all_rows, space
-        )
+        starts = await all_rows.only_classes(others).compacted("tomek").persist("tomek")
+        outward = await _crossings(starts, all_rows, space)
         if not len(outward):
             return table
-        back = await _crossings(
-            await rows_numbered("tomek", all_rows, np.unique(outward["to"])), all_rows, space
-        )
+        reached = await rows_numbered("tomek", all_rows, np.unique(outward["to"]))
+        back = await _crossings(reached, all_rows, space)
         _, mutual_outward, mutual_back = np.intersect1d(
             _pairs(outward["from"], outward["to"]), _pairs(back["to"], back["from"]), return_indices=True
         )
@@ -75,12 +73,10 @@ class EditedNearestNeighbours(Cleaner):
         all_rows = features_only(table)
         queries = all_rows if len(wanted) == len(table.classes) else all_rows.only_classes(list(wanted))
         space = await context.space_of(table, minority_of(table.class_counts))
-        dropped = await outvoted(
-            "enn", queries, all_rows, self.n_neighbors, space, unanimous=self.kind_sel == "all"
-        )
-        return await without_rows(
-            "enn-drop", table, await persist(tree_reduce("enn", np.concatenate, dropped))
-        )
+        unanimous = self.kind_sel == "all"
+        by_block = await outvoted("enn", queries, all_rows, self.n_neighbors, space, unanimous=unanimous)
+        dropped = await persist(tree_reduce("enn", np.concatenate, by_block))
+        return await without_rows("enn-drop", table, dropped)
 
 
 async def _crossings(queries: Table, all_rows: Table, space: Space) -> np.ndarray:

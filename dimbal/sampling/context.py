@@ -61,9 +61,8 @@ class SamplingContext:
 async def members_of(table: Table, label: int, width: int, once: Once) -> Table:
     """One class's rows, in full blocks on the workers."""
     size = most_rows_per_block(width)
-    return await once(
-        ("members", table, label), lambda: table.of_class("resample-gather", label, size).persist("resample")
-    )
+    key = "members", table, label
+    return await once(key, lambda: table.of_class("resample-gather", label, size).persist("resample"))
 
 
 def features_only(table: Table) -> Table:

@@ -48,9 +48,8 @@ class NearMiss(TakesNJobs):
         smallest = int(counts.argmin())
         self._require(counts[smallest], self.n_neighbors, f"class {classes[smallest]!r}", "n_neighbors")
         if self.version == 3:
-            self._require(
-                counts[label], self.n_neighbors_ver3, f"class {classes[label]!r}", "n_neighbors_ver3"
-            )
+            of_class = f"class {classes[label]!r}"
+            self._require(counts[label], self.n_neighbors_ver3, of_class, "n_neighbors_ver3")
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         smallest = minority_of(table.class_counts)

@@ -50,9 +50,8 @@ class RandomOverSampler(OverSampler):
             width = len(context.space.scale)
             silverman = (4 / ((width + 2) * table.n_rows)) ** (1 / (width + 4))
             noise = shrinkage * silverman * (await compute(moments("resample-spread", members))).std
-        return synthetic_table(
-            table, label, rows, context, _copies, members.blocks, members.counts[:, label], noise
-        )
+        sizes = members.counts[:, label]
+        return synthetic_table(table, label, rows, context, _copies, members.blocks, sizes, noise)
 
 
 def _copies(members: Block, span: range, seed: int, noise: np.ndarray | None) -> Block:

@@ -38,9 +38,8 @@ class RandomUnderSampler(RandomSampler):
                 continue
             sizes = np.diff(np.arange(0, total, _STRATUM_ROWS), append=total)
             shares = apportion(seed, count, sizes)
-            for index, (first, size) in enumerate(
-                zip(table.first_ranks[:, label], table.counts[:, label], strict=True)
-            ):
+            by_block = zip(table.first_ranks[:, label], table.counts[:, label], strict=True)
+            for index, (first, size) in enumerate(by_block):
                 overlapping = range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS))
                 strata = tuple((stratum, sizes[stratum], shares[stratum]) for stratum in overlapping)
                 draws[index][label] = _Draw(seed, self.replacement, first, size, strata)
@@ -67,9 +66,8 @@ class _Draw:
         """The chosen rows' positions among the block's rows of the class."""
         drawn = [np.empty(0, np.int64)]
         for stratum, rows, share in self.strata:
-            ranks = np.random.default_rng([self.seed, stratum]).choice(
-                rows, share, self.replacement, shuffle=False
-            )
+            random = np.random.default_rng([self.seed, stratum])
+            ranks = random.choice(rows, share, self.replacement, shuffle=False)
             drawn.append(ranks + (stratum * _STRATUM_ROWS - self.first_rank))
         positions = np.concatenate(drawn)
         return positions[(positions >= 0) & (positions < self.size)]

@@ -14,8 +14,5 @@ async def rows_numbered(name: str, table: Table, rows: np.ndarray) -> Table:
 
 async def without_rows(name: str, table: Table, rows: Lazy[np.ndarray]) -> Table:
     """The table without some rows, given by sorted numbers."""
-    return await table.where(name, _is_not_among, rows)
-
-
-def _is_not_among(block: Block, rows: np.ndarray) -> np.ndarray:
-    return ~block.among(rows)
+    _, others = await table.split_by(name, Block.among, rows)
+    return others

@@ -98,9 +98,8 @@ class SMOTEN(SMOTE):
         if len(context.space.scale):
             raise DataError("smoten takes categorical features only. Use smote, which takes both kinds.")
         n_classes = len(table.classes)
-        level_counts = await persist(
-            table.reduce("smote-levels", _level_counts, _sum_level_counts, n_classes)
-        )
+        counting = table.reduce("smote-levels", _level_counts, _sum_level_counts, n_classes)
+        level_counts = await persist(counting)
         members = (await context.members(table, label)).map(_as_class_shares, level_counts)
         width = context.n_categorical * (1 if n_classes == 2 else n_classes)
         space = Space(np.zeros(width), np.ones(width))
@@ -109,12 +108,12 @@ class SMOTEN(SMOTE):
 
 def _level_counts(block: Block, n_classes: int) -> list[np.ndarray]:
     """For each column, a row count by level and class."""
-    return [
-        np.bincount(
-            codes * n_classes + block.labels, minlength=(codes.max(initial=0) + 1) * n_classes
-        ).reshape(-1, n_classes)
-        for codes in block.codes.T.astype(np.int64)
-    ]
+    by_column = []
+    for codes in block.codes.T.astype(np.int64):
+        n_cells = (codes.max(initial=0) + 1) * n_classes
+        counts = np.bincount(codes * n_classes + block.labels, minlength=n_cells)
+        by_column.append(counts.reshape(-1, n_classes))
+    return by_column
 
 
 def _sum_level_counts(parts: list[list[np.ndarray]]) -> list[np.ndarray]:

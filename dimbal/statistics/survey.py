@@ -53,9 +53,8 @@ def spellings_by_class(labels: Sequence[Any]) -> list[list[Any]]:
 
 async def survey_labels(targets: Sequence[Lazy[Any]]) -> Classes:
     """Count the labels in each block's target, a Series or an array."""
-    per_block = await compute(
-        tree_reduce("read-labels", _concat_counts, [visit("read-labels", _count_labels, t) for t in targets])
-    )
+    parts = [visit("read-labels", _count_labels, target) for target in targets]
+    per_block = await compute(tree_reduce("read-labels", _concat_counts, parts))
     labels = _sorted({label for counted in per_block for label in counted})
     counts = [[counted.get(label, 0) for label in labels] for counted in per_block]
     return Classes(labels, np.array(counts, np.int64).reshape(len(per_block), len(labels)))

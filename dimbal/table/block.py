@@ -109,6 +109,9 @@ class Block:
     def class_counts(self, n_classes: int) -> np.ndarray:
         return np.bincount(self.labels, minlength=n_classes)
 
+    def class_weights(self, n_classes: int) -> np.ndarray:
+        return np.bincount(self.labels, self.weights, n_classes)
+
     @staticmethod
     def concat(blocks: Sequence[Block]) -> Block:
         blocks = [block for block in blocks if len(block)] or blocks[:1]

@@ -131,10 +131,5 @@ def as_text(levels: pd.Index) -> pd.Index:
     """Levels are matched by name, so that 3, 3.0 and "3" are one level however a file stored them."""
     if levels.inferred_type == "string" and not levels.hasnans:
         return levels.astype(object)
-    return pd.Index(
-        [
-            str(int(level) if isinstance(level, float) and level.is_integer() else level)
-            for level in levels.tolist()
-        ],
-        dtype=object,
-    )
+    values = [int(one) if isinstance(one, float) and one.is_integer() else one for one in levels.tolist()]
+    return pd.Index([str(value) for value in values], dtype=object)

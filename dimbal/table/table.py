@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -148,24 +149,19 @@ class Table:
         self, name: str, mask_of: Callable[..., np.ndarray], *args: Any, each: Sequence[Any] | None = None
     ) -> tuple[Table, Table]:
         """The rows that `where` gives, and the other rows, from the same pass."""
-        arguments, n_classes = self._arguments(each, args), len(self.classes)
-        parts = [
-            visit(name, _count_where, block.without_features(), n_classes, mask_of, *rest)
-            for block, *rest in arguments
-        ]
-        counts = await compute(tree_reduce(name, np.concatenate, parts))
+        count = partial(_count_where, mask_of, len(self.classes))
+        counts = await compute(self.without_features.reduce(name, count, np.concatenate, *args, each=each))
 
         def side(inside: bool) -> Table:
-            blocks = [call(_take_where, block, inside, mask_of, *rest) for block, *rest in arguments]
-            return replace(self, blocks=blocks, counts=counts if inside else self.counts - counts)
+            rows = self.map(partial(_take_where, mask_of, inside), *args, each=each)
+            return replace(rows, counts=counts if inside else self.counts - counts)
 
         return side(True).without_empty_blocks(), side(False).without_empty_blocks()
 
     def only_classes(self, labels: Sequence[int]) -> Table:
         """The rows of some classes, given by their positions in `classes`. It takes no pass."""
         wanted = np.isin(np.arange(len(self.classes)), labels)
-        blocks = [call(_take_classes, block, wanted) for block in self.blocks]
-        return replace(self, blocks=blocks, counts=self.counts * wanted).without_empty_blocks()
+        return replace(self.map(_take_classes, wanted), counts=self.counts * wanted).without_empty_blocks()
 
     async def persist(self, name: str) -> Table:
         """The same table, computed now and left on the workers. Use it for few rows that many passes need."""
@@ -213,16 +209,13 @@ class Table:
         bounds = -(-np.outer(np.arange(n_blocks + 1), self.class_counts) // n_blocks)
         # Synthetic rows come in blocks of one class. Slice those apart, or real rows would all come first.
         is_pure = np.count_nonzero(self.counts, axis=1) == 1
-        pure_counts = self.counts[is_pure].sum(axis=0)
-        pure_bounds = (bounds.astype(object) * pure_counts // np.maximum(self.class_counts, 1)).astype(
-            np.int64
-        )
+        pure_counts, totals = self.counts[is_pure].sum(axis=0), np.maximum(self.class_counts, 1)
+        pure_bounds = (bounds.astype(object) * pure_counts // totals).astype(np.int64)
         table, selections = self.as_tasks(name), []
         for chosen, part_bounds in ((~is_pure, bounds - pure_bounds), (is_pure, pure_bounds)):
+            part = replace(table, counts=self.counts * chosen[:, None])
             # Select in a task of its own, or the whole block would be sent to another worker.
-            selections.append(
-                replace(table, counts=self.counts * chosen[:, None])._selections(task, name, part_bounds)
-            )
+            selections.append(part._selections(task, name, part_bounds))
         blocks = [
             task(name, join_selections, first + second or self._no_rows(), derive_seed(seed, "mix", index))
             for index, (first, second) in enumerate(zip(*selections, strict=True))
@@ -263,11 +256,11 @@ class Table:
         )
 
 
-def _count_where(block: Block, n_classes: int, mask_of: Callable[..., np.ndarray], *args: Any) -> np.ndarray:
+def _count_where(mask_of: Callable[..., np.ndarray], n_classes: int, block: Block, *args: Any) -> np.ndarray:
     return np.bincount(block.labels[mask_of(block, *args)], minlength=n_classes)[None]
 
 
-def _take_where(block: Block, inside: bool, mask_of: Callable[..., np.ndarray], *args: Any) -> Block:
+def _take_where(mask_of: Callable[..., np.ndarray], inside: bool, block: Block, *args: Any) -> Block:
     return block.view(mask_of(block, *args) == inside)
 
 

@@ -89,9 +89,8 @@ def _as_levels(name: str, cells: CellCounts, levels: Collection[str]) -> ColumnT
             f"In column {name!r}, values such as {unknown.iloc[0]!r} are scored as an unknown category."
         )
     trimmed = {level.strip() for level in levels}
-    return ColumnType(
-        pa.string(), tuple(cell for cell in cells.missing if cell not in trimmed), normalize=normalize
-    )
+    missing = tuple(cell for cell in cells.missing if cell not in trimmed)
+    return ColumnType(pa.string(), missing, normalize=normalize)
 
 
 def _announce_text(name: str, cells: CellCounts) -> None:
@@ -176,12 +175,9 @@ def _numbers(cells: CellCounts, mark: str) -> ColumnType:
     thousands = "comma or thousands" if mark == "." else "point or thousands"
     # A few values written both as 1 and as 1.0, as labels often are, stay whole numbers.
     pointed = cells.spellings.get(_MARKS[mark], set())
-    is_mixed = (
-        cells.counts["whole"]
-        and len(pointed) < MOST_SPELLINGS
-        and all(map(_WHOLE_WITH_POINT.fullmatch, pointed))
-    )
-    is_whole = not _other_shapes(cells, ("whole", thousands, *[_MARKS[mark]] * bool(is_mixed)))
+    are_whole = len(pointed) < MOST_SPELLINGS and all(map(_WHOLE_WITH_POINT.fullmatch, pointed))
+    also_whole = [_MARKS[mark]] if cells.counts["whole"] and are_whole else []
+    is_whole = not _other_shapes(cells, ("whole", thousands, *also_whole))
     return ColumnType(pa.int64() if is_whole else pa.float64(), cells.gaps, mark)
 
 
@@ -194,9 +190,8 @@ def _dates(name: str, cells: CellCounts, options: CsvOptions) -> ColumnType:
     if cells.counts["zoned"] and (unzoned := _other_shapes(cells, ("zoned",))):
         clash = ["zoned", unzoned[0]]
     if clash:
-        one, other = (
-            cells.firsts.get(shape, f"data.csv.date_format is {given!r}") for shape in sorted(clash)
-        )
+        setting = f"data.csv.date_format is {given!r}"
+        one, other = (cells.firsts.get(shape, setting) for shape in sorted(clash))
         raise DataError(
             f"The dates in column {name!r} do not agree: {one}, but {other}. Write them all one way, "
             "or list the column in data.csv.text."

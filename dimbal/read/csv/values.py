@@ -52,8 +52,6 @@ def _as_times(cells: pd.Series, kind: ColumnType) -> pa.Array:
 def _formats(cells: pd.Series, day_first: bool, given: str | None) -> list[str]:
     if cells.empty:
         return []
-    formats = [given] if given else []
-    if cells.iloc[0][:4].isdigit():
-        return [*formats, "ISO8601", "mixed"]
-    guessed = guess_datetime_format(cells.iloc[0], dayfirst=day_first)
-    return [*formats, *([guessed] if guessed else []), "mixed"]
+    first = cells.iloc[0]
+    likely = "ISO8601" if first[:4].isdigit() else guess_datetime_format(first, dayfirst=day_first)
+    return [form for form in (given, likely, "mixed") if form]
