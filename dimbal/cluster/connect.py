@@ -1,7 +1,5 @@
 """A client on the cluster that the job names, or on one started for it."""
 
-from __future__ import annotations
-
 import json
 import logging
 import pkgutil

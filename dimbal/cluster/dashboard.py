@@ -1,7 +1,5 @@
 """The driver's side of the dimbal page on the Dask dashboard."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import uuid

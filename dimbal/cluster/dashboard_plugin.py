@@ -1,7 +1,5 @@
 """The scheduler's side of the dimbal page: it collects what drivers report, and serves it."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from typing import Any

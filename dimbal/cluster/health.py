@@ -1,7 +1,5 @@
 """Checks that a cluster can do the job, before it starts and while it runs."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import time
 from collections.abc import Callable, Iterator, Sequence

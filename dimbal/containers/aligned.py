@@ -1,7 +1,5 @@
 """Containers of the same length, divided into the same blocks however each was partitioned."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any

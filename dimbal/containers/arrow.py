@@ -1,7 +1,5 @@
 """Polars and Arrow input, as pandas and NumPy."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import pandas as pd

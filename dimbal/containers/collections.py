@@ -1,7 +1,5 @@
 """Lazy blocks as Dask arrays and frames, with known lengths."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Which columns of a container are numbers, which are categories, and which are just carried along."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 

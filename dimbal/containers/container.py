@@ -1,7 +1,5 @@
 """One argument from a user, as an array, Series or DataFrame: in memory or Dask."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A call's X, y and other per-row arguments as one table."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """A fitted estimator's row-by-row method, on any container."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any

@@ -1,7 +1,5 @@
 """A table's rows, back in the kinds of container that came in."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The partitions of a user's containers, and their lengths."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from operator import getitem

@@ -1,7 +1,5 @@
 """A resampled table, back in the kinds of container that came in."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

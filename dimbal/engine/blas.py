@@ -1,7 +1,5 @@
 """BLAS on one thread while algorithms run: Dask's threads already fill the cores, and more would compete."""
 
-from __future__ import annotations
-
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache

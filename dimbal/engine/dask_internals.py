@@ -1,7 +1,5 @@
 """Every use of what Dask's task classes do not document, so that a new release can break only this module."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from typing import Any
 

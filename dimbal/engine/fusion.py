@@ -3,8 +3,6 @@
 A key is a name and a serial number. `ready` holds the keys of constants and of persisted values.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import partial

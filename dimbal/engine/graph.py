@@ -1,7 +1,5 @@
 """The Dask graph that computes some lazy values."""
 
-from __future__ import annotations
-
 import sys
 import uuid
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence

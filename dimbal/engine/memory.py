@@ -4,8 +4,6 @@ Python and the libraries take `AT_REST`. The four shares below divide the rest, 
 Data in the first three can be spilled to disk, or is read again if it does not fit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """What the calls that are merged into one task share with each other."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

@@ -5,8 +5,6 @@ all that they await in one round goes to Dask as one graph, in which each block 
 There is no event loop, so this works the same in a script, a notebook and a Dask task.
 """
 
-from __future__ import annotations
-
 import types
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Hashable, Iterable

@@ -1,7 +1,5 @@
 """Refuses steps that cross-fit, such as target encoders, where a pipeline cannot call `fit_transform`."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """scikit-learn's scorers, on any container. For Dask input the usual ones are merged exactly from blocks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """The row weights that a classifier trains on."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dimbal.errors import DataError

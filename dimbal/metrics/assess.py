@@ -1,7 +1,5 @@
 """A candidate's calibration, threshold, metrics and curves, from a few passes over its scores."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The metrics that follow from a confusion matrix whose rows are the true classes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Precision of each day's highest-scoring rows or cards: what a team with a fixed budget would see."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The metrics that need a calibration and a threshold, from sums that take one pass."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

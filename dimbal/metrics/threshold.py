@@ -1,7 +1,5 @@
 """Chooses the score from which a row raises an alert."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Runs several measures in the same two passes, so that each pass scores a block only once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """What every model is given, and what it hands back."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Stores a scikit-learn estimator with skops, and loads nothing but types known to run no code."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """Training that needs all its rows at once, on one worker."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar

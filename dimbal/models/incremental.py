@@ -1,7 +1,5 @@
 """Streams a table through any estimator that has `partial_fit`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

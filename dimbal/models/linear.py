@@ -1,7 +1,5 @@
 """A fitted linear model, stored as its coefficients."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass

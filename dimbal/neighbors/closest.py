@@ -1,7 +1,5 @@
 """The few candidates that are closest to the references on average, as NearMiss asks."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The coordinates in which float32 can rule references out early. They affect speed, never a result."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

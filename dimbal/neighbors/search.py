@@ -1,7 +1,5 @@
 """The k nearest, or farthest, references of every query."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Runs searches against every index of the references, with only a few indexes in memory at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The queries whose neighbours disagree with their label, as edited nearest neighbours asks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dimbal.engine import Lazy, persist, visit

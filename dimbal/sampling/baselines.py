@@ -1,7 +1,5 @@
 """The baselines that samplers are compared with, and a chain of samplers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

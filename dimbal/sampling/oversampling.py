@@ -1,7 +1,5 @@
 """Adding rows. A new row depends only on the seed and its number, so it is made when needed, not stored."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

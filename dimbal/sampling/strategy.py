@@ -1,7 +1,5 @@
 """imbalanced-learn's `sampling_strategy`, turned into a row count for each class that it names."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Exact ranked values, such as medians, at any size: a few passes, and memory for a histogram."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dimbal.engine import compute

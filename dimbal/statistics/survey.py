@@ -1,7 +1,5 @@
 """The counting pass that comes before a table: its classes, and the levels of its categories."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass

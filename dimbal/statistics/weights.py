@@ -1,7 +1,5 @@
 """Row weights, summed and scaled by class."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dimbal.engine import compute

@@ -1,7 +1,5 @@
 """A user's rows as a block."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

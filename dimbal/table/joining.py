@@ -1,7 +1,5 @@
 """Rows from several blocks, joined into one with as little copying as possible."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which of a user's columns are features, and how their values become a block's numbers and codes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

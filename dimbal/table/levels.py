@@ -1,7 +1,5 @@
 """How a category's values are matched with its levels."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence

@@ -1,7 +1,5 @@
 """A selection of a matrix's rows, without a copy. A fold is 80% of a block, and few readers need a copy."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How far apart rows are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Normal forms of values, so that different spellings of one value can be matched."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from decimal import Decimal

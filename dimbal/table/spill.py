@@ -1,7 +1,5 @@
 """Writes a table to files, when it is too large to persist and too costly to compute again."""
 
-from __future__ import annotations
-
 import uuid
 from dataclasses import replace
 

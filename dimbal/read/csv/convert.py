@@ -1,7 +1,5 @@
 """Converts CSV files to Parquet files that share one schema."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa

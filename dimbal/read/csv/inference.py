@@ -1,7 +1,5 @@
 """The type of each CSV column, inferred from its cells in all files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ DuckDB's sniffer is not asked: it takes a title that is padded with separators f
 row above a line that is too long, and takes a first row for the header if it has a cell such as NA.
 """
 
-from __future__ import annotations
-
 import csv
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Splits CSV files into cells with DuckDB, on a worker. Cells stay text until every file is counted."""
 
-from __future__ import annotations
-
 import csv
 import glob
 import io

@@ -1,7 +1,5 @@
 """Finds the Total row at the end of a spreadsheet."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Converts a column's cells to values, once its type is known."""
 
-from __future__ import annotations
-
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
