@@ -62,13 +62,12 @@ async def _measure(group: dict[str, Container], room: float) -> dict[str, list[P
     persisted: Any
     sizes: Any
     persisted, sizes = await together([persist(tasks), compute(call(getitem, one, -1) for one in tasks)])
-    return {
-        name: [
-            Partition(call(getitem, copy if is_small else part, place), size, is_small)
-            for part, copy, (size, is_small) in zip(parts, persisted, by_partition, strict=True)
-        ]
-        for place, (name, by_partition) in enumerate(zip(group, zip(*sizes, strict=True), strict=True))
-    }
+    partitions: dict[str, list[Partition]] = {name: [] for name in group}
+    for part, copy, its_sizes in zip(parts, persisted, sizes, strict=True):
+        for place, (name, (size, is_small)) in enumerate(zip(group, its_sizes, strict=True)):
+            rows = call(getitem, copy if is_small else part, place)
+            partitions[name].append(Partition(rows, size, is_small))
+    return partitions
 
 
 def _row_bytes(container: Container) -> int | None:

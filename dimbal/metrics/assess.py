@@ -9,8 +9,8 @@ from dimbal.engine import together
 from dimbal.metrics.calibration import Calibration, calibrate
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.curves import CurvePoints
-from dimbal.metrics.evaluate import RankingMetrics
-from dimbal.metrics.outcomes import add_sums, outcomes
+from dimbal.metrics.evaluate import ranking
+from dimbal.metrics.outcomes import add_sums, from_outcomes, outcomes
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.threshold import Threshold, find_threshold
 from dimbal.table.table import Table
@@ -42,12 +42,15 @@ async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Va
         find_threshold(pooled, context, rule),
         CurvePoints.of(pooled, context),
     ]
-    work += [RankingMetrics.of(fold.raw, fold.context) for fold in by_fold]
+    work += [ranking(fold.raw, fold.context) for fold in by_fold]
     calibration, threshold_given, points, *ranked = await together(work)
     threshold = threshold_given(calibration)
     rules = [(calibration, threshold)]
     sums = [fold_sums for [fold_sums] in await together(outcomes(fold.mapped, rules) for fold in by_fold)]
-    folds = list(map(RankingMetrics.with_outcomes, ranked, sums))
+    folds = [
+        fold_ranking | from_outcomes(fold_sums, pooled.classes, fold.context)
+        for fold, fold_ranking, fold_sums in zip(by_fold, ranked, sums, strict=True)
+    ]
     return Validation(calibration, threshold, folds, points.curves(calibration, add_sums(sums)))
 
 
@@ -57,7 +60,7 @@ async def assess_test(
     """From two passes: the metrics, the same for the uncalibrated model at 0.5, and the curves."""
     identity = Calibration.identity(len(scored.classes), context.positive)
     rules = [(calibration, threshold), (identity, threshold and Threshold(0.0, 0.5))]
-    work: list[Any] = [RankingMetrics.of(scored, context), CurvePoints.of(scored, context)]
-    work.append(outcomes(scored, rules))
+    work: list[Any] = [ranking(scored, context), CurvePoints.of(scored, context), outcomes(scored, rules)]
     ranked, points, (sums, raw) = await together(work)
-    return ranked.with_outcomes(sums), ranked.with_outcomes(raw), points.curves(calibration, sums)
+    metrics, uncalibrated = (ranked | from_outcomes(each, scored.classes, context) for each in (sums, raw))
+    return metrics, uncalibrated, points.curves(calibration, sums)

@@ -106,11 +106,10 @@ class _Ranker:
             searches = [call(start_search, block, projection, self.k) for block in blocks]
         else:
             # A mean is at least the nearest distance, which is quick to check against a tight limit.
-            checks = [call(start_search, block, projection, 1, cutoff * _ROUNDING) for block in blocks]
-            searches = [
-                call(_within_cutoff, check, self.k, cutoff * _ROUNDING)
-                for check in await search_indexes(name, checks, routes, projection)
-            ]
+            limit = cutoff * _ROUNDING
+            checks = [call(start_search, block, projection, 1, limit) for block in blocks]
+            checked = await search_indexes(name, checks, routes, projection)
+            searches = [call(_within_cutoff, check, self.k, limit) for check in checked]
         finished = await search_indexes(name, searches, routes, projection)
         parts = [visit(name, _rank_block, search, cutoff, count) for search in finished]
         return await compute(tree_reduce(name, partial(_merge_rankings, count=count), parts))

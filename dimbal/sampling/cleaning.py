@@ -40,9 +40,8 @@ class TomekLinks(Cleaner):
             return table
         reached = await rows_numbered("tomek", all_rows, np.unique(outward["to"]))
         back = await _crossings(reached, all_rows, space)
-        _, mutual_outward, mutual_back = np.intersect1d(
-            _pairs(outward["from"], outward["to"]), _pairs(back["to"], back["from"]), return_indices=True
-        )
+        there, returning = _pairs(outward["from"], outward["to"]), _pairs(back["to"], back["from"])
+        _, mutual_outward, mutual_back = np.intersect1d(there, returning, return_indices=True)
         ends = np.concatenate([outward[mutual_outward], back[mutual_back]])
         dropped = np.unique(ends["from"][np.isin(ends["label"], list(wanted))])
         return await without_rows("tomek-drop", table, Constant(dropped))

@@ -56,11 +56,9 @@ def wanted_counts(
     if name == "auto":
         name = "not majority" if is_oversampling else "not minority"
     named = minority if name.endswith("minority") else majority
-    return {
-        label: target
-        for label in range(len(classes))
-        if name == "all" or (label == named) != name.startswith("not")
-    }
+    others = [label for label in range(len(classes)) if label != named]
+    labels = range(len(classes)) if name == "all" else others if name.startswith("not") else [named]
+    return dict.fromkeys(labels, target)
 
 
 def minority_of(counts: np.ndarray) -> int:

@@ -17,9 +17,8 @@ async def ranked_values(name: str, table: Table, moments: Moments, ranks: np.nda
         counts, least, greatest = await compute(table.reduce(name, _summaries, _merge_summaries, lows, highs))
         reached = counts.cumsum(axis=2)
         bucket = (reached > ranks[..., None]).argmax(axis=2)[..., None]
-        before, low, high = (
-            np.take_along_axis(a, bucket, 2)[..., 0] for a in (reached - counts, least, greatest)
-        )
+        by_bucket = reached - counts, least, greatest
+        before, low, high = (np.take_along_axis(values, bucket, 2)[..., 0] for values in by_bucket)
         ranks = ranks - before
         lows, highs = np.where(open_ranges, low, lows), np.where(open_ranges, high, highs)
     return from_keys(lows)

@@ -194,10 +194,8 @@ class Table:
         size, total = block_rows or self.block_rows, self.class_counts[label]
         bounds = np.zeros((max(1, -(-total // size)) + 1, len(self.classes)), np.int64)
         bounds[:, label] = np.minimum(np.arange(len(bounds)) * size, total)
-        blocks = [
-            task(name, join_selections, selections or self._no_rows())
-            for selections in self._selections(visit, name, bounds)
-        ]
+        by_block = self._selections(visit, name, bounds)
+        blocks = [task(name, join_selections, selections or self._no_rows()) for selections in by_block]
         return replace(self, blocks=blocks, counts=np.diff(bounds, axis=0))
 
     def shuffled(self, name: str, seed: int) -> Table:
