@@ -3,8 +3,6 @@
 A release of Dask may break any of these, so each has a test in tests/containers/test_dask_internals.py.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 

@@ -5,8 +5,6 @@ and may be anybody's code. `call_together` therefore gives each call a thread. W
 `run_on_dask`, it hands its algorithm over and waits, and the algorithms of all the calls run `together`.
 """
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor

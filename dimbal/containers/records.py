@@ -1,7 +1,5 @@
 """New rows in the user's own columns, types and units."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any

@@ -1,7 +1,5 @@
 """Where graphs run: on this process's threads, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import wait

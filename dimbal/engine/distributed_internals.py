@@ -3,8 +3,6 @@
 `distributed` is imported only inside functions, because work on threads never needs it.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """Whether data fits on the workers, and which fits may hold their rows there at the same time."""
 
-from __future__ import annotations
-
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 

@@ -1,7 +1,5 @@
 """Fitting any scikit-learn estimator on any container."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar

@@ -3,8 +3,6 @@
 The workers talk to each other, so Dask cannot recompute just one task. If a worker is lost, all start again.
 """
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Callable, Sequence

@@ -3,8 +3,6 @@
 Fits in one process would share PyTorch's global generator, so every draw comes from the `random` argument.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """A block's rows together with their neighbours, which is all that one task needs to make SMOTE rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -56,9 +56,11 @@ def wanted_counts(
     if name == "auto":
         name = "not majority" if is_oversampling else "not minority"
     named = minority if name.endswith("minority") else majority
-    others = [label for label in range(len(classes)) if label != named]
-    labels = range(len(classes)) if name == "all" else others if name.startswith("not") else [named]
-    return dict.fromkeys(labels, target)
+    return {
+        label: target
+        for label in range(len(classes))
+        if name == "all" or (label == named) != name.startswith("not")
+    }
 
 
 def minority_of(counts: np.ndarray) -> int:
