@@ -46,7 +46,7 @@ def card_precision(days, cards, scores, hits, budget):
 def test_ranking_equals_scikit_learn(seed, n_classes, either_route):
     case = random_case(seed, n_classes)
     truth = case.labels[:, None] == case.context.scored_classes(n_classes)
-    assert finish(ranking(case.table, case.context)) == pytest.approx(
+    assert finish(ranking(case.table, MetricContext(case.context.positive))) == pytest.approx(
         {
             "average_precision": peer.average_precision_score(
                 truth, case.log_odds, sample_weight=case.weights
