@@ -1,7 +1,5 @@
 """The JSON files that dimbal stores, and their format version."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Samplers and models are dataclasses, and their annotations say which values they accept."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Callable
 from functools import cache

@@ -1,7 +1,5 @@
 """Commands that write Parquet."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

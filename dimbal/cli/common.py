@@ -1,7 +1,5 @@
 """What the commands share: their options, their logging and how they report errors."""
 
-from __future__ import annotations
-
 import contextvars
 import functools
 import logging

@@ -1,7 +1,5 @@
 """Commands that follow a run from its folder."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

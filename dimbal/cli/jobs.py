@@ -1,7 +1,5 @@
 """Commands that start from a job."""
 
-from __future__ import annotations
-
 import datetime as dt
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Writing the transactions as Parquet, one folder a day."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 from dimbal.engine import compute, task, tree_reduce

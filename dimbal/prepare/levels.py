@@ -1,7 +1,5 @@
 """Chooses and numbers the levels of each categorical column that a model tells apart."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dimbal.engine import compute

@@ -1,7 +1,5 @@
 """How to impute, centre and scale each numeric column."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

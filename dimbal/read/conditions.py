@@ -1,7 +1,5 @@
 """Filters on the columns inside files: first on each row group's statistics, then on its rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace

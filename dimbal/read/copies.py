@@ -1,7 +1,5 @@
 """Finds rows that are repeated more often than chance explains, in a sample that keeps copies together."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Gives a source's columns their roles, and encodes its rows as a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, repeat

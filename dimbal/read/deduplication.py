@@ -4,8 +4,6 @@ Rows are compared by 128-bit hashes, which are shuffled into buckets. A run is a
 and no task holds the hashes of many more rows than one run has.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from operator import getitem
 

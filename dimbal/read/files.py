@@ -1,7 +1,5 @@
 """Opens listed files, with errors that name the file."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

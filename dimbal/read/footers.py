@@ -1,7 +1,5 @@
 """Checks every Parquet footer before work starts, and finds one schema that fits all the files."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass

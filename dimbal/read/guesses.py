@@ -1,7 +1,5 @@
 """Guesses the role of a column that the job does not name, from its name and a sample of its values."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Turns the labels in a job's files into classes, and chooses the positive one."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Features that give the label away on their own."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which files hold the rows, and in what order. Needs neither a cluster nor any heavy import."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Iterable, Sequence

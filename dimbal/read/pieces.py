@@ -1,7 +1,5 @@
 """Reads ranges of rows from Parquet files, on a worker."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Copies row groups that are too large for one task into smaller ones."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa

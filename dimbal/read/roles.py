@@ -1,7 +1,5 @@
 """Which columns a job uses as features, and why it leaves the others out."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any

@@ -41,9 +41,8 @@ class DensityMaps:
         """Uses the candidates with the winner's model, because their rows were prepared in the same way."""
         model, before = standings.best.metrics["model"], standings.best.diagnostics["picture"]["before"]
         peers = [one for one in standings.finalists if one.metrics["model"] == model]
-        after = {
-            one.metrics["sampler"]: one.diagnostics["picture"]["after"] for one in peers[:_MOST_SAMPLERS]
-        }
+        shown = peers[:_MOST_SAMPLERS]
+        after = {one.metrics["sampler"]: one.diagnostics["picture"]["after"] for one in shown}
         grids = {"Before resampling": before} | {name: one for name, one in after.items() if one != before}
         falling = sorted(before["cells"], key=lambda label: -before["rows"][label])
         colours = dict(zip([falling[0], *falling[:0:-1]], (_BACKGROUND, RED, *COLOURS), strict=False))

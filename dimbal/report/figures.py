@@ -1,7 +1,5 @@
 """The line charts: what goes on each axis."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

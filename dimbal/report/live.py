@@ -1,7 +1,5 @@
 """A job's state on the dashboard, which its events update and whose size is bounded."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """`report.html`, and its summary for a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape

@@ -1,7 +1,5 @@
 """Events as they happen, on standard error: for a terminal, a log file or a log collector."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

@@ -1,7 +1,5 @@
 """Results for standard output."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Every sampler with every model, at every point of their grids."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 import json

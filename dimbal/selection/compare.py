@@ -1,7 +1,5 @@
 """Cross-validate every candidate, choose on the folds, and only then measure on the test rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -55,9 +53,8 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
     for wave in _in_waves(experiment.candidates, len(experiment.folds) + 1):
         # A candidate with no grid is a finalist whatever its folds say, so its refit can share their passes.
         refits = [(candidate, final) for candidate in wave if not candidate.is_searched]
-        fits |= await fitter.fit(
-            [(candidate, fold) for candidate in wave for fold in experiment.folds] + refits
-        )
+        on_folds = [(candidate, fold) for candidate in wave for fold in experiment.folds]
+        fits |= await fitter.fit(on_folds + refits)
         with events.stage("validate"):
             for one in await _validate(experiment, wave, fits, scores):
                 events.emit("validated", candidate=one.candidate.name, metric=select_by, **one.cv[select_by])
@@ -127,9 +124,8 @@ async def _validate(
 
     async def on_one_scale(candidate: Candidate, fold: Fold) -> FoldScores:
         raw = scores[candidate, fold]
-        target = train_quantiles.get(
-            (candidate, experiment.final), train_quantiles[candidate, experiment.folds[-1]]
-        )
+        of_last_fold = train_quantiles[candidate, experiment.folds[-1]]
+        target = train_quantiles.get((candidate, experiment.final), of_last_fold)
         held_out = await bands.quantiles("validate-quantiles", raw)
         mapping = QuantileMap.between(bands, train_quantiles[candidate, fold], held_out, target)
         return FoldScores(raw, raw.map(mapping).as_tasks("validate-map"), experiment.context_of(fold))

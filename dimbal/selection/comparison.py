@@ -1,7 +1,5 @@
 """Whether one candidate's lead over another is more than chance, from their scores on the same folds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

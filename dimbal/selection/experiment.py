@@ -1,7 +1,5 @@
 """A comparison's data, folds and candidates, checked before any heavy work."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import methodcaller

@@ -1,7 +1,5 @@
 """Fits candidates on folds. Work that two fits have in common is done once."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """Each fit's raw scores on the rows that it did not see."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

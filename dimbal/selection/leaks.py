@@ -1,7 +1,5 @@
 """Stops a comparison in which a feature, or a copy of a training row, reveals held-out labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How much memory a comparison needs on each worker."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from dimbal.engine import capacity, memory

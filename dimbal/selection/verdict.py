@@ -1,7 +1,5 @@
 """Whether balancing helped: the evidence, and the result in plain words."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """Row weights count only relative to each other. Penalties and leaf sizes expect them to average 1."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Turns raw scores into the output's `score` and `prediction` columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Takes a model's columns by name from a frame, table, array or dict."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -69,10 +69,8 @@ class Probe:
         if self.log_odds and profile:
             saved, now = np.array(self.log_odds), np.nan_to_num(_scores(scorer, profile))
             # Processors round differently, and log odds magnify that in a probability near 0 or 1.
-            alike = np.isclose(now, saved, rtol=1e-3, atol=1e-3) | (
-                abs(np.tanh(now / 2) - np.tanh(saved / 2)) < 1e-6
-            )
-            if not alike.all():
+            same_probability = abs(np.tanh(now / 2) - np.tanh(saved / 2)) < 1e-6
+            if not (np.isclose(now, saved, rtol=1e-3, atol=1e-3) | same_probability).all():
                 raise ValueError("it scores its probe rows differently")
         elif strict and self._is_other_version and _minor(self.version) != _minor(library_version(self.kind)):
             raise self._version_error(

@@ -1,7 +1,5 @@
 """A run's best candidate, stored without code and ready to score raw rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, Self

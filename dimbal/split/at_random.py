@@ -1,7 +1,5 @@
 """Random splits. A row's part follows from its rank and the seed, so counts are exact without a shuffle."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

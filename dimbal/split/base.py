@@ -1,7 +1,5 @@
 """The base class of the splitters, and the folds that they make."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Splits that hold out the last rows, or the rows that the user has marked."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

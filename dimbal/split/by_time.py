@@ -1,7 +1,5 @@
 """Train on a window, wait for the labels to arrive, test on the next window."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import pairwise
 

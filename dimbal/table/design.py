@@ -1,7 +1,5 @@
 """The shape of prepared features: what `prepare` promises and what every model reads."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

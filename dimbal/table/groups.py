@@ -1,7 +1,5 @@
 """Cards or customers as the plain numbers that blocks carry."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any

@@ -1,7 +1,5 @@
 """What `predict` and `resample` share: read files, work on a cluster, and write a Parquet folder."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TypeVar
 

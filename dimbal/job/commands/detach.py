@@ -1,7 +1,5 @@
 """`dimbal submit --detach`: starts a job that keeps running after this process exits."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import subprocess
@@ -40,9 +38,8 @@ def _start_on_cluster(submission: Submission, n_earlier: int) -> None:
             stack.enter_context(supervised(client, options, needed))
         finally:
             marker.remove()
-        future = client.submit(
-            _submit_on_worker, submission, n_earlier, key=f"dimbal-driver-{uuid.uuid4().hex}"
-        )
+        key = f"dimbal-driver-{uuid.uuid4().hex}"
+        future = client.submit(_submit_on_worker, submission, n_earlier, key=key)
         fire_and_forget(future)
         _await_start(submission, n_earlier, future.done)
         if future.done() and (failure := future.result()):

@@ -1,7 +1,5 @@
 """The text of the job file that `dimbal init` prints."""
 
-from __future__ import annotations
-
 import json
 import re
 import textwrap

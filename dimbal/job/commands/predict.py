@@ -1,7 +1,5 @@
 """`dimbal predict`: scores for the rows of some files."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd

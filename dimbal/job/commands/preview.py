@@ -1,7 +1,5 @@
 """The commands that inspect the data without training: `dimbal submit --dry-run` and `dimbal init`."""
 
-from __future__ import annotations
-
 import tempfile
 import uuid
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """`dimbal resample`: a balanced copy of some files."""
 
-from __future__ import annotations
-
 from dimbal import events
 from dimbal.engine import capacity, memory
 from dimbal.errors import JobError

@@ -1,7 +1,5 @@
 """`dimbal status`, `logs` and `cancel`, which need only the run folder."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from typing import Any

@@ -73,9 +73,8 @@ def run(
     loaded = load_job(job, changes, dt.date.fromisoformat(str(date)) if date else None)
     named = loaded.cluster.scheduler or loaded.cluster.scheduler_file or loaded.cluster.cluster_class
     with events.listening(*([] if quiet else [PlainLog()])):
-        finished = submit(
-            Submission.of(loaded), None if named else getattr(ambient_backend(), "client", None)
-        )
+        client = None if named else getattr(ambient_backend(), "client", None)
+        finished = submit(Submission.of(loaded), client)
     check_gate(finished)
     return finished
 

@@ -1,7 +1,5 @@
 """The keys of a job file."""
 
-from __future__ import annotations
-
 import copy
 import datetime as dt
 from typing import Annotated, Any, Literal, Self

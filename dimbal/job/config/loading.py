@@ -1,7 +1,5 @@
 """Reading a job from its file and the command line, with dates and paths filled in."""
 
-from __future__ import annotations
-
 import copy
 import datetime as dt
 import os

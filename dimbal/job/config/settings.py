@@ -1,7 +1,5 @@
 """Gets and sets job keys by their dotted names, and turns validation errors into plain messages."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 import typing

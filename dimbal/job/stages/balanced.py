@@ -1,7 +1,5 @@
 """A resampled table as Parquet, in the input's own columns, types and units."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """One attempt at a run: claim the folder, do the work on a cluster, write the manifest last."""
 
-from __future__ import annotations
-
 import datetime as dt
 import importlib.metadata
 import platform

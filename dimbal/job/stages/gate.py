@@ -1,7 +1,5 @@
 """Whether a run's model is good enough to promote."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import replace
 from typing import Any
@@ -35,9 +33,8 @@ async def check_gate(
     if promoted and (changed := _check_classes(experiment, promoted)):
         checks += changed
     elif promoted and gate.max_drop is not None:
-        checks += await _check_drop(
-            gate.max_drop, gate.metric or experiment.protocol.select_by, experiment, best, promoted
-        )
+        metric = gate.metric or experiment.protocol.select_by
+        checks += await _check_drop(gate.max_drop, metric, experiment, best, promoted)
     return {"passed": all(check["passed"] for check in checks), "checks": checks}
 
 
@@ -108,17 +105,14 @@ async def _check_drop(
         window = window and Window(max(window.start, old.index["trained_until"]), window.end, later)
         context = replace(context, day_shares=await experiment.calendar.day_shares(later, window))
     assert best.refit
-    old_scores = later.map(
-        _scored_by, Constant(old), each=await source_rows("gate", later, dataset, old.features)
-    )
+    records = await source_rows("gate", later, dataset, old.features)
+    old_scores = later.map(_scored_by, Constant(old), each=records)
+    new_scores = later.map(scored, Constant(best.refit.scorer))
     [before] = await evaluate(old_scores, context, [(old.calibration, old.decision_threshold)])
-    [after] = await evaluate(
-        later.map(scored, Constant(best.refit.scorer)), context, [(best.calibration, best.threshold)]
-    )
+    [after] = await evaluate(new_scores, context, [(best.calibration, best.threshold)])
     if before[metric] is None or after[metric] is None:
-        return [
-            {"passed": before[metric] is None, "message": f"{metric} is undefined for one of the two models"}
-        ]
+        message = f"{metric} is undefined for one of the two models"
+        return [{"passed": before[metric] is None, "message": message}]
     drop = (before[metric] - after[metric]) * (1 if HIGHER_IS_BETTER[metric] else -1)
     message = (
         f"{metric} is {after[metric]:.4g} against the promoted model's {before[metric]:.4g} on "

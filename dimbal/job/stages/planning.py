@@ -1,7 +1,5 @@
 """Plans a job's experiment: its candidates, splits and metrics."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from dimbal import events

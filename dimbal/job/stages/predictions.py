@@ -1,7 +1,5 @@
 """The scores of a run's test rows, as Parquet."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from dimbal.engine import compute, task, tree_reduce

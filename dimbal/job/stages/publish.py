@@ -1,7 +1,5 @@
 """A finished run's metrics, diagnostics and balanced training sets."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

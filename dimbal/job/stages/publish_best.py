@@ -1,7 +1,5 @@
 """Writes the best candidate's model and test scores."""
 
-from __future__ import annotations
-
 import pyarrow as pa
 
 from dimbal.job.stages.predictions import write_test_scores

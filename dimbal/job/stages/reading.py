@@ -1,7 +1,5 @@
 """Opens the data that a job's `[data]` table describes."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

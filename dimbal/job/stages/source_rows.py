@@ -1,7 +1,5 @@
 """The input's own columns for the rows of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

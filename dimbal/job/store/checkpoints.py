@@ -1,7 +1,5 @@
 """Saves each finished fit in the run folder, in the format of a saved model, so that a run can resume."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A run folder: what is in it, and which job and input it belongs to."""
 
-from __future__ import annotations
-
 import re
 import shutil
 import time
@@ -38,9 +36,8 @@ class RunFolder:
 
     def check_free_for(self, claim: Claim) -> None:
         """Refuse other files, another job's work, and a finished run on other data."""
-        names = [
-            name for name in self.root.stamps() if not name.startswith("_work/lease-") and not is_draft(name)
-        ]
+        files = self.root.stamps()
+        names = [name for name in files if not name.startswith("_work/lease-") and not is_draft(name)]
         stored = read_json(self.root / "job.json") if "job.json" in names else None
         if names and not (isinstance(stored, dict) and stored.keys() >= {*Claim._fields}):
             raise JobError(

@@ -1,7 +1,5 @@
 """A run's record of its events: the log file, the notes and the stage times."""
 
-from __future__ import annotations
-
 import json
 import threading
 from collections import defaultdict

@@ -5,8 +5,6 @@ attempt may start once the last has ended or its heartbeat has stopped. An attem
 with a higher number stops.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -137,10 +135,8 @@ def has_exited(attempt: dict[str, Any]) -> bool:
         return False
     try:
         process = psutil.Process(attempt["pid"])
-        return (
-            process.status() == psutil.STATUS_ZOMBIE
-            or abs(process.create_time() - attempt["process_started"]) > 2
-        )
+        is_zombie = process.status() == psutil.STATUS_ZOMBIE
+        return is_zombie or abs(process.create_time() - attempt["process_started"]) > 2
     except psutil.NoSuchProcess:
         return True
 

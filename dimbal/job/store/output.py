@@ -1,7 +1,5 @@
 """The folder that `resample` and `predict` write. It is complete when it has `_SUCCESS`."""
 
-from __future__ import annotations
-
 import re
 import uuid
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The `latest` pointer: a small file beside the run folders that names the promoted one."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -56,9 +54,8 @@ def resolve_run(location: Location) -> RunFolder:
         return check_still_exists(promoted)
     if (location / "job.json").exists():
         raise JobError(f"The run in {location} has not finished. See: dimbal status {location}")
-    runs = sorted(
-        name.split("/")[0] for name in location.stamps() if name.split("/")[1:] == ["manifest.json"]
-    )
+    paths = [name.split("/") for name in location.stamps()]
+    runs = sorted(path[0] for path in paths if path[1:] == ["manifest.json"])
     gated = any(RunFolder(location / run).manifest()["gate"] for run in runs[:2])  # type: ignore[index]
     if len(runs) == 1 and not gated:
         return RunFolder(location / runs[0])

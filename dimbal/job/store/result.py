@@ -100,19 +100,12 @@ class Run:
             A row for each candidate: the deciding metric over the folds, then every test metric.
         """
         metric = self.metrics["select_by"]
-        rows = {
-            result["name"]: {
-                f"cv_{metric}": result["cv"][metric]["mean"],
-                "cv_std": result["cv"][metric]["std"],
-            }
-            | {"threshold": result["threshold"]}
-            | {
-                name: value
-                for name, value in (result["test"] or {}).items()
-                if name not in ("confusion", "per_class")
-            }
-            for result in self.metrics["candidates"]
-        }
+        rows = {}
+        for result in self.metrics["candidates"]:
+            cv, test = result["cv"][metric], result["test"] or {}
+            row = {f"cv_{metric}": cv["mean"], "cv_std": cv["std"], "threshold": result["threshold"]}
+            numbers = {name: value for name, value in test.items() if name not in ("confusion", "per_class")}
+            rows[result["name"]] = row | numbers
         return _frame(list(rows.values()), index=list(rows)).rename_axis("candidate")
 
     def thresholds(self, candidate: str | None = None, rows: str = "validation") -> pd.DataFrame:
@@ -185,9 +178,8 @@ class Run:
         """
         import dask.dataframe
 
-        return dask.dataframe.read_parquet(
-            (self._root / "predictions").url, storage_options=dict(self._root.options)
-        )
+        folder = self._root / "predictions"
+        return dask.dataframe.read_parquet(folder.url, storage_options=dict(folder.options))
 
     def report(self) -> Framed:
         """Show the report in a notebook.
