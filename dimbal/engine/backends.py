@@ -1,7 +1,5 @@
 """Where graphs run: on this process's threads, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import wait
@@ -109,8 +107,6 @@ class Cluster:
 def ambient_backend() -> Backend:
     """The current Dask client if there is one, else threads."""
     if distributed := sys.modules.get("distributed"):
-        try:
+        with suppress(ValueError):  # There is no client.
             return Cluster(distributed.get_client())
-        except ValueError:
-            pass
     return Threads()

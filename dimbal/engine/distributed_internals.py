@@ -3,8 +3,6 @@
 `distributed` is imported only inside functions, because work on threads never needs it.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import Future
@@ -94,9 +92,8 @@ def add_dashboard_page(scheduler: Any, page: str, handlers: Mapping[str, type]) 
     `variables` that Dask's templates need.
     """
     router = scheduler.http_application
-    for dashboard in (
-        application for application in router.applications if hasattr(application, "app_paths")
-    ):
+    dashboards = [application for application in router.applications if hasattr(application, "app_paths")]
+    for dashboard in dashboards:
         from distributed.dashboard.scheduler import template_variables
 
         variables = template_variables(scheduler)  # Memoised, so Dask's own pages see the longer list.

@@ -1,7 +1,5 @@
 """The counting pass that comes before a table: its classes, and the levels of its categories."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -53,9 +51,8 @@ def spellings_by_class(labels: Sequence[Any]) -> list[list[Any]]:
 
 async def survey_labels(targets: Sequence[Lazy[Any]]) -> Classes:
     """Count the labels in each block's target, a Series or an array."""
-    per_block = await compute(
-        tree_reduce("read-labels", _concat_counts, [visit("read-labels", _count_labels, t) for t in targets])
-    )
+    parts = [visit("read-labels", _count_labels, target) for target in targets]
+    per_block = await compute(tree_reduce("read-labels", _concat_counts, parts))
     labels = _sorted({label for counted in per_block for label in counted})
     counts = [[counted.get(label, 0) for label in labels] for counted in per_block]
     return Classes(labels, np.array(counts, np.int64).reshape(len(per_block), len(labels)))

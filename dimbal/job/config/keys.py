@@ -1,7 +1,5 @@
 """The keys of a job file."""
 
-from __future__ import annotations
-
 import copy
 import datetime as dt
 import operator
