@@ -10,11 +10,12 @@ from typing import Protocol
 
 import numpy as np
 
-from dimbal.engine import Lazy, call, compute, task, visit
+from dimbal.engine import Constant, Lazy, call, compute, task, visit
 from dimbal.history.encoding import Columns
 from dimbal.storage import Location
 
 Pieces = list[Columns]  # a sender's rows, for each receiver in turn
+_Types = dict[str, np.dtype]
 
 
 class Exchange(Protocol):
@@ -31,8 +32,8 @@ async def exchange(name: str, senders: Sequence[Lazy[Pieces]], folder: Location 
         return _ThroughDask(name, [sender.as_task(name) for sender in senders])
     files = [folder / str(number) for number in range(len(senders))]
     written = await compute(visit(name, _write, *pair) for pair in zip(senders, files, strict=True))
-    offsets = np.array([offsets for offsets, _ in written])
-    return _ThroughFiles(folder, offsets, written[0][1])
+    offsets, dtypes = zip(*written, strict=True)
+    return _ThroughFiles(folder, np.array(offsets), Constant(dtypes))
 
 
 def cut(columns: Columns, bounds: Iterable[int]) -> Pieces:
@@ -63,7 +64,7 @@ class _ThroughFiles:
 
     folder: Location
     offsets: np.ndarray  # by sender, of each piece and of the file's end
-    dtypes: dict[str, np.dtype]
+    dtypes: Lazy[Sequence[_Types]]  # by sender
 
     def received(self, receiver: int) -> Lazy[Pieces]:
         return call(_read, self.folder, self.offsets[:, receiver : receiver + 2].copy(), self.dtypes)
@@ -73,19 +74,21 @@ class _ThroughFiles:
             (self.folder / str(sender)).remove()
 
 
-def _write(pieces: Pieces, file: Location) -> tuple[np.ndarray, dict[str, np.dtype]]:
+def _write(pieces: Pieces, file: Location) -> tuple[np.ndarray, _Types]:
     names = sorted(pieces[0], key=lambda name: -pieces[0][name].itemsize)  # Widest first keeps all aligned.
     file.write_parts((piece[name].data for piece in pieces for name in names), durable=False)
     sizes = [sum(values.nbytes for values in piece.values()) for piece in pieces]
     return np.cumsum([0, *sizes]), {name: pieces[0][name].dtype for name in names}
 
 
-def _read(folder: Location, ranges: np.ndarray, dtypes: dict[str, np.dtype]) -> Pieces:
-    *offsets, row_bytes = np.cumsum([0, *(dtype.itemsize for dtype in dtypes.values())]).tolist()
-    return [
-        {
-            name: np.frombuffer(data, dtype, n_rows := len(data) // row_bytes, n_rows * offset)
-            for (name, dtype), offset in zip(dtypes.items(), offsets, strict=True)
-        }
-        for data in folder.read_ranges([(str(sender), *own) for sender, own in enumerate(ranges.tolist())])
-    ]
+def _read(folder: Location, ranges: np.ndarray, dtypes: Sequence[_Types]) -> Pieces:
+    parts = folder.read_ranges([(str(sender), *own) for sender, own in enumerate(ranges.tolist())])
+    return list(map(_piece, parts, dtypes))
+
+
+def _piece(data: bytes, dtypes: _Types) -> Columns:
+    piece, offset, n_rows = {}, 0, len(data) // sum(dtype.itemsize for dtype in dtypes.values())
+    for name, dtype in dtypes.items():
+        piece[name] = np.frombuffer(data, dtype, n_rows, offset)
+        offset += n_rows * dtype.itemsize
+    return piece

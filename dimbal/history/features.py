@@ -61,13 +61,8 @@ class History:
         Without a scratch folder nothing is computed yet, and the rows pass through the workers' memory.
         """
         sent = await self.send(scratch, shard_rows)
-        parts = [await table.features() for table in sent] + [self.hour_and_weekday()]
+        parts = [await table.features() for table in sent]
         return [call(_as_frame, list(own), self.recipe.names) for own in zip(*parts, strict=True)]
-
-    def hour_and_weekday(self) -> list[Lazy[Columns]]:
-        if not self.recipe.hour_and_weekday:
-            return [Constant({})] * len(self.frames)
-        return [call(hour_and_weekday, call(times_of, one, self.recipe), self.recipe) for one in self.frames]
 
     async def send(self, scratch: Location | None, shard_rows: int | None = None) -> list[SentRows]:
         """Send the rows to the shards of every table, in one pass."""
@@ -160,18 +155,28 @@ def _shard_features(received: list[Pieces], n_frames: int, recipe: Recipe, table
         own.clear()
     n_earlier = len(columns[TIME]) - bounds[-1]
     results = {_POSITION: columns.pop(_POSITION)[n_earlier:].copy()}
+    if table == recipe.tables[0]:
+        results |= hour_and_weekday(columns[TIME][n_earlier:], recipe)
     rows = sort_rows(columns, recipe, table, n_earlier)
     for features in by_window(recipe.features(table)):
         results |= window_features(rows, features, recipe)
-    return cut(results, bounds)
+    return cut({name: _narrowed(values) for name, values in results.items()}, bounds)
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Most counts fit in a byte, and moving them costs more than computing them."""
+    is_count = values.dtype.kind == "i"
+    return values.astype(np.min_scalar_type(values.max(initial=0))) if is_count else values
 
 
 def _in_frame_order(pieces: Pieces) -> Columns:
-    positions = np.concatenate([piece[_POSITION] for piece in pieces])
+    columns = joined(pieces)
+    positions = columns.pop(_POSITION)
     order = np.empty(len(positions), np.intp)
     order[positions] = np.arange(len(positions))
-    names = pieces[0].keys() - {_POSITION}
-    return {name: np.concatenate([piece[name] for piece in pieces]).take(order) for name in names}
+    for name, values in columns.items():
+        columns[name] = values.take(order).astype(float if values.dtype.kind == "f" else np.int32, copy=False)
+    return columns
 
 
 def _as_frame(parts: list[Columns], names: list[str]) -> pd.DataFrame:

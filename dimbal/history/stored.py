@@ -61,21 +61,14 @@ async def store_features(history: History, folder: Location, shard_rows: int | N
     """Compute the features into a folder that belongs to these rows, where `load_features` finds them."""
     recipe, scratch = history.recipe, folder / f"exchange-{uuid.uuid4().hex}"
     _empty(folder)
-    *of_tables, of_calendar = enumerate(_names_by_file(recipe))
-
-    async def write(number: int, names: list[str], parts: list[Lazy[Columns]]) -> None:
+    sent = await history.send(scratch, shard_rows)
+    for number, names in enumerate(_names_by_file(recipe)):  # In turn, so that one table is on disk twice.
         writes = [
             task("history-store", _write, part, names, folder / f"{number}-{frame}", is_source=True)
-            for frame, part in enumerate(parts)
+            for frame, part in enumerate(await sent[number].features())
         ]
         await compute(tree_reduce("history-store", len, writes))
-
-    # One table at a time, so that only its features are on disk twice.
-    for (number, names), sent in zip(of_tables, await history.send(scratch, shard_rows), strict=True):
-        await write(number, names, await sent.features())
         _empty(scratch / str(number))
-    if recipe.hour_and_weekday:
-        await write(*of_calendar, history.hour_and_weekday())
     facts = {"sizes": history.survey.sizes, "complete_from": history.complete_from}
     (folder / _INDEX).write_bytes(json.dumps({"made_by": _made_by(recipe), **facts}).encode())
     return StoredFeatures(recipe, folder, history.survey.sizes, history.complete_from)
@@ -103,7 +96,8 @@ def _made_by(recipe: Recipe) -> dict[str, object]:
 
 
 def _names_by_file(recipe: Recipe) -> list[list[str]]:
-    return [[one.name for one in recipe.features(table)] for table in recipe.tables] + [recipe.calendar_names]
+    first, *others = ([one.name for one in recipe.features(table)] for table in recipe.tables)
+    return [first + recipe.calendar_names, *others]
 
 
 def _empty(folder: Location) -> None:

@@ -11,9 +11,12 @@ from dimbal.engine import Capacity, Constant, compute, run
 from dimbal.engine.backends import Cluster, Threads
 from dimbal.errors import JobError
 from dimbal.history.features import History
+from dimbal.history.options import HistoryOptions
+from dimbal.history.recipe import Recipe
 from dimbal.history.shards import ROWS_PER_SAMPLE, plan_shards
 from dimbal.history.stored import load_features, store_features
 from dimbal.storage import Location
+from dimbal.table.clock import Clock
 from tests.history.reference import random_rows, recipe_of
 from tests.history.test_statistics import assert_identical, features
 
@@ -68,6 +71,17 @@ def test_the_last_rows_after_their_history(tmp_path):
     # The whole lake may serve as the history.
     result = run(computed(cut(frame[is_new], 3000), Location(tmp_path), cut(frame, 11_000)))
     assert_identical(result, features(frame, RECIPE)[is_new])
+
+
+def test_hour_and_weekday_are_stored_too(tmp_path):
+    frame, tables = many_rows(), [HistoryOptions(by="card"), HistoryOptions(by="shop")]
+    frame["time"] = pd.to_datetime(frame["time"], unit="h", utc=True).dt.tz_convert("Europe/Paris")
+    recipe = Recipe.resolve(tables, time="time", clock=Clock(True, "Europe/Paris"), hour_and_weekday=True)
+    result = run(store_features(run(History.of(recipe, cut(frame, 9000))), Location(tmp_path), SHARD_ROWS))
+    result = read(result.frames(recipe.names, 60_000))
+    assert_identical(result, features(frame, recipe))
+    assert result["time_hour"].tolist() == frame["time"].dt.hour.tolist()
+    assert result["time_weekday"].tolist() == frame["time"].dt.day_of_week.tolist()
 
 
 def test_when_the_windows_are_complete():
