@@ -82,7 +82,7 @@ def _write(pieces: Pieces, file: Location) -> tuple[np.ndarray, _Types]:
 
 
 def _read(folder: Location, ranges: np.ndarray, dtypes: Sequence[_Types]) -> Pieces:
-    parts = folder.read_ranges([(str(sender), *own) for sender, own in enumerate(ranges.tolist())])
+    parts = folder.read_ranges([(str(i), start, stop) for i, (start, stop) in enumerate(ranges.tolist())])
     return list(map(_piece, parts, dtypes))
 
 

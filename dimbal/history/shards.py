@@ -81,7 +81,7 @@ def _divided(
         if bound == len(keys):
             break
         time = times[bound] if start < bound < stop else -np.inf
-        n_reread = np.count_nonzero(times[start:bound] >= time - lookback) if bound < stop else 0
+        n_reread = int(np.sum(times[start:bound] >= time - lookback)) if bound < stop else 0
         firsts.append((keys[bound], time))
         bounds.append(bound)
     first_keys, first_times = map(np.array, zip(*firsts, strict=True))

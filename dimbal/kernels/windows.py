@@ -225,8 +225,8 @@ def _put(output: Array, place: int, value: float) -> None:
 
 
 @jit_inlined
-def _most_rows(periods: Array) -> int:
-    most = 0
+def _most_rows(periods: Array) -> np.int64:
+    most = np.int64(0)
     for period in range(len(periods) - 1):
         most = max(most, np.int64(periods[period + 1] - periods[period]))
     return most
@@ -240,7 +240,7 @@ def _add(totals: Array, row: int, value: float) -> tuple[float, float]:
 
 
 @jit_inlined
-def _load(summaries: Array, row: int) -> _Summary:
+def _load(summaries: Array, row: int | np.uint32) -> _Summary:
     return summaries[row, 0], summaries[row, 1], summaries[row, 2], summaries[row, 3]
 
 

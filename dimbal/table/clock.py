@@ -46,7 +46,7 @@ class Clock:
         """Microseconds since 1970, or the column's own numbers."""
         if not self.calendar:
             numbers = as_numbers(column)
-            _refuse_missing(column, np.count_nonzero(~np.isfinite(numbers)))
+            _refuse_missing(column, int(np.count_nonzero(~np.isfinite(numbers))))
             return numbers
         instants = self._instants(column)
         _refuse_missing(column, instants.null_count)
