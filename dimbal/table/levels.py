@@ -57,11 +57,10 @@ class LevelFinder:
     def _may_be_other_spellings(self, values: pd.Index) -> np.ndarray:
         """Rules out most unknown values at once, since a column of shops or postcodes has many."""
         if values.dtype.kind in "iu":
-            return values.isin([int(number) for number in self._by_number if abs(number) < 2**64])
+            return self._whole_numbers.get_indexer(values.astype(object)) >= 0
         if values.inferred_type != "string" or self._are_plain:
             return np.ones(len(values), bool)
-        may_be_untidy = pc.match_substring_regex(pa.array(values), "[^ -~]|^ | $|  ")
-        return np.asarray(may_be_untidy) | values.isin(list(self._by_text))
+        return _may_be_untidy(values) | (self._tidied_names.get_indexer(as_text(values)) >= 0)
 
     def _other_spellings(self, value: Any) -> Sequence[int] | None:
         if not isinstance(value, str):  # Arrow tells NaN from null, and pandas then counts NaN as a value.
@@ -83,6 +82,15 @@ class LevelFinder:
     @cached_property
     def _names(self) -> pd.Index:
         return as_text(self._levels)
+
+    @cached_property
+    def _whole_numbers(self) -> pd.Index:
+        return pd.Index({int(number) for number in self._by_number if abs(number) < 2**64}, dtype=object)
+
+    @cached_property
+    def _tidied_names(self) -> pd.Index:
+        """The tidy texts that match a code without being a level's name."""
+        return pd.Index({*MISSING_TEXTS, *map(tidy, self._names[_may_be_untidy(self._names)])}, dtype=object)
 
     @cached_property
     def _by_text(self) -> dict[Any, list[int]]:
@@ -116,6 +124,10 @@ class LevelFinder:
         for code, name in enumerate(self._names, 1):
             codes[key_of(name)].append(code)
         return {key: group for key, group in codes.items() if key is not None}
+
+
+def _may_be_untidy(texts: pd.Index) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(pa.array(texts), "[^ -~]|^ | $|  "))
 
 
 def levels_of(values: Sequence[Any]) -> pd.Index:
