@@ -56,12 +56,12 @@ def add_history(
         Columns of numbers, for "sum", "mean", "max", "ratio" and "zscore".
     distinct : list of str, default=()
         Columns whose different values are counted.
-    stats : list of str, optional
+    stats : list of str, default=None
         Those above, "count", "since_last", and the statistics of labels: "labelled", "positive_rate",
         "since_positive", "since_negative" and "positive_run". By default, all that the other arguments allow.
-    target : str, optional
+    target : str, default=None
         The column of labels, which may be missing in some rows.
-    label_delay : duration, optional
+    label_delay : duration, default=None
         How long a label takes to arrive. The statistics of labels need it.
     positive : optional
         The positive label. Without it, the labels must be 0 and 1, false and true, or no and yes.

@@ -1,5 +1,7 @@
 """Presents many files as one sequence of rows with one schema, readable in blocks of any size."""
 
+from __future__ import annotations
+
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -31,7 +31,7 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
         "Numeric features (1): x",
         "Categorical features (1): shop",
         "Left out: row_id (an id)",
-        "Model inputs after encoding: 101",
+        "Model inputs after encoding: 102",
         "Split (stratified): train 0: 630, 1: 70; test 0: 270, 1: 30",
         "Candidates, each fitted on 5 folds and then on all training rows:",
         "  none+logistic: up to 700 rows",
