@@ -1,7 +1,5 @@
 """Refuses steps that cross-fit, such as target encoders, where a pipeline cannot call `fit_transform`."""
 
-from __future__ import annotations
-
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -44,9 +42,8 @@ def _fit_and_compare(step: Any, options: dict[str, Any], is_dask: bool, X: Any, 
     try:
         pd.testing.assert_frame_equal(first, second, check_dtype=False, rtol=1e-4, atol=1e-6)
     except AssertionError:
-        raise _refusal(
-            f"{type(step).__name__}, whose fit_transform differs from transform,", is_dask
-        ) from None
+        described = f"{type(step).__name__}, whose fit_transform differs from transform,"
+        raise _refusal(described, is_dask) from None
     return step
 
 

@@ -3,8 +3,6 @@
 The workers talk to each other, so Dask cannot recompute just one task. If a worker is lost, all start again.
 """
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -108,11 +106,10 @@ def _import() -> None:
 
 
 def _start_tracker(token: str, n_workers: int, dask_worker: Any) -> dict[str, Any]:
-    _trackers[token] = xgboost.RabitTracker(
-        n_workers, dask_worker.ip, sortby="task", timeout=_TIMEOUT_SECONDS
-    )
-    _trackers[token].start()
-    return _trackers[token].worker_args()
+    tracker = xgboost.RabitTracker(n_workers, dask_worker.ip, sortby="task", timeout=_TIMEOUT_SECONDS)
+    _trackers[token] = tracker
+    tracker.start()
+    return tracker.worker_args()
 
 
 def _stop_tracker(token: str) -> None:

@@ -1,7 +1,5 @@
 """Stores a scikit-learn estimator with skops, and loads nothing but types known to run no code."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections.abc import Iterator, Mapping
@@ -49,10 +47,8 @@ def estimator_to_files(estimator: Any, **about: Any) -> dict[str, bytes]:
             f"{type(estimator).__name__} cannot be saved safely: loading it would mean trusting {unsafe}. "
             "Choose one of scikit-learn's own classifiers, or one of dimbal's models."
         )
-    return {
-        _ESTIMATOR: stored,
-        _ABOUT: json.dumps({"scikit-learn": version("scikit-learn"), **about}).encode(),
-    }
+    about = {"scikit-learn": version("scikit-learn"), **about}
+    return {_ESTIMATOR: stored, _ABOUT: json.dumps(about).encode()}
 
 
 def estimator_from_files(files: Mapping[str, bytes], width: int) -> tuple[Any, dict[str, Any]]:

@@ -3,8 +3,6 @@
 Fits in one process would share PyTorch's global generator, so every draw comes from the `random` argument.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -32,9 +30,9 @@ class Architecture:
 
     @property
     def input_width(self) -> int:
-        return (
-            self.design.n_numeric + len(self.design.levels) if self.kind == "embedding" else self.design.width
-        )
+        if self.kind == "embedding":
+            return self.design.n_numeric + len(self.design.levels)
+        return self.design.width
 
     @property
     def activations(self) -> int:

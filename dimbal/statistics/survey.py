@@ -1,7 +1,5 @@
 """The counting pass that comes before a table: its classes, and the levels of its categories."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ import pandas as pd
 from dimbal.engine import Lazy, compute, tree_reduce, visit
 from dimbal.errors import DataError
 from dimbal.table.levels import as_text, levels_of
-from dimbal.table.spelling import label_key
+from dimbal.table.spelling import INITIALS, label_key
 
 MAX_CLASSES = 1_000
 MAX_LEVELS = 1_000_000
@@ -42,18 +40,19 @@ async def survey_classes(targets: Sequence[Lazy[Any]]) -> Classes:
     return classes
 
 
-def spellings_by_class(labels: Iterable[Any]) -> list[list[Any]]:
-    spellings = defaultdict(list)
+def spellings_by_class(labels: Sequence[Any]) -> list[list[Any]]:
+    """Y, N, T and F join their words only where those occur too: they may be classes of their own."""
+    spellings, words = defaultdict(list), {str(label).strip().lower() for label in labels}
     for label in labels:
-        spellings[label_key(label)].append(label)
+        word = INITIALS.get(str(label).strip().lower())
+        spellings[label_key(word if word in words else label)].append(label)
     return list(spellings.values())
 
 
 async def survey_labels(targets: Sequence[Lazy[Any]]) -> Classes:
     """Count the labels in each block's target, a Series or an array."""
-    per_block = await compute(
-        tree_reduce("read-labels", _concat_counts, [visit("read-labels", _count_labels, t) for t in targets])
-    )
+    parts = [visit("read-labels", _count_labels, target) for target in targets]
+    per_block = await compute(tree_reduce("read-labels", _concat_counts, parts))
     labels = _sorted({label for counted in per_block for label in counted})
     counts = [[counted.get(label, 0) for label in labels] for counted in per_block]
     return Classes(labels, np.array(counts, np.int64).reshape(len(per_block), len(labels)))

@@ -1,7 +1,5 @@
 """How a category's values are matched with its levels."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -59,11 +57,10 @@ class LevelFinder:
     def _may_be_other_spellings(self, values: pd.Index) -> np.ndarray:
         """Rules out most unknown values at once, since a column of shops or postcodes has many."""
         if values.dtype.kind in "iu":
-            return values.isin([int(number) for number in self._by_number if abs(number) < 2**64])
+            return self._whole_numbers.get_indexer(values.astype(object)) >= 0
         if values.inferred_type != "string" or self._are_plain:
             return np.ones(len(values), bool)
-        may_be_untidy = pc.match_substring_regex(pa.array(values), "[^ -~]|^ | $|  ")
-        return np.asarray(may_be_untidy) | values.isin(list(self._by_text))
+        return _may_be_untidy(values) | (self._tidied_names.get_indexer(as_text(values)) >= 0)
 
     def _other_spellings(self, value: Any) -> Sequence[int] | None:
         if not isinstance(value, str):  # Arrow tells NaN from null, and pandas then counts NaN as a value.
@@ -85,6 +82,15 @@ class LevelFinder:
     @cached_property
     def _names(self) -> pd.Index:
         return as_text(self._levels)
+
+    @cached_property
+    def _whole_numbers(self) -> pd.Index:
+        return pd.Index({int(number) for number in self._by_number if abs(number) < 2**64}, dtype=object)
+
+    @cached_property
+    def _tidied_names(self) -> pd.Index:
+        """The tidy texts that match a code without being a level's name."""
+        return pd.Index({*MISSING_TEXTS, *map(tidy, self._names[_may_be_untidy(self._names)])}, dtype=object)
 
     @cached_property
     def _by_text(self) -> dict[Any, list[int]]:
@@ -120,6 +126,10 @@ class LevelFinder:
         return {key: group for key, group in codes.items() if key is not None}
 
 
+def _may_be_untidy(texts: pd.Index) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(pa.array(texts), "[^ -~]|^ | $|  "))
+
+
 def levels_of(values: Sequence[Any]) -> pd.Index:
     """Levels in the order given. None stands for the missing value, if training had one."""
     present = [value for value in values if value is not None]
@@ -131,10 +141,5 @@ def as_text(levels: pd.Index) -> pd.Index:
     """Levels are matched by name, so that 3, 3.0 and "3" are one level however a file stored them."""
     if levels.inferred_type == "string" and not levels.hasnans:
         return levels.astype(object)
-    return pd.Index(
-        [
-            str(int(level) if isinstance(level, float) and level.is_integer() else level)
-            for level in levels.tolist()
-        ],
-        dtype=object,
-    )
+    values = [int(one) if isinstance(one, float) and one.is_integer() else one for one in levels.tolist()]
+    return pd.Index([str(value) for value in values], dtype=object)
