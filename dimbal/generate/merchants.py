@@ -1,7 +1,5 @@
 """Where payments are made. Each merchant has one category, and a few are compromised for some weeks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from dimbal.generate.calendar import DAYS

@@ -1,7 +1,5 @@
 """The cards. A card's habits depend only on its number and the seed."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

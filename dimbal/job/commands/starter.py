@@ -1,7 +1,5 @@
 """Chooses the job that `dimbal init` prints. Keys that the user sets go on top of every choice."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

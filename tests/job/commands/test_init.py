@@ -81,7 +81,7 @@ def test_init_shows_counts_suggestions_and_leaks_and_a_leak_stops_a_job():
 
 @pytest.mark.parametrize("counts", [(40, 3), (40, 8), (40, 12), (60, 20, 3)])
 def test_init_fits_the_job_to_a_rare_class(counts):
-    rows_with(*counts).to_csv("rows.csv", index=False)
+    rows_with(*counts, labels=["a", "b", "c"]).to_csv("rows.csv", index=False)
     init("rows.csv", "y")
     assert "+logistic *" in dimbal("submit", "job.toml", "--model", "logistic").stdout
 
