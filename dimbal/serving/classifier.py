@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from dimbal.engine import run
 from dimbal.errors import DataError, JobError
+from dimbal.history.encoding import times_of
 from dimbal.metrics.threshold import predict
 from dimbal.serving.frames import check_columns, check_shape
 from dimbal.serving.saved_model import SavedModel
@@ -54,7 +55,8 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : frame, array, dict or list of dicts
-            Raw rows. Dask input gives a lazy Dask array.
+            Raw rows. Dask input gives a lazy Dask array. For a model with history features, a pandas frame
+            that spans twice their look-back is its own history, and its first rows get NaN.
 
         Returns
         -------
@@ -63,7 +65,21 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         """
         if is_dask_collection(X):
             return self._in_parallel(X).predict_proba(X)
+        if (is_late := self._after_own_history(X)) is not None:
+            probabilities = np.full((len(X), len(self.classes_)), np.nan)
+            probabilities[is_late] = self.predict_proba(self.add_history(X[is_late], history=X))
+            return probabilities
         return self.calibration.probabilities(self._checked_log_odds(X))
+
+    def _after_own_history(self, X: Any) -> np.ndarray | None:
+        """The rows whose windows lie inside a long frame of raw rows. None for other input."""
+        if not self.history or not isinstance(X, pd.DataFrame) or not len(X):
+            return None
+        recipe = self.history.recipe
+        if recipe.time not in X.columns or X.columns.isin(recipe.names).any():
+            return None
+        times = times_of(X, recipe)
+        return times >= times.min() + recipe.lookback if np.ptp(times) >= 2 * recipe.lookback else None
 
     def predict(self, X: Any) -> Any:
         """Predict each row's class, by the run's threshold.

@@ -171,3 +171,9 @@ def test_a_wave_of_fraud_or_a_calm_raises_no_alarm(run):
     model = load(run)
     for label in (0, 1):
         assert len(model.predict(model.add_history(TODAY, ROWS.assign(fraud=label)))) == len(TODAY)
+
+
+def test_a_long_frame_is_its_own_history_as_in_predict(run, lake, tmp_path):
+    expected = predicted(run, lake, tmp_path / "out").set_index("id").loc[ROWS["id"], "score"]
+    assert expected.isna().any() and expected.notna().any()
+    np.testing.assert_allclose(load(run).predict_proba(ROWS)[:, 1], expected.astype(float), rtol=1e-9)
