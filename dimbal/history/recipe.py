@@ -82,7 +82,7 @@ class Recipe(BaseModel):
         if target is None:
             labels_need = labels_need or "a target"
         elif not clock.length("label_delay", label_delay):
-            labels_need = labels_need or "a label_delay above 0, which is how long a label takes to arrive"
+            labels_need = labels_need or "a label_delay above 0 (how long a label takes to arrive)"
         resolved = [_with_defaults(table, amount, target, labels_need) for table in tables]
         if labels_need and target is not None and any(table.stats is None for table in tables):
             events.note(f"History leaves out the statistics of labels, which need {labels_need}.")

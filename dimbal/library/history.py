@@ -21,6 +21,7 @@ from dimbal.history.features import History, features_in_memory
 from dimbal.history.options import HistoryOptions
 from dimbal.history.recipe import Recipe
 from dimbal.table.encoding import clock_of
+from dimbal.table.spelling import label_key
 
 Duration = str | float | dt.timedelta
 
@@ -113,6 +114,9 @@ def add_history(
         warnings.warn(note["message"], stacklevel=2)
     recipe.check_columns(empty.columns)
     if not container.is_dask:
+        labels = container.values[target].dropna().unique() if recipe.target and positive is not None else ()
+        if len(labels) > 1 and label_key(positive) not in map(label_key, labels):
+            raise DataError(f"No row has the label positive={positive!r}. {did_you_mean(positive, labels)}")
         return _with_features(container.values, inputs.run(features_in_memory(recipe, container.values)))
 
     async def partitions() -> Any:

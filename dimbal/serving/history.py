@@ -40,23 +40,24 @@ class ModelHistory(BaseModel):
 
     @property
     def columns(self) -> list[str]:
-        """All that it reads. The target and the filters' columns may be absent."""
+        """All that it reads. The target may be absent, and the filters' columns from the rows to score."""
         return list(
             dict.fromkeys([*self.recipe.columns, *(one.column for one in parse_filters(self.filters))])
         )
 
-    def columns_among(self, names: Collection[Any], what: str = "the data") -> list[str]:
-        check_columns(names, [name for name in self.recipe.columns if name != self.recipe.target], what)
+    def columns_among(self, names: Collection[Any], is_earlier: bool = False) -> list[str]:
+        """Those that it reads. Earlier rows must have the filters' columns too."""
+        needed, what = (self.columns, "the history") if is_earlier else (self.recipe.columns, "the data")
+        check_columns(names, [name for name in needed if name != self.recipe.target], what)
         return [name for name in self.columns if name in names]
+
+    def counted(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The rows that the job would have read."""
+        return _passing(frame, parse_filters(self.filters), self.recipe.target)
 
     async def after(self, history: History, frames: Frames) -> History:
         """With the earlier rows of `frames` that the job would have read."""
-        filters = parse_filters(self.filters)
-        return (
-            await history.after([call(_passing, one, filters, self.recipe.target) for one in frames])
-            if frames
-            else history
-        )
+        return await history.after([call(self.counted, frame) for frame in frames]) if frames else history
 
     async def problem(self, history: History, start: float, remedy: str) -> str | None:
         """Why the features would differ from training's, if they would. Rows are needed from `start`."""
@@ -93,7 +94,7 @@ class ModelHistory(BaseModel):
         """For rows in memory."""
         history = await History.of(self.recipe, [Constant(rows[self.columns_among(rows.columns)])])
         if earlier is not None:
-            columns = self.columns_among(earlier.columns, "the history")
+            columns = self.columns_among(earlier.columns, is_earlier=True)
             history = await self.after(history, [Constant(earlier[columns])])
         start, remedy = history.survey.first - self.recipe.lookback, "Pass them as history."
         if check and len(rows) and (problem := await self.problem(history, start, remedy)):

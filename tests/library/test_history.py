@@ -114,3 +114,9 @@ def test_unusable_data(rows):
     ]:
         with pytest.raises(DataError, match=message):
             new_columns(rows.assign(**changes))
+
+
+def test_a_mistyped_positive_label_is_refused():
+    rows = pd.DataFrame({"time": [1, 2], "card": [1, 1], "y": ["ok", "fraud"]})
+    with pytest.raises(DataError, match="Did you mean 'fraud'"):
+        add_history(rows, time="time", by="card", windows=[5], target="y", label_delay=1, positive="frod")

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from dimbal import DataError, load
+from dimbal import DataError, GateError, load
 from tests.command_line import dimbal, predicted
 from tests.lake import between, command, day, job_keys, raw_rows, trained, write_lake
 
@@ -177,3 +177,23 @@ def test_a_long_frame_is_its_own_history_as_in_predict(run, lake, tmp_path):
     expected = predicted(run, lake, tmp_path / "out").set_index("id").loc[ROWS["id"], "score"]
     assert expected.isna().any() and expected.notna().any()
     np.testing.assert_allclose(load(run).predict_proba(ROWS)[:, 1], expected.astype(float), rtol=1e-9)
+
+
+def test_a_part_of_a_day_is_refused_when_the_lake_has_the_rest(run, lake, tmp_path):
+    today, web = lake / f"day={day(22).date()}", 'data.filters=[["channel", "==", "web"]]'
+    stopped = dimbal("predict", run, today, tmp_path / "out", "--history", lake, "--set", web, exit_code=3)
+    assert "more rows between 2027-01-23" in " ".join(stopped.stderr.split())
+
+
+def test_a_filter_on_a_kind_of_row_holds_in_scoring_and_in_gates(lake, saved, tmp_path):
+    rows = ROWS.assign(day_of_week=ROWS["id"] % 7)
+    keys = job_keys(saved(rows), filters=[["day_of_week", "<", 5]], drop=["day_of_week"]) | {
+        "gate": {"max_drop": 1}
+    }
+    finished = trained(keys, tmp_path / "runs/first")
+    assert any("counts only rows with day_of_week < 5" in note for note in finished.metrics["notes"])
+    with pytest.raises(DataError, match="'day_of_week', which the history lacks"):
+        finished.model.add_history(TODAY, history=ROWS)
+    keys["data"]["filters"] = []
+    with pytest.raises(GateError, match="Its history counted other rows"):
+        trained(keys, tmp_path / "runs/second")

@@ -37,7 +37,19 @@ async def with_model_history(
     first, last = history.survey.first, history.survey.last
     start, scored_from = first - recipe.lookback, -np.inf
     if earlier:
-        scored = set() if data.filters else set(map(_url, list_files(data.locations, []).files))
+        own = set(map(_url, list_files(data.locations, []).files))
+        scored = set() if data.filters else own
+        if own & set(map(_url, list_files(earlier.locations, []).files)):
+            # The rows to score are part of the lake, so the lake shows whether their period has others.
+            beside = await _frames_between(earlier, scored, first, last, stored, uses, source.scratch)
+            n_scored = 0 if scored else await _count_within(history.frames, stored, first, last)
+            if (n_others := await _count_within(beside, stored, first, last) - n_scored) > 0:
+                missed = (
+                    f"The history has {n_others:,} more rows between {recipe.clock.spelt(first)} and "
+                    f"{recipe.clock.spelt(last)}, which the features of the rows to score would miss. "
+                    "Score all the rows of that period together, as with a filter on the time."
+                )
+                refuse_or_note(missed, check, "pass --no-check")
         frames = await _frames_between(earlier, scored, start, first, stored, uses, source.scratch)
         history = await stored.after(history, frames)
     if not (history.earlier and sum(history.earlier.sizes)) and last - first >= 2 * recipe.lookback:
@@ -73,7 +85,7 @@ async def _frames_between(
     def frames(source: Source | None, columns: list[str] | None = None) -> Frames:
         if not source:
             return []
-        needed = stored.columns_among(source.schema.names, "the history")
+        needed = stored.columns_among(source.schema.names, is_earlier=True)
         return source.frames(columns or needed, frame_rows(source, recipe))
 
     for place, (key, kind) in enumerate(listing.keys.items()):
@@ -84,6 +96,16 @@ async def _frames_between(
             if not source or await _is_day_of_time(frames(source, [recipe.time, key]), key, recipe):
                 return frames(source)
     return frames(await opened(others))
+
+
+async def _count_within(frames: Frames, stored: ModelHistory, start: float, end: float) -> int:
+    parts = [task("history-beside", _n_within, frame, stored, start, end, is_source=True) for frame in frames]
+    return await compute(tree_reduce("history-beside", sum, parts)) if parts else 0
+
+
+def _n_within(frame: pd.DataFrame, stored: ModelHistory, start: float, end: float) -> int:
+    times = times_of(stored.counted(frame), stored.recipe)
+    return int(((start < times) & (times < end)).sum())
 
 
 async def _is_day_of_time(frames: Frames, key: str, recipe: Recipe) -> bool:

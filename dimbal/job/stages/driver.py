@@ -75,7 +75,7 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
         await publish_best(folder.root, job, experiment, best)
         if job.output.balanced:
             await publish_balanced(folder.root, experiment, outcomes)
-        gate = await check_gate(job.gate, experiment, best, promoted) if job.gate else None
+        gate = await check_gate(job, experiment, best, promoted) if job.gate else None
     return metrics_of(experiment, outcomes, best), diagnostics, gate
 
 

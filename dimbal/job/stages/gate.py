@@ -11,8 +11,8 @@ from dimbal import events
 from dimbal.engine import Constant
 from dimbal.errors import DataError, JobError
 from dimbal.formats import read_versioned
-from dimbal.job.config.keys import Gate
-from dimbal.job.stages.history import frame_rows, surveyed, with_history
+from dimbal.job.config.keys import Job
+from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed, with_history
 from dimbal.job.stages.source_rows import source_rows
 from dimbal.job.store.folder import RunFolder
 from dimbal.metrics.evaluate import evaluate
@@ -30,14 +30,16 @@ from dimbal.training.scorer import scored
 
 
 async def check_gate(
-    gate: Gate, experiment: Experiment, best: Outcome, promoted: RunFolder | None
+    job: Job, experiment: Experiment, best: Outcome, promoted: RunFolder | None
 ) -> dict[str, Any]:
+    gate = job.gate
+    assert gate
     checks = [_check_bound(key, limit, best.test or {}) for key, limit in (gate.model_extra or {}).items()]
     if promoted and (changed := _check_classes(experiment, promoted)):
         checks += changed
     elif promoted and gate.max_drop is not None:
         metric = gate.metric or experiment.protocol.select_by
-        checks += await _check_drop(gate.max_drop, metric, experiment, best, promoted)
+        checks += await _check_drop(job, gate.max_drop, metric, experiment, best, promoted)
     return {"passed": all(check["passed"] for check in checks), "checks": checks}
 
 
@@ -83,13 +85,13 @@ def _not_comparable(error: Exception) -> list[dict[str, Any]]:
 
 
 async def _check_drop(
-    limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
+    job: Job, limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
 ) -> list[dict[str, Any]]:
     """Score both models on the test rows that are later than the promoted model's training rows."""
     context = experiment.protocol.context
     try:
         old = SavedModel.open(promoted.root / "model")
-        dataset = await _with_history_of(old, experiment)
+        dataset = await _with_history_of(old, job, experiment)
         check_columns(dataset.source.schema.names, old.features)
         if list(map(label_key, old.index["classes"])) != list(map(label_key, dataset.classes.labels)):
             raise DataError("Its class labels are spelt differently, and sort in another order.")
@@ -125,9 +127,13 @@ async def _check_drop(
     return [{"passed": drop <= limit, "message": message}]
 
 
-async def _with_history_of(model: SavedModel, experiment: Experiment) -> Dataset:
+async def _with_history_of(model: SavedModel, job: Job, experiment: Experiment) -> Dataset:
     """The dataset with the history features of the model's own recipe."""
     dataset, source = experiment.dataset, experiment.dataset.source
+    if model.history and sorted(model.history.filters, key=str) != sorted(
+        lasting_filters(job, source.schema), key=str
+    ):
+        raise DataError("Its history counted other rows, because its job had other data.filters.")
     if not model.history or model.history.recipe == experiment.recipe:
         return dataset
     recipe = model.history.recipe

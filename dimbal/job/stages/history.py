@@ -25,7 +25,9 @@ from dimbal.table.table import most_rows_per_block
 
 _MOST_BLOCKS_PER_FRAME = 4
 _WARM_UP_SHARE = 0.75  # at most, of the time that could be trained on
-_PERIOD = re.compile(r"(^|[\W_])(year|month|week|day|date|dt|ds|ymd|time|timestamp|ts)$", re.IGNORECASE)
+_PERIOD = re.compile(r"(^|[\W_])(year|month|week|day|date|dt|ds|ymd|timestamp|ts)$|^time$", re.IGNORECASE)
+_NOT_PERIOD = re.compile(r"(^|[\W_])(of|per|last|first|same|is)[\W_]", re.IGNORECASE)  # as in day_of_week
+_DATE = re.compile(r"(19|20)\d\d-?(0[1-9]|1[0-2])-?[0-3]\d([ T].*)?")
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,15 @@ def lasting_filters(job: Job, schema: pa.Schema) -> list[Any]:
         for column, *rest in job.public()["data"]["filters"]
         if column != job.data.time
         and not pa.types.is_temporal(schema.field(column).type)
-        and not _PERIOD.search(column)
+        and not _names_period(column, rest[-1])
     ]
+
+
+def _names_period(column: str, value: Any) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", column)
+    if _PERIOD.search(words):
+        return not _NOT_PERIOD.search(words)
+    return isinstance(value, str) and bool(_DATE.fullmatch(value))
 
 
 def schema_of(recipe: Recipe) -> pa.Schema:

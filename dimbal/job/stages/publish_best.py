@@ -2,9 +2,11 @@
 
 import pyarrow as pa
 
+from dimbal import events
 from dimbal.job.config.keys import Job
 from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed
 from dimbal.job.stages.predictions import write_test_scores
+from dimbal.read.filters import parse_filters
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
 from dimbal.serving.decision import Decision
@@ -25,6 +27,9 @@ async def publish_best(root: Location, job: Job, experiment: Experiment, best: O
     if recipe := experiment.recipe:
         rows = await surveyed(source, recipe, frame_rows(source, recipe))
         history = await ModelHistory.of(rows, lasting_filters(job, source.schema))
+        if history.filters:
+            kinds = " and ".join(map(str, parse_filters(history.filters)))
+            events.note(f"In scoring too, the model's history counts only rows with {kinds}.")
     save_model(
         root / "model",
         best.refit.scorer,
