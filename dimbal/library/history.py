@@ -64,7 +64,7 @@ def add_history(
         The column of labels, which may be missing in some rows.
     label_delay : duration, default=None
         How long a label takes to arrive. The statistics of labels need it.
-    positive : optional
+    positive : label, default=None
         The positive label. Without it, the labels must be 0 and 1, false and true, or no and yes.
 
     Returns

@@ -61,7 +61,9 @@ def test_workers_that_keep_being_restarted_end_the_work_with_the_sizes():
         Client(cluster) as client,
         pytest.raises(UnavailableError, match=r"restarted \d times .* of its 0\.30 GB"),
     ):
-        run(compute(task("overfill", overfill)), Cluster(client))
+        backend = Cluster(client)
+        backend.capacity()  # Every job asks first. Later, the worker may be away whenever it is asked for.
+        run(compute(task("overfill", overfill)), backend)
 
 
 @pytest.mark.parametrize("command", ["submit", "resample", "generate"])

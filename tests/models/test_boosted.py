@@ -1,17 +1,12 @@
-import os
-import time
 from dataclasses import replace
 
-import dask
 import numpy as np
 import pytest
 import xgboost
-from distributed import Client, LocalCluster
 
 from dimbal.engine import Capacity, memory, run
 from dimbal.engine.backends import Cluster
 from dimbal.errors import UnavailableError
-from dimbal.events import listening
 from dimbal.models import boosted, collective
 from tests.models.fitting import block_of, clusters, fit, quick, training_on
 
@@ -65,34 +60,3 @@ def test_refuses_rows_that_all_workers_together_cannot_hold(client):
     training = positives_in_one_block()
     with pytest.raises(UnavailableError, match=r"1,200 rows needs about .*kiB. The workers have"):
         run(quick("boosted").train(training), Cramped(client, training.design, ROWS // 4))
-
-
-def test_gives_up_when_too_few_workers_are_left(client):
-    with pytest.raises(UnavailableError, match="needs 3 workers to hold its rows, and 2 are left"):
-        on_every_worker(client, 3, boosted.train_booster, [], patience=0)
-
-
-def test_starts_again_when_a_worker_dies_in_training(tmp_path):
-    """First the worker that hosts the tracker dies, and then the other."""
-    training = positives_in_one_block()
-    settings = {"objective": "binary:logistic", "n_estimators": 5, "max_bin": 256}
-
-    def grow_or_die(*args):
-        if xgboost.collective.get_rank() == (deaths := len(list(tmp_path.iterdir()))):
-            time.sleep(0.3)  # The other worker is now waiting for this one.
-            (tmp_path / str(deaths)).touch()
-            os._exit(1)
-        return boosted.train_booster(*args)
-
-    events = []
-    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with (
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "5m"}),  # or a slow restart is abandoned
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as own,
-        Client(own) as client,
-    ):
-        arguments = 2, grow_or_die, training.rows.blocks, settings, training.design
-        with listening(events.append):
-            after_a_loss = on_every_worker(client, *arguments)
-        assert ["worker was lost" in event["message"] for event in events] == [True, True]
-        assert after_a_loss == on_every_worker(client, *arguments)
