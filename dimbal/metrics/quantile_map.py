@@ -6,7 +6,7 @@ A calibration or threshold learnt from the folds' models holds for the refit onl
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,9 +16,11 @@ from dimbal.kernels.draws import uniform
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
+Scoring = Callable[[Block], Block]
+
 _STEP = 0.25  # between band edges, in logits of the rank: most bands are in the tails, like thresholds
 _ROWS_IN_A_TAIL = 20
-_SAMPLE_STRIDE, _FEWEST_SAMPLED, _MOST_SCORES = 16, 2**15, 2**21
+_SAMPLE_STRIDE, _FEWEST_SAMPLED, _MOST_SCORES = 32, 2**15, 2**21
 _SAMPLE_SEED, _TIE_SEED = 1, 2
 
 
@@ -35,15 +37,14 @@ class Bands:
         inner = 1 / (1 + np.exp(-_STEP * np.arange(-steps, steps + 1)))
         return Bands(np.r_[0, inner, 1], class_counts / class_counts.sum())
 
-    async def quantiles(
-        self, name: str, rows: Table, score: Callable[[Block], Block] = identity
-    ) -> np.ndarray:
-        """(columns, bands): each band's mean score, from a sample. `score` is for rows not yet scored."""
+    async def quantiles(self, name: str, rows: Table, scorers: Sequence[Scoring] = (identity,)) -> np.ndarray:
+        """(scorers, columns, bands): each band's mean score on a sample. By default the rows are scores."""
         counts, n_columns = rows.class_counts, 1 if len(rows.classes) == 2 else len(rows.classes)
         wanted = np.minimum(np.maximum(counts // _SAMPLE_STRIDE, _FEWEST_SAMPLED), _MOST_SCORES / n_columns)
         shares = wanted / n_columns / np.maximum(counts, 1)
-        sample = rows.reduce(name, _scored_sample, Block.concat, shares, Constant(score))
-        return await compute(task(f"{name}-finish", self._mean_scores, sample))
+        sample = rows.reduce(name, _scored_sample, Block.concat, shares, Constant(tuple(scorers)))
+        means = await compute(task(f"{name}-finish", self._mean_scores, sample))
+        return means.reshape(len(scorers), n_columns, -1)
 
     def _mean_scores(self, sample: Block) -> np.ndarray:
         by_class = self.class_shares / np.maximum(sample.class_counts(len(self.class_shares)), 1)
@@ -82,9 +83,11 @@ class QuantileMap:
         return mapped
 
 
-def _scored_sample(block: Block, shares: np.ndarray, score: Callable[[Block], Block]) -> Block:
+def _scored_sample(block: Block, shares: np.ndarray, scorers: Sequence[Scoring]) -> Block:
     """Drawn by row number, so that fits are compared on the same rows wherever they share them."""
-    return score(block.only_extras().take(uniform(_SAMPLE_SEED, block.rows) < shares[block.labels]))
+    sample = block.only_extras().take(uniform(_SAMPLE_SEED, block.rows) < shares[block.labels])
+    scores = np.hstack([score(sample).to_numpy() for score in scorers])
+    return replace(sample, numbers=scores, codes=sample.codes[:, :0].copy())
 
 
 def _band_means(scores: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:

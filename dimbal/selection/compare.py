@@ -1,5 +1,6 @@
 """Cross-validate every candidate, choose on the folds, and only then measure on the test rows."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dimbal import events
-from dimbal.engine import together
+from dimbal.engine import memory, together
 from dimbal.errors import JobError
 from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration
@@ -115,20 +116,26 @@ async def _validate(
     """Measure each candidate's folds, on the scale of its refit or, if it has none yet, of its last fold."""
     fits = {key: fit for key, fit in fits.items() if key[0] in candidates}
     bands = Bands.for_rows(experiment.final.train.class_counts)
-    work: list[Any] = [
-        bands.quantiles("validate-quantiles", fold.train, fit.scorer.scored)
-        for (_, fold), fit in fits.items()
-    ]
-    _, *quantiles = await together([scores.add("validate-score", fits), *work])
-    train_quantiles: dict[Assignment, Any] = dict(zip(fits, quantiles, strict=True))
+
+    async def on_training_rows(fold: Fold) -> dict[Assignment, np.ndarray]:
+        scorers = {key: fit.scorer.scored for key, fit in fits.items() if key[1] is fold}
+        found = await bands.quantiles("validate-quantiles", fold.train, list(scorers.values()))
+        return dict(zip(scorers, found, strict=True))
+
+    work: list[Any] = [on_training_rows(fold) for fold in dict.fromkeys(fold for _, fold in fits)]
+    _, *by_fold = await together([scores.add("validate-score", fits), *work])
+    train_quantiles = dict(ChainMap(*by_fold))
 
     async def on_one_scale(candidate: Candidate, fold: Fold) -> FoldScores:
         raw = scores[candidate, fold]
         of_last_fold = train_quantiles[candidate, experiment.folds[-1]]
         target = train_quantiles.get((candidate, experiment.final), of_last_fold)
-        held_out = await bands.quantiles("validate-quantiles", raw)
+        [held_out] = await bands.quantiles("validate-quantiles", raw)
         mapping = QuantileMap.between(bands, train_quantiles[candidate, fold], held_out, target)
-        return FoldScores(raw, raw.map(mapping).as_tasks("validate-map"), experiment.context_of(fold))
+        # Three passes read the mapped scores. No fit is running, so they may use that memory.
+        n_bytes = len(fits) * raw.n_rows * (32 + 8 * len(target))
+        mapped = await raw.map(mapping).persist_if_fits("validate-map", n_bytes, memory.WORK / 2)
+        return FoldScores(raw, mapped, experiment.context_of(fold))
 
     async def outcome_of(candidate: Candidate) -> Outcome:
         by_fold = await together(on_one_scale(candidate, fold) for fold in experiment.folds)

@@ -26,13 +26,13 @@ class Lead:
 
 def paired_lead(ours: Sequence[float], theirs: Sequence[float], picked_from: int = 1) -> Lead:
     """Higher scores are better. `picked_from` is the number of candidates of which `ours` is the best."""
-    from scipy.special import stdtrit
-
     pairs = zip(ours, theirs, strict=True)
     leads = np.array([0.0 if is_tie(a, b) else a - b for a, b in pairs])
     mean, n_folds, won = float(leads.mean()), len(leads), int((leads > 0).sum())
     if n_folds == 1:
         return Lead(mean, None, won, 1)
+    from scipy.special import stdtrit
+
     # Folds share training rows, so their leads vary less than independent ones would. The second term is
     # Nadeau and Bengio's correction for that. Dividing the rate is Bonferroni's, for picking the best.
     error = leads.std(ddof=1) * np.sqrt(1 / n_folds + 1 / (n_folds - 1))

@@ -131,6 +131,8 @@ def take_rows(values: Any, which: np.ndarray | slice) -> Any:
     """Rows of an array, Series or DataFrame, by position."""
     if isinstance(which, slice):
         return values[which] if isinstance(values, np.ndarray) else values.iloc[which]
+    if isinstance(values, np.ndarray) and 0 in values.shape[1:]:  # `take` would still visit every position.
+        return np.empty((len(which), *values.shape[1:]), values.dtype)
     if isinstance(values, np.ndarray) and not values.flags.c_contiguous:
         return values[which]  # `take` would first copy the whole array into C order.
     return values.take(which, axis=0)

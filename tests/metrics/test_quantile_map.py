@@ -12,7 +12,7 @@ TRAINED, HELD_OUT = np.random.default_rng(0).normal(size=(2, SIZE)) + 2 * LABELS
 def mapped(trained, held_out, target, block_rows=7000):
     tables = [table_of(scores[:, None], LABELS, block_rows) for scores in (trained, held_out, target)]
     bands = Bands.for_rows(tables[0].class_counts)
-    mapping = QuantileMap.between(bands, *(finish(bands.quantiles("test", table)) for table in tables))
+    mapping = QuantileMap.between(bands, *(finish(bands.quantiles("test", table))[0] for table in tables))
     return collect(tables[1].map(mapping)).to_numpy()[:, 0]
 
 

@@ -7,7 +7,7 @@ import xgboost
 from dimbal.engine import Capacity, memory, run
 from dimbal.engine.backends import Cluster
 from dimbal.errors import UnavailableError
-from dimbal.models import boosted, collective
+from dimbal.models import boosted
 from tests.models.fitting import block_of, clusters, fit, quick, training_on
 
 ROWS = 1200
@@ -22,13 +22,6 @@ class Cramped(Cluster):
 
     def capacity(self):
         return replace(super().capacity(), worker_memory=self.memory)
-
-
-def on_every_worker(client, *arguments, **options):
-    async def train():
-        return collective.on_every_worker("train", *arguments, **options)
-
-    return run(train(), Cluster(client))
 
 
 def positives_in_one_block():

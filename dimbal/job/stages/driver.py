@@ -11,7 +11,7 @@ from dimbal import events
 from dimbal.cluster.connect import connected
 from dimbal.cluster.dashboard import reporting_to_dashboard
 from dimbal.cluster.health import supervised
-from dimbal.engine import run
+from dimbal.engine import run, together
 from dimbal.formats import FORMAT_VERSION, write_json
 from dimbal.job.stages.gate import check_gate
 from dimbal.job.stages.planning import experiment_of
@@ -71,8 +71,11 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
     outcomes, best = await compare(experiment, StoredFits(folder.work / "fits", experiment.dataset.layout))
     with events.stage("publish"):
         lease.confirm()
-        diagnostics = await diagnostics_of(experiment, outcomes, best)
-        await publish_best(folder.root, job, experiment, best)
+        work: list[Any] = [
+            diagnostics_of(experiment, outcomes, best),
+            publish_best(folder.root, job, experiment, best),
+        ]
+        diagnostics, _ = await together(work)
         if job.output.balanced:
             await publish_balanced(folder.root, experiment, outcomes)
         gate = await check_gate(job, experiment, best, promoted) if job.gate else None

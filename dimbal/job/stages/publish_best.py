@@ -1,8 +1,11 @@
 """Writes the best candidate's model and test scores."""
 
+from typing import Any
+
 import pyarrow as pa
 
 from dimbal import events
+from dimbal.engine import together
 from dimbal.job.config.keys import Job
 from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed
 from dimbal.job.stages.predictions import write_test_scores
@@ -22,7 +25,11 @@ async def publish_best(root: Location, job: Job, experiment: Experiment, best: O
     assert best.refit and best.test_scores
     labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(declared.target).type)
     decision = Decision(best.calibration, best.threshold, labels)
-    await write_test_scores(root / "predictions", best.test_scores, dataset, decision)
+    work: list[Any] = [
+        write_test_scores(root / "predictions", best.test_scores, dataset, decision),
+        Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
+    ]
+    _, profile = await together(work)
     history, source = None, dataset.source
     if recipe := experiment.recipe:
         rows = await surveyed(source, recipe, frame_rows(source, recipe))
@@ -36,7 +43,7 @@ async def publish_best(root: Location, job: Job, experiment: Experiment, best: O
         dataset.layout,
         best.calibration,
         best.threshold,
-        await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
+        profile,
         history,
         candidate=best.candidate.name,
         target=declared.target,
