@@ -1,6 +1,5 @@
 """Cross-validate every candidate, choose on the folds, and only then measure on the test rows."""
 
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -123,8 +122,9 @@ async def _validate(
         return dict(zip(scorers, found, strict=True))
 
     work: list[Any] = [on_training_rows(fold) for fold in dict.fromkeys(fold for _, fold in fits)]
-    _, *by_fold = await together([scores.add("validate-score", fits), *work])
-    train_quantiles = dict(ChainMap(*by_fold))
+    work.append(scores.add("validate-score", fits))
+    *by_fold, _ = await together(work)
+    train_quantiles = {key: found for of_fold in by_fold for key, found in of_fold.items()}
 
     async def on_one_scale(candidate: Candidate, fold: Fold) -> FoldScores:
         raw = scores[candidate, fold]
