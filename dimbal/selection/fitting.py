@@ -13,8 +13,6 @@ from dimbal.selection.candidates import Candidate, Choice
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.insight import DensityGrid
 from dimbal.split.base import Fold
-from dimbal.split.by_order import Marked, Ordered
-from dimbal.split.by_time import Timed
 from dimbal.table.block import GROUP, TIME, WEIGHT, Block
 from dimbal.table.table import Table
 from dimbal.training.scorer import Scorer
@@ -42,12 +40,9 @@ async def prepare_fold(
     experiment: Experiment, fold: Fold, stops_early: bool = False, rows: Table | None = None
 ) -> TrainingSet:
     """`rows`, if given, are the fold's training rows with other extras."""
-    splitter = experiment.protocol.splitter
-    splitter = splitter.inner if isinstance(splitter, Marked) else splitter
-    by_time = isinstance(splitter, Timed) or splitter == Ordered(by_time=True)
-    extras = [WEIGHT]
+    order, extras = experiment.protocol.splitter.order, [WEIGHT]
     if experiment.protocol.prepare.encoded_columns(experiment.dataset.layout):
-        extras.append(TIME if by_time else GROUP)
+        extras.append(TIME if order == "time" else GROUP)
     return await prepare(
         rows or fold.train.map(Block.only_extras, *extras),
         experiment.dataset.layout,
@@ -55,7 +50,7 @@ async def prepare_fold(
         derive_seed(experiment.protocol.seed, experiment.name_of(fold)),
         stops_early=stops_early,
         searches_neighbors=experiment.distances_needed() > 0,
-        ordered=isinstance(splitter, Timed | Ordered),
+        ordered=order is not None,
     )
 
 

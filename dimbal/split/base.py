@@ -4,6 +4,7 @@ import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Literal
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from dimbal.kernels.draws import derive_seed
 from dimbal.table.block import PART, Block
 from dimbal.table.table import Table
 
+Order = Literal["time", "row"] | None
 Size = int | float  # a row count, or a share below 1
 Persist = Callable[[Table], Awaitable[Table]]  # applied to a table that several folds are views of
 
@@ -41,6 +43,11 @@ async def as_is(table: Table) -> Table:
 
 class Splitter:
     """A subclass implements `label`, which assigns each row to a part."""
+
+    @property
+    def order(self) -> Order:
+        """What puts a fold's training rows before its held-out rows, if anything does."""
+        return None
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         n_held = rows_of(size, table.n_rows)

@@ -7,7 +7,7 @@ import numpy as np
 from dimbal.engine import compute, together
 from dimbal.errors import DataError
 from dimbal.split.at_random import Unstratified
-from dimbal.split.base import Fold, Persist, Size, Splitter, as_is, equal_parts, fold_of, with_parts
+from dimbal.split.base import Fold, Order, Persist, Size, Splitter, as_is, equal_parts, fold_of, with_parts
 from dimbal.split.timeline import Point, Timeline, time_as_number
 from dimbal.statistics.moments import Moments, moments
 from dimbal.table.block import PART, Block
@@ -19,6 +19,10 @@ class Ordered(Splitter):
     """Consecutive parts, in time order (ties keep row order) or row order. A fold trains on earlier parts."""
 
     by_time: bool
+
+    @property
+    def order(self) -> Order:
+        return "time" if self.by_time else "row"
 
     async def folds(self, table: Table, n_folds: int, persist: Persist = as_is) -> tuple[Table, list[Fold]]:
         if not n_folds:
@@ -38,6 +42,10 @@ class Marked(Splitter):
     """The test rows already have `PART` 1. `inner` makes the folds of the other rows."""
 
     inner: Splitter
+
+    @property
+    def order(self) -> Order:
+        return self.inner.order
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         fold = await fold_of(table, 1)

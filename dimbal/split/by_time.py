@@ -11,6 +11,7 @@ from dimbal.errors import DataError
 from dimbal.split.base import (
     VALIDATION_SHARE,
     Fold,
+    Order,
     Persist,
     Size,
     Splitter,
@@ -40,6 +41,10 @@ class Timed(Splitter):
     excluded_label: int | None = None  # groups already known to have this class are not evaluated
     clock: Clock = _NUMERIC_CLOCK
     warm_up: WarmUp | None = None  # Its rows are not trained on.
+
+    @property
+    def order(self) -> Order:
+        return "time"
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         past, end = await self._past(table, as_is)

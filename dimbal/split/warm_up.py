@@ -8,7 +8,7 @@ import numpy as np
 
 from dimbal import events
 from dimbal.errors import DataError
-from dimbal.split.base import Fold, Persist, Size, Splitter, as_is
+from dimbal.split.base import Fold, Order, Persist, Size, Splitter, as_is
 from dimbal.table.block import TIME, Block
 from dimbal.table.clock import Clock
 from dimbal.table.table import Table
@@ -40,6 +40,10 @@ class AfterWarmUp(Splitter):
 
     splitter: Splitter
     warm_up: WarmUp
+
+    @property
+    def order(self) -> Order:
+        return self.splitter.order
 
     async def hold_out(self, table: Table, size: Size) -> Fold:
         later = await table.where("split", _is_from, self.warm_up.end)
