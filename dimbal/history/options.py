@@ -9,7 +9,6 @@ from dimbal.errors import did_you_mean
 OF_VALUES = "sum", "mean", "max", "ratio", "zscore"
 OF_LABELS = "labelled", "positive_rate", "since_positive", "since_negative", "positive_run"
 STATISTICS = "count", *OF_VALUES, "distinct", "since_last", *OF_LABELS
-DEFAULT_STATISTICS = STATISTICS
 
 
 def _listed(value: Any) -> list[Any]:

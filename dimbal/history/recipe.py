@@ -12,7 +12,6 @@ from pydantic import BaseModel, ConfigDict
 from dimbal import events
 from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.history.options import (
-    DEFAULT_STATISTICS,
     OF_LABELS,
     OF_VALUES,
     STATISTICS,
@@ -194,7 +193,7 @@ def _with_defaults(
     for statistic in table.stats or ():
         if lacks.get(statistic):
             raise JobError(f"The statistic {statistic} of history by {key} needs {lacks[statistic]}.")
-    wanted = {*(DEFAULT_STATISTICS if table.stats is None else table.stats), "distinct"}
+    wanted = {*(STATISTICS if table.stats is None else table.stats), "distinct"}
     stats = [statistic for statistic in STATISTICS if statistic in wanted and not lacks.get(statistic)]
     if not stats:
         raise JobError(f"History by {key} has no statistics. List some in stats, or leave stats out.")
