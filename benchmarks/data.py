@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -66,15 +66,60 @@ def awkward(kind, n_rows):
     return X, y
 
 
-def write_lake(folder, n_rows, share, dtype=np.float64, with_time=False):
-    """Card-like rows as Parquet files. A finished folder is used again."""
+def correlated(n_rows, n_minority, seed=0, width=24):
+    """Columns that mix six factors. The minority is shifted along them, and more spread out."""
+    fixed, rng = np.random.default_rng(101), np.random.default_rng(seed)
+    y, factors = labels(n_rows, n_minority, rng), rng.standard_normal((n_rows, 6), np.float32)
+    factors[y == 1] = 1.5 * factors[y == 1] + fixed.choice([-1.2, 1.2], 6)
+    noise = 0.3 * rng.standard_normal((n_rows, width), np.float32)
+    return factors @ fixed.normal(0, 0.4, (6, width)) + noise, y
+
+
+def clustered(n_rows, n_minority, seed=0, width=24, degrees=None):
+    """Forty clusters of unequal size and spread. The minority lies at the edge of eight of them.
+
+    With `degrees`, each row's distance from its centre has the tails of Student's t.
+    """
+    fixed, rng = np.random.default_rng(102), np.random.default_rng(seed)
+    centres, spreads = fixed.normal(0, 2, (40, width)), fixed.uniform(0.5, 1.5, (40, 1))
+    y, cluster = labels(n_rows, n_minority, rng), rng.choice(40, n_rows, p=fixed.dirichlet(np.ones(40)))
+    cluster[y == 1] = rng.integers(8, size=n_minority)
+    offsets = rng.standard_normal((n_rows, width), np.float32)
+    if degrees:
+        offsets *= np.sqrt(degrees / rng.chisquare(degrees, (n_rows, 1)))
+    offsets[y == 1] += fixed.normal(0, 0.8, (8, width))[cluster[y == 1]]
+    return centres[cluster] + spreads[cluster] * offsets, y
+
+
+def heavy_tailed(n_rows, n_minority, seed=0, width=24):
+    """Log-normal amounts and Student's t columns. Each of four kinds of minority row differs in five."""
+    fixed, rng = np.random.default_rng(103), np.random.default_rng(seed)
+    y, X = labels(n_rows, n_minority, rng), rng.standard_t(2.5, (n_rows, width))
+    X[:, ::2] = rng.standard_normal(X[:, ::2].shape, np.float32)
+    shifts = np.array([fixed.permutation(np.arange(width) < 5) for _ in range(4)]) * 2.2
+    X[y == 1] += shifts[rng.integers(4, size=n_minority)]
+    X[:, ::2] = np.exp(1.5 * X[:, ::2])
+    return X, y
+
+
+# Each is `draw(n_rows, n_minority, seed)`. The seed changes the rows, but not their distribution.
+GENERATORS = {
+    "correlated": correlated,
+    "clustered": clustered,
+    "heavy-tailed": heavy_tailed,
+    "clustered heavy-tailed": partial(clustered, degrees=3),
+}
+
+
+def write_lake(folder, n_rows, share, dtype=np.float64, with_time=False, draw=card_like):
+    """Drawn rows as Parquet files. A finished folder is used again."""
     if (folder / "_SUCCESS").exists():
         return folder
     folder.mkdir(parents=True, exist_ok=True)
     for number, start in enumerate(range(0, n_rows, ROWS_PER_FILE)):
         size = min(ROWS_PER_FILE, n_rows - start)
-        X, y = card_like(size, round((start + size) * share) - round(start * share), seed=number)
-        frame = pd.DataFrame(X.astype(dtype), columns=[f"V{i}" for i in range(1, 30)])
+        X, y = draw(size, round((start + size) * share) - round(start * share), seed=number)
+        frame = pd.DataFrame(X.astype(dtype), columns=[f"V{i}" for i in range(1, X.shape[1] + 1)])
         if with_time:
             frame["Time"] = np.arange(start, start + size) * 0.6
         frame.assign(Class=y).to_parquet(folder / f"part-{number:05}.parquet", use_dictionary=["Class"])
