@@ -11,7 +11,7 @@ from typing import Any
 from dimbal import events
 from dimbal.events import Event
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MOST_NAMES = 40
 
 
@@ -63,17 +63,18 @@ def stamped_lines(event: Event) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """A column name or a label must not be able to forge a log line or send codes to the terminal."""
+    """A column name or a label must not forge a log line, reverse one, or send codes to the terminal."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def class_counts(counts: Mapping[str, int]) -> str:
-    return _listed([f"{label}: {count:,}" for label, count in counts.items()])
+    each = [f"{count:,} of class {label}" for label, count in counts.items()]
+    return " and ".join(each) if len(each) == 2 else _listed(each)
 
 
 def data_lines(data: Mapping[str, Any]) -> Iterator[str]:
     files = f"{data['files']:,} file{'s' * (data['files'] > 1)}"
-    yield f"Data: {data['rows']:,} rows in {files}; {data['target']} is {class_counts(data['classes'])}"
+    yield f"Data: {data['rows']:,} rows in {files}; {data['target']} has {class_counts(data['classes'])}"
     if "history" in data:
         yield f"History: {data['history']}"
     for kind in ("numeric", "categorical"):
@@ -99,9 +100,8 @@ def _lines(event: Event) -> list[str]:
         case "stage_finished":
             return [f"{event['stage']}: done in {event['seconds']:.1f} s"]
         case "balance" if event["before"] != event["after"]:
-            return [
-                f"{event['sampler']}: {class_counts(event['before'])} becomes {class_counts(event['after'])}"
-            ]
+            before, after = class_counts(event["before"]), class_counts(event["after"])
+            return [f"{event['sampler']}: from {before}, to {after}"]
         case "validated" if event["mean"] is not None:
             return [f"{event['candidate']}: {event['metric']} {event['mean']:.4f} on the folds"]
         case "resumed":

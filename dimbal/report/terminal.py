@@ -45,7 +45,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
         [
             *data_lines(plan),
             f"Model inputs after encoding: {plan['model_inputs']:,}",
-            f"Split ({plan['method']}): train {train}; test {test}",
+            f"Split ({plan['method']}): trains on {train}; tests on {test}",
             f"Candidates, each fitted on {folds} and then on all training rows:",
             *(f"  {name}: up to {rows:,} rows" for name, rows in plan["candidates"].items()),
             f"Distance computations: up to {plan['distances']:,}",

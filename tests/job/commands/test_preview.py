@@ -27,12 +27,13 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
     rows_with(900, 100).assign(shop=shops, row_id=range(1000)).to_parquet("rows.parquet")
     lines = dimbal("submit", "--data", "rows.parquet", "--target", "y", "--dry-run").stdout.splitlines()
     assert lines[:10] == [
-        "Data: 1,000 rows in 1 file; y is 0: 900, 1: 100",
+        "Data: 1,000 rows in 1 file; y has 900 of class 0 and 100 of class 1",
         "Numeric features (1): x",
         "Categorical features (1): shop",
         "Left out: row_id (an id)",
         "Model inputs after encoding: 102",
-        "Split (stratified): train 0: 630, 1: 70; test 0: 270, 1: 30",
+        "Split (stratified): trains on 630 of class 0 and 70 of class 1; "
+        "tests on 270 of class 0 and 30 of class 1",
         "Candidates, each fitted on 5 folds and then on all training rows:",
         "  none+logistic: up to 700 rows",
         "  smote+logistic: up to 1,260 rows",
