@@ -3,7 +3,7 @@
 import click
 
 from dimbal import __version__
-from dimbal.cli import batch, follow, jobs
+from dimbal.cli import batch, follow, jobs, scoring
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -17,7 +17,7 @@ for command in (
     jobs.init,
     batch.resample,
     batch.features,
-    batch.predict,
+    scoring.predict,
     batch.generate,
     follow.status,
     follow.logs,

@@ -1,4 +1,4 @@
-"""Commands that write Parquet."""
+"""Commands that write training data."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ from typing import Any
 
 import click
 
-from dimbal.cli.common import cluster_options, command, date_option, given, storage_options
+from dimbal.cli.common import cluster_options, command, date_option, given, overwrite_option, storage_options
 from dimbal.cli.startup import tuned_process
 from dimbal.report.progress import class_counts, printable
 from dimbal.storage import Location
 
-_overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output when the new is ready.")
 _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 
 
@@ -25,7 +24,7 @@ _seed = click.option("--seed", type=click.IntRange(0), default=0, show_default=T
 )
 @click.option("--id", "ids", multiple=True, metavar="COLUMN", help="An id column. New rows get null.")
 @_seed
-@_overwrite
+@overwrite_option
 @cluster_options
 @tuned_process()
 def resample(
@@ -56,7 +55,7 @@ def resample(
 @click.argument("job_file", metavar="JOB.toml")
 @click.argument("out")
 @date_option
-@_overwrite
+@overwrite_option
 @cluster_options
 @tuned_process()
 def features(
@@ -70,49 +69,6 @@ def features(
     output = Location(out, job.output_storage)
     rows, columns = write_features(job, output, overwrite)
     click.echo(f"Wrote {rows:,} rows with {columns:,} history features to {output}")
-
-
-@command
-@click.argument("run")
-@click.argument("data")
-@click.argument("out")
-@click.option(
-    "--history",
-    multiple=True,
-    metavar="PATH",
-    help="Earlier rows with their labels, for a model with history features.",
-)
-@click.option("--keep", multiple=True, metavar="COLUMN", help="Also copy this input column to the output.")
-@click.option("--no-check", is_flag=True, help="Score the rows even if they are unlike the training rows.")
-@_overwrite
-@cluster_options
-@tuned_process()
-def predict(
-    settings: dict[str, Any],
-    run: str,
-    data: str,
-    out: str,
-    history: tuple[str, ...],
-    keep: tuple[str, ...],
-    no_check: bool,
-    overwrite: bool,
-) -> None:
-    """Score DATA with the model of RUN, and write the scores to OUT.
-
-    RUN is a run folder, a `latest` pointer, or the folder that holds one.
-    """
-    from dimbal.job.commands.predict import predict_files
-    from dimbal.job.config.keys import PredictKeys
-    from dimbal.job.config.settings import nested, validated
-    from dimbal.job.store.promotion import resolve_model
-    from dimbal.serving.saved_model import SavedModel
-
-    keys = validated(PredictKeys, nested({"data.path": data} | settings))
-    output = Location(out, storage_options(settings))
-    model = SavedModel.open(resolve_model(Location(run, output.options)), check=not no_check)
-    earlier = keys.data.model_copy(update={"path": list(history), "filters": []}) if history else None
-    rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite, earlier)
-    click.echo(f"Wrote {rows:,} scored rows to {output}")
 
 
 @command

@@ -23,6 +23,9 @@ Command = Callable[..., None]
 date_option = click.option(
     "--date", type=click.DateTime(["%Y-%m-%d"]), help="The value of {date}. Default: today in UTC."
 )
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace earlier output when the new is ready."
+)
 _CLUSTER_OPTIONS = {
     "scheduler": click.option(
         "--scheduler", metavar="ADDRESS", help="Use this Dask scheduler, not a local cluster."

@@ -1,6 +1,7 @@
-"""What `predict` and `resample` share: read files, work on a cluster, and write a Parquet folder."""
+"""What the commands that are not jobs share: read files, work on a cluster, and write an output."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar
 
 from dimbal.cluster.health import working_on
@@ -23,10 +24,20 @@ def run_to_parquet(
     work: Callable[[Draft], Algorithm[T]],
 ) -> T:
     check_output_outside_input(data, output)
+    return run_on_files(data, cluster, replacing(output, overwrite), work)
+
+
+def run_on_files(
+    data: Files,
+    cluster: ClusterOptions,
+    drafts: AbstractContextManager[Draft],
+    work: Callable[[Draft], Algorithm[T]],
+) -> T:
+    """Raises DataError if the files change meanwhile."""
     input_fingerprint = fingerprint(data.locations, data.filters)
     n_bytes, first_file = size_and_first_file(data)
     with (
-        replacing(output, overwrite) as draft,
+        drafts as draft,
         working_on(cluster, n_bytes, [first_file, draft.marker], draft.lease.check) as backend,
     ):
         result = run(work(draft), backend)

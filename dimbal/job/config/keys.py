@@ -3,6 +3,7 @@
 import copy
 import datetime as dt
 import operator
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -161,6 +162,10 @@ class OutputKeys(Section):
 
 class PredictKeys(OutputKeys):
     data: Files
+
+    def earlier(self, paths: Sequence[str]) -> Files | None:
+        """The files of `--history`. They are read as the data is, but without its filters."""
+        return self.data.model_copy(update={"path": list(paths), "filters": []}) if paths else None
 
 
 class Job(OutputKeys):

@@ -22,16 +22,23 @@ class Draft:
 
 
 @contextmanager
-def replacing(folder: Location, overwrite: bool) -> Iterator[Draft]:
-    """The folder's files change only after the body has finished."""
-    work, token = folder / "_dimbal", uuid.uuid4().hex[:8]
-    _replaceable_parts(folder, overwrite)  # Refuse a folder before writing a lease into it.
+def drafting(work: Location) -> Iterator[Draft]:
+    """Locks the `work` folder, and deletes it at the end."""
     with Lease(work, resumable=False) as lease:
-        draft = Draft(work / token / "parts", work / token / "scratch", work / token / "started", lease)
-        old = _replaceable_parts(folder, overwrite)
+        attempt = work / uuid.uuid4().hex[:8]
+        draft = Draft(attempt / "parts", attempt / "scratch", attempt / "started", lease)
         draft.marker.write_bytes(b"")
         yield draft
-        lease.confirm()
+
+
+@contextmanager
+def replacing(folder: Location, overwrite: bool) -> Iterator[Draft]:
+    """The folder's files change only after the body has finished."""
+    _replaceable_parts(folder, overwrite)  # Refuse a folder before writing a lease into it.
+    with drafting(folder / "_dimbal") as draft:
+        old, token = _replaceable_parts(folder, overwrite), draft.parts.parent.name
+        yield draft
+        draft.lease.confirm()
         new = {part: folder / part.name.replace(".", f"-dimbal-{token}.") for part in draft.parts.files()}
         _move_in(new, folder / "_SUCCESS")
         for name in old:

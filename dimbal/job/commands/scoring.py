@@ -1,0 +1,164 @@
+"""Reads files for a saved model, checks them and scores them, for every command that needs scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from dimbal import events
+from dimbal.engine import Constant, compute, task, tree_reduce
+from dimbal.history.encoding import times_of
+from dimbal.job.commands.predict_history import with_model_history
+from dimbal.job.config.keys import Files
+from dimbal.job.stages.reading import source_of
+from dimbal.read.roles import check_categories
+from dimbal.read.source import Source
+from dimbal.read.uses import Uses
+from dimbal.serving import frames
+from dimbal.serving.saved_model import SavedModel
+from dimbal.storage import Location
+from dimbal.table.block import Block
+from dimbal.table.table import rows_per_block
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Consecutive rows of the input, with one model's scores."""
+
+    number: int  # of the block, from 0
+    model: SavedModel
+    frame: pd.DataFrame  # the model's columns, history features included, and the others asked for
+    block: Block  # the model's columns, encoded but not prepared; `rows` are positions in the input
+    log_odds: np.ndarray
+    unscored: np.ndarray  # marks the rows with too little history, whose scores must not be used
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    """Files that have all the columns that a model needs, with its history features."""
+
+    model: SavedModel
+    source: Source
+    scored_from: float = -np.inf  # Rows before this time have too little history.
+
+    @staticmethod
+    async def open(
+        model: SavedModel,
+        data: Files,
+        earlier: Files | None,
+        scratch: Location,
+        *,
+        typed: Collection[str] = (),
+        codes: Collection[str] = (),
+    ) -> ModelInput:
+        """`earlier` holds the rows that history features look back on.
+
+        Of a CSV file's other columns, the `typed` must have one type, and the `codes` keep their spelling.
+        """
+        if earlier and not model.history:
+            events.note("The model has no history features, so --history is not read.")
+        uses, scored_from = _uses(model, typed, codes), -np.inf
+        with events.stage("read"):
+            files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
+            source = await source_of(files, uses, scratch)
+        frames.check_columns(source.schema.names, model.own_features)
+        if model.history and not earlier and {*model.features} <= {*source.schema.names}:
+            events.note("The data has the model's history features, which are used as they are.")
+        elif model.history:
+            with events.stage("history"):
+                before = earlier and earlier.model_copy(update={"csv": files.csv})
+                source, scored_from = await with_model_history(
+                    source, data, before, model.history, uses, model.check
+                )
+        check_categories(model.layout.levels, source.schema)
+        return ModelInput(model, source, scored_from)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that scoring reads."""
+        history = self.model.history
+        return self.model.features + ([history.recipe.time] if history and self.scored_from > -np.inf else [])
+
+
+async def reduce_scores(
+    name: str,
+    inputs: Sequence[ModelInput],
+    columns: Sequence[str],
+    function: Callable[..., T],
+    combine: Callable[[list[T]], T],
+    *args: Any,
+) -> T:
+    """In one pass: `function(*scored, *args)` for each block, and `combine` of lists of the results.
+
+    `scored` has a `Scored` for each input, all of the same rows. The first one's frame also has `columns`.
+    The same pass samples the rows, and raises DataError at its end if they are unlike a model's own.
+    """
+    n_rows = inputs[0].source.n_rows
+    size = rows_per_block(n_rows, max(one.model.scorer.preparation.design.width for one in inputs))
+    scoring = Constant(
+        _Pass([one.model for one in inputs], [one.scored_from for one in inputs], n_rows, size)
+    )
+    read = [inputs[0].source.frames([*inputs[0].columns, *columns], size)]
+    read += [one.source.frames(one.columns, size) for one in inputs[1:]]
+    parts = [
+        task(name, _score, scoring, number, list(same_rows), function, *args, is_source=True)
+        for number, same_rows in enumerate(zip(*read, strict=True))
+    ]
+    merged = tree_reduce(name, partial(_merge, combine), parts)
+    return await compute(task(f"{name}-check", _checked, merged, scoring))
+
+
+@dataclass(frozen=True)
+class _Pass:
+    models: list[SavedModel]
+    scored_from: list[float]
+    n_rows: int
+    block_rows: int
+
+
+def _score(
+    scoring: _Pass, number: int, same_rows: list[pd.DataFrame], function: Callable[..., T], *args: Any
+) -> tuple[T, list[Block]]:
+    """Also returns each model's sample for the input check, which then needs no pass of its own."""
+    first_row, scored, samples = number * scoring.block_rows, [], []
+    for model, scored_from, frame in zip(scoring.models, scoring.scored_from, same_rows, strict=True):
+        block, unscored = model.encode(frame, first_row), np.zeros(len(frame), bool)
+        if model.history and scored_from > -np.inf:
+            unscored = times_of(frame, model.history.recipe) < scored_from
+        scored.append(Scored(number, model, frame, block, model.score_block(block), unscored))
+        sample = model.input_check.sample(block, scoring.n_rows)
+        samples.append(sample.take(~unscored[sample.rows - first_row]))
+    return function(*scored, *args), samples
+
+
+def _merge(combine: Callable[[list[T]], T], parts: list[tuple[T, list[Block]]]) -> tuple[T, list[Block]]:
+    results, samples = zip(*parts, strict=True)
+    return combine(list(results)), [Block.concat(of_model) for of_model in zip(*samples, strict=True)]
+
+
+def _checked(merged: tuple[T, list[Block]], scoring: _Pass) -> T:
+    result, samples = merged
+    for model, sample in zip(scoring.models, samples, strict=True):
+        if model.check:
+            model.input_check.raise_for_faults(sample, "pass --no-check")
+    return result
+
+
+def _uses(model: SavedModel, also_typed: Collection[str], also_codes: Collection[str]) -> Uses:
+    """CSV cells are read as they were in training."""
+    numbers, codes, typed = [*model.layout.numeric], {*model.index["ids"], *also_codes}, [*also_typed]
+    if model.history:
+        recipe = model.history.recipe
+        numbers += [name for table in recipe.tables for name in table.of or ()]
+        codes |= {name for table in recipe.tables for name in (*table.by, *table.distinct)}
+        typed += [name for name in model.history.columns if name not in codes]
+    levels, commas = model.layout.levels, model.index["decimal_commas"]
+    codes -= {*model.features, *numbers}
+    return Uses(typed=[*numbers, *typed], codes=codes, numbers=numbers, levels=levels, decimal_commas=commas)
