@@ -1,4 +1,4 @@
-"""A vector of float32 values that Numba keeps in registers, and the steps of a distance on it.
+"""A vector of float32 values that Numba keeps in registers, and the steps of distances and trees on it.
 
 Numba vectorises loops over memory, but cannot carry a tile of sums in registers from one column to the
 next. These are LLVM's portable vector operations, which it maps to AVX-512, AVX2 or NEON.
@@ -73,6 +73,21 @@ def store(typing: Any, matrix: Any, row: Any, lanes: Any) -> Any:
 @intrinsic
 def zeros(typing: Any) -> Any:
     return _lanewise(_vector, (), lambda code: _VECTOR(None))
+
+
+@intrinsic
+def plus(typing: Any, total: Any, values: Any) -> Any:
+    return _lanewise(_vector, (total, values), lambda code, total, values: code.fadd(total, values))
+
+
+@intrinsic
+def where_below(typing: Any, values: Any, limit: Any, below: Any, otherwise: Any) -> Any:
+    """`np.where(values < limit, below, otherwise)`"""
+
+    def emit(code: Any, values: Any, limit: Any, below: Any, otherwise: Any) -> Any:
+        return code.select(code.fcmp_ordered("<", values, limit), below, otherwise)
+
+    return _lanewise(_vector, (values, limit, below, otherwise), emit)
 
 
 @intrinsic

@@ -1,7 +1,7 @@
 """What every model is given, and what it hands back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import ClassVar
@@ -38,6 +38,9 @@ class Training:
     stopping: Table | None = None  # prepared real rows for early stopping; None if there are too few
     on_epoch: Callable[[Epoch], None] = lambda epoch: None  # called on the driver as epochs finish
     unscaled: Unscaled | None = None  # for a model that scales as it reads, which saves a copy
+    input_names: Sequence[str] = ()  # of the columns of `design.matrix`
+    numeric_names: Sequence[str] = ()  # the first of those: the user's own numeric columns
+    positive: int = 1  # the class that a two-class score is reported for
 
 
 class Fitted(ABC):

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal
 
-import numpy as np
 from dask.utils import format_bytes
 from pydantic import Field
+from threadpoolctl import threadpool_limits
 
 from dimbal.engine import Capacity, capacity, compute, memory, reserve_memory, task
-from dimbal.errors import UnavailableError
-from dimbal.models.base import Fitted, Model, Training, require_extra, slices
+from dimbal.errors import JobError, UnavailableError, did_you_mean
+from dimbal.models.base import Model, Training, require_extra, slices
+from dimbal.models.booster import FILE, Booster
 from dimbal.models.gathered import for_training, gather
-from dimbal.models.scores import against_the_rest, n_outputs
+from dimbal.models.scores import n_outputs
 from dimbal.parameters import Count, NotNegative, Positive
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
 
 PositiveShare = Annotated[float, Field(gt=0, le=1)]
-
-_FILE = "booster.ubj"
+Direction = Literal[-1, 0, 1]
 
 
 class Boosted(Model):
@@ -53,6 +53,9 @@ class Boosted(Model):
         The largest value that a leaf may have before shrinking. At 0, there is no limit.
     max_bin : int
         The most bins into which a column's values are grouped.
+    monotone_constraints : dict or list
+        For a numeric column, 1 if the positive class's score may only rise with it, or -1 if it may only
+        fall. Give a dict by column name, or a list with -1, 0 or 1 for each numeric column.
     """
 
     kind: ClassVar[str] = "boosted"
@@ -69,6 +72,7 @@ class Boosted(Model):
     reg_lambda: NotNegative = 1.0
     max_delta_step: NotNegative = 0.0
     max_bin: Annotated[int, Field(ge=2)] = 2048
+    monotone_constraints: Mapping[str | int, Direction] | Sequence[Direction] = ()
 
     def check_parameters(self) -> None:
         super().check_parameters()
@@ -82,6 +86,8 @@ class Boosted(Model):
         rows, design, available = for_training(training.rows), training.design, capacity()
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Boosted)}
         settings |= {"seed": training.seed, "tree_method": "hist", "objective": "binary:logistic"}
+        settings["monotone_constraints"] = self._directions(training)
+        names = _feature_names(training.input_names)
         if len(rows.classes) > 2:
             settings |= {"objective": "multi:softprob", "num_class": len(rows.classes)}
         size = training_bytes(rows.n_rows, design, len(rows.classes))
@@ -89,8 +95,8 @@ class Boosted(Model):
         if size <= usable:
             async with reserve_memory(size) as thread_share:
                 blocks, threads = gather("train-boosted", rows), await thread_share()
-                stored = task("train-boosted", train_booster, blocks, settings, design, threads)
-                return Booster(await compute(stored), design)
+                stored = task("train-boosted", train_booster, blocks, settings, design, names, threads)
+                return Booster.of(await compute(stored), design)
         if size > usable * available.workers:
             raise UnavailableError(
                 f"Boosting {rows.n_rows:,} rows needs about {format_bytes(size)}. The workers have "
@@ -100,37 +106,47 @@ class Boosted(Model):
         from dimbal.models.collective import on_every_worker
 
         async with reserve_memory(size):
-            arguments = math.ceil(size / usable), train_booster, rows.blocks, settings, design
-            return Booster(on_every_worker("train-boosted", *arguments), design)
+            arguments = math.ceil(size / usable), train_booster, rows.blocks, settings, design, names
+            return Booster.of(on_every_worker("train-boosted", *arguments), design)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Booster:
         require_extra(cls.kind, "xgboost", "boost")
-        _load_booster(files[_FILE])  # A damaged file is refused now, not on a worker.
-        return Booster(files[_FILE], design)
+        return Booster.of(files[FILE], design)
+
+    def _directions(self, training: Training) -> tuple[int, ...] | None:
+        """`monotone_constraints` as XGBoost takes them: for class 1, and for each of the design's columns."""
+        if not (given := self.monotone_constraints):
+            return None
+        if len(training.rows.classes) > 2:
+            raise JobError("monotone_constraints needs two classes, and there are more. Remove it.")
+        numeric = training.numeric_names
+        if not isinstance(given, Mapping):
+            if len(given) != len(numeric):
+                raise JobError(
+                    f"monotone_constraints has {len(given)} entries for {len(numeric)} numeric columns. "
+                    "Give one for each, or give them by column name."
+                )
+            given = dict(zip(numeric, given, strict=True))
+        directions = [0] * training.design.width
+        for name, direction in given.items():
+            if str(name) not in numeric:
+                raise JobError(
+                    f"monotone_constraints names {name!r}, which is not a numeric feature. "
+                    f"{did_you_mean(str(name), numeric)}"
+                )
+            directions[numeric.index(str(name))] = direction if training.positive else -direction
+        return tuple(directions)
 
 
-@dataclass(frozen=True)
-class Booster(Fitted):
-    stored: bytes  # XGBoost's own format
-    design: Design
-
-    def log_odds(self, block: Block) -> np.ndarray:
-        booster, margins = _load_booster(self.stored), []
-        for part in slices(block, self.design.width):
-            # A made-up row gives an empty block the right number of columns.
-            matrix = self.design.matrix(part) if len(part) else np.zeros((1, self.design.width))
-            margins.append(booster.inplace_predict(matrix, predict_type="margin"))
-        return against_the_rest(np.concatenate(margins).reshape(max(len(block), 1), -1)[: len(block)])
-
-    def to_files(self) -> dict[str, bytes]:
-        return {_FILE: self.stored}
-
-
-def _load_booster(stored: bytes) -> Any:
-    import xgboost
-
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(stored))
+def _feature_names(names: Sequence[str]) -> list[str]:
+    """XGBoost refuses names that repeat, or that hold one of three characters."""
+    allowed, seen = [], Counter[str]()
+    for name in names:
+        name = name.translate(str.maketrans({"[": "(", "]": ")", "<": " below "}))
+        seen[name] += 1
+        allowed.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return allowed
 
 
 def training_bytes(n_rows: int, design: Design, n_classes: int) -> int:
@@ -139,7 +155,9 @@ def training_bytes(n_rows: int, design: Design, n_classes: int) -> int:
     return n_rows * (features + 4 * design.width + 32 * n_outputs(n_classes) + 48)
 
 
-def train_booster(blocks: list[Block], settings: dict[str, Any], design: Design, threads: int) -> bytes:
+def train_booster(
+    blocks: list[Block], settings: dict[str, Any], design: Design, names: list[str], threads: int
+) -> bytes:
     import xgboost
 
     parts = [part for block in blocks for part in slices(block, design.width) if len(part)]
@@ -157,6 +175,10 @@ def train_booster(blocks: list[Block], settings: dict[str, Any], design: Design,
 
     batches, settings = Batches(), {**settings, "nthread": threads}
     batches.reset()
-    matrix = xgboost.QuantileDMatrix(batches, max_bin=settings["max_bin"], nthread=threads)
     n_estimators = settings.pop("n_estimators")
-    return bytes(xgboost.train(settings, matrix, n_estimators).save_raw("ubj"))
+    # Dask sets OMP_NUM_THREADS to 1, which caps `nthread`. XGBoost's own setting would not be undone.
+    with threadpool_limits(threads, user_api="openmp"):
+        matrix = xgboost.QuantileDMatrix(batches, max_bin=settings["max_bin"], nthread=threads)
+        booster = xgboost.train(settings, matrix, n_estimators)
+    booster.feature_names = names or None
+    return bytes(booster.save_raw("ubj"))

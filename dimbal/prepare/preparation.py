@@ -53,6 +53,18 @@ class Preparation:
         n_encoded = sum(levels.values.shape[1] for levels in self.encoded.values())
         return Design(len(self.scaling.fill) + n_encoded, tuple(map(len, self.levels)), self.drop_first)
 
+    def input_names(self, layout: Layout) -> list[str]:
+        """A name for each column of `design.matrix`, such as `amount` or `channel=web`."""
+        names, categories = [str(name) for name in layout.numeric], list(layout.levels.items())
+        for column, levels in self.encoded.items():
+            count = levels.values.shape[1]
+            endings = [f" {label}" for label in range(count)] if count > 1 else [""]
+            names += [f"{categories[column][0]} (encoded{ending})" for ending in endings]
+        for (name, known), kept in zip(categories, self.levels, strict=True):
+            levels_shown = _level_names(kept, known)[self.drop_first :]
+            names += [f"{name}={'(missing)' if level is None else level}" for level in levels_shown]
+        return names
+
     @property
     def known_codes(self) -> tuple[np.ndarray, ...]:
         """For each categorical column, the levels with a column each, and then the encoded ones."""

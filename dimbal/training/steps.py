@@ -43,6 +43,7 @@ class TrainingSet:
     stopping: Table | None  # real rows for early stopping, which `rows` lacks
     preparation: Preparation
     context: SamplingContext
+    layout: Layout
     cross_fitted: Lazy[CrossFitted] | None = None  # stands in for `preparation.encoded` in `rows`
 
     async def resample(self, sampler: Step) -> TrainingSet:
@@ -66,6 +67,9 @@ class TrainingSet:
                 centre=np.pad(scaling.centre, added),
                 spread=np.pad(scaling.spread, added, constant_values=1),
             ),
+            input_names=preparation.input_names(self.layout),
+            numeric_names=[str(name) for name in self.layout.numeric],
+            positive=positive,
         )
         return Scorer(preparation, model.kind, await model.train(training), positive)
 
@@ -103,7 +107,7 @@ async def prepare(
         work.append(stopping.compacted("prepare-stopping").persist("prepare"))
     (preparation, cross_fitted), *persisted = await together(work)
     context = SamplingContext(preparation.space, seed, len(layout.levels), unattended=True, once=once)
-    return TrainingSet(rows, stopping and persisted[-1], preparation, context, cross_fitted)
+    return TrainingSet(rows, stopping and persisted[-1], preparation, context, layout, cross_fitted)
 
 
 async def split_for_stopping(rows: Table, seed: int) -> tuple[Table, Table | None]:
