@@ -1,13 +1,17 @@
 """A run's progress events, which the terminal, the log and the dashboard all listen to."""
 
 import time
-from collections.abc import Callable, Iterator
+import types
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Any
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Event = dict[str, Any]
 Listener = Callable[[Event], None]
+
+TRANSIENT = ("progress", "fitting", "fitted")  # These only move a progress bar, and no log holds them.
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 current_stage: ContextVar[str] = ContextVar("stage", default="")
@@ -43,6 +47,31 @@ def emit(kind: str, **fields: Any) -> None:
 def note(message: str) -> None:
     """Tell the user about the data, or about a choice made for them. The report lists the notes too."""
     emit("note", message=message)
+
+
+@types.coroutine
+def keeping_notes(algorithm: Coroutine[Any, Any, T], notes: list[str]) -> Generator[Any, Any, T]:
+    """Await the algorithm, and add its notes to `notes`. Those of algorithms that run beside it stay out."""
+
+    def keep(event: Event) -> None:
+        if event["event"] == "note":
+            notes.append(event["message"])
+
+    context = copy_context()
+    context.run(_listeners.set, (*_listeners.get(), keep))
+    resume: Callable[[Any], Any] = algorithm.send
+    reply = None
+    try:
+        while True:
+            request = context.run(resume, reply)
+            try:
+                resume, reply = algorithm.send, (yield request)
+            except Exception as error:
+                resume, reply = algorithm.throw, error
+    except StopIteration as finished:
+        return finished.value
+    finally:
+        context.run(algorithm.close)
 
 
 @contextmanager

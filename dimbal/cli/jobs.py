@@ -20,6 +20,9 @@ from dimbal.errors import JobError
 @click.option("--model", multiple=True, metavar="KIND", help="Repeat to compare. Default: logistic.")
 @click.option("--output", metavar="DIR", help="The run folder. Default: runs/{name}/{fingerprint}.")
 @date_option
+@click.option(
+    "--reuse", metavar="RUN", help="Take the fits that RUN has made, and make only the rest. Try: latest."
+)
 @click.option("--dry-run", is_flag=True, help="Check the job and print its plan, without training.")
 @click.option("--detach", is_flag=True, help="Print the run folder and leave the job running.")
 @cluster_options
@@ -28,6 +31,7 @@ def submit(
     settings: dict[str, Any],
     job_file: str | None,
     date: dt.datetime | None,
+    reuse: str | None,
     dry_run: bool,
     detach: bool,
     **options: Any,
@@ -35,7 +39,6 @@ def submit(
     """Compare samplers and models, and publish the best."""
     from dimbal.job.commands import submit as jobs
     from dimbal.job.config.loading import load_job
-    from dimbal.job.store.submission import Submission
     from dimbal.report.terminal import print_plan, print_results
 
     keys = {"data": "data.path", "target": "data.target", "output": "output.path"}
@@ -46,7 +49,7 @@ def submit(
     settings = given(shortcuts) | settings
     if not job_file and not {"data.path", "data.target"} <= settings.keys():
         raise JobError("Give a job file, or both --data and --target.")
-    submission = Submission.of(load_job(job_file or {}, settings, date.date() if date else None))
+    submission = jobs.submission_of(load_job(job_file or {}, settings, date.date() if date else None), reuse)
     if dry_run:
         from dimbal.job.commands.preview import plan
 

@@ -1,6 +1,7 @@
 """Events as they happen, on standard error: for a terminal, a log file or a log collector."""
 
 import json
+import math
 import re
 import sys
 import time
@@ -39,7 +40,7 @@ def showing_progress(log_format: str) -> Iterator[None]:
 
 
 def json_log(event: Event) -> None:
-    if event["event"] != "progress":
+    if event["event"] not in events.TRANSIENT:
         print(json.dumps(event), file=sys.stderr, flush=True)
 
 
@@ -106,6 +107,13 @@ def _lines(event: Event) -> list[str]:
             return [f"{event['candidate']}: {event['metric']} {event['mean']:.4f} on the folds"]
         case "resumed":
             return [f"Resuming: reusing {event['fits']} finished fits"]
+        case "reusing":
+            return [f"Starting from the fits of {event['run']}"]
+        case "fits_dropped":
+            return [
+                f"Kept {event['kept']} of the {event['fits']} fits for --reuse. To keep all, raise "
+                f"output.fits_limit to {math.ceil(event['size'] / 1e6)}MB"
+            ]
         case "history_reused":
             return ["Resuming: reusing the history features"]
         case "cluster_starting":

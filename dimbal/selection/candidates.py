@@ -1,17 +1,19 @@
 """Every sampler with every model, at every point of their grids."""
 
 import copy
+import hashlib
 import itertools
 import json
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Generic, TypeVar
 
 from dimbal.errors import JobError, did_you_mean
 from dimbal.models import MODELS
 from dimbal.models.base import Model
+from dimbal.parameters import Configurable
 from dimbal.sampling import SAMPLERS
 from dimbal.sampling.baselines import Chain, ClassWeight, NoResampling
 
@@ -61,6 +63,22 @@ class Candidate:
     @property
     def name(self) -> str:
         return self.family + _format_settings([*self.sampler.point.items(), *self.model.point.items()], "[]")
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for candidates that train alike, whatever their names, grids or places in a job."""
+        settings = _settings([self.sampler.built, self.model.built])
+        return hashlib.blake2b(ascii(settings).encode(), digest_size=12).hexdigest()
+
+
+def _settings(value: Any) -> Any:
+    """Every parameter as plain values, with defaults filled in and tables in the order of their keys."""
+    if isinstance(value, Configurable):
+        parameters = {one.name: getattr(value, one.name) for one in fields(value)}  # type: ignore[arg-type]
+        return type(value).__name__, _settings(parameters)
+    if isinstance(value, Mapping):
+        return {key: _settings(value[key]) for key in sorted(value, key=repr)}
+    return list(map(_settings, value)) if isinstance(value, list | tuple) else value
 
 
 def candidates_of(samplers: Sequence[Entry], models: Sequence[Entry]) -> list[Candidate]:

@@ -19,7 +19,8 @@ from dimbal.training.scorer import Scorer
 from dimbal.training.steps import TrainingSet, prepare
 
 Assignment = tuple[Candidate, Fold]
-Facts = dict[str, Any]  # for the report: "resampled_rows", "epochs" and, on the final fold, "picture"
+# For the report: "resampled_rows", "epochs", "notes" and, on the final fold, "real_rows" and "picture".
+Facts = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Fit:
 
 
 class Checkpoints(Protocol):
-    """Finished fits, saved so that an interrupted run can resume."""
+    """Finished fits, saved so that a resumed run or a later job need not make them again."""
 
     def load(self, key: str) -> Fit | None: ...
 
@@ -58,12 +59,21 @@ class Fitter:
     def __init__(self, experiment: Experiment, checkpoints: Checkpoints) -> None:
         self._experiment, self._checkpoints = experiment, checkpoints
         self._once = Once()
+        candidates = experiment.candidates
+        self._n_fits = len(candidates) * len(experiment.folds) + len({one.family for one in candidates})
+        self._n_done = 0
+        self._balances: set[tuple[Choice[Chain], bool]] = set()  # those that have been announced
 
     async def fit(self, assignments: Sequence[Assignment]) -> dict[Assignment, Fit]:
         fits = {pair: fit for pair in assignments if (fit := self._checkpoints.load(self._key(*pair)))}
         if fits:
             events.emit("resumed", fits=len(fits))
-        if missing := [pair for pair in assignments if pair not in fits]:
+        for pair, fit in fits.items():
+            self._replay(*pair, fit.facts)
+        missing = [pair for pair in assignments if pair not in fits]
+        self._n_done += len(fits)
+        events.emit("fitting", done=self._n_done, under_way=len(missing), total=self._n_fits)
+        if missing:
             with events.stage("prepare"):
                 await together(self._prepared(*pair) for pair in missing)
             with events.stage("resample"):
@@ -74,7 +84,25 @@ class Fitter:
 
     def _key(self, candidate: Candidate, fold: Fold) -> str:
         experiment = self._experiment
-        return f"{experiment.candidates.index(candidate)}-{[experiment.final, *experiment.folds].index(fold)}"
+        return f"{candidate.fingerprint}-{[experiment.final, *experiment.folds].index(fold)}"
+
+    def _replay(self, candidate: Candidate, fold: Fold, facts: Facts) -> None:
+        """Send the events that making the fit would have sent."""
+        for message in facts["notes"]:
+            events.note(message)
+        self._announce_balance(candidate, facts)
+        for epoch in facts["epochs"]:
+            self._announce_epoch(candidate, fold, epoch)
+
+    def _announce_balance(self, candidate: Candidate, facts: Facts) -> None:
+        key = candidate.sampler, candidate.model.built.stops_early
+        if "real_rows" in facts and key not in self._balances:
+            self._balances.add(key)
+            before, after = facts["real_rows"], facts["resampled_rows"]
+            events.emit("balance", sampler=candidate.sampler.name, before=before, after=after)
+
+    def _announce_epoch(self, candidate: Candidate, fold: Fold, epoch: Epoch) -> None:
+        events.emit("epoch", candidate=candidate.name, fold=self._experiment.name_of(fold), **epoch)
 
     async def _prepared(self, candidate: Candidate, fold: Fold) -> TrainingSet:
         key = fold, candidate.model.built.stops_early
@@ -82,22 +110,24 @@ class Fitter:
 
     async def _resampled(self, candidate: Candidate, fold: Fold) -> tuple[TrainingSet, Facts]:
         key = await self._prepared(candidate, fold), candidate.sampler
-        return await self._once(key, lambda: self._resample(*key, fold))
+        resampled, facts = await self._once(key, lambda: self._resample(*key, fold))
+        self._announce_balance(candidate, facts)
+        return resampled, facts
 
     async def _resample(
         self, real: TrainingSet, sampler: Choice[Chain], fold: Fold
     ) -> tuple[TrainingSet, Facts]:
-        resampled = await real.resample(sampler.built)
+        notes: list[str] = []
+        resampled = await events.keeping_notes(real.resample(sampler.built), notes)
         rows = resampled.rows
         if rows.n_rows <= real.rows.n_rows / 4:  # Spare training a read of the whole table in every pass.
             rows = rows.compacted("resample")
             share = memory.UNDERSAMPLED / (len(self._experiment.folds) + 1)
             if fits_in_memory(rows.n_rows * self._experiment.dataset.bytes_per_row, share):
                 rows = await rows.persist("resample")
-        facts: Facts = {"resampled_rows": counts_by_label(rows)}
+        facts: Facts = {"resampled_rows": counts_by_label(rows), "notes": notes}
         if fold is self._experiment.final:
-            before, after = counts_by_label(real.rows), counts_by_label(rows)
-            events.emit("balance", sampler=sampler.name, before=before, after=after)
+            facts["real_rows"] = counts_by_label(real.rows)
             grid = await self._once((real, "picture"), lambda: DensityGrid.of(real.rows, real.preparation))
             facts["picture"] = await grid.draw(rows)
         return replace(resampled, rows=rows), facts
@@ -108,12 +138,15 @@ class Fitter:
 
         def on_epoch(epoch: Epoch) -> None:
             epochs.append(epoch)
-            events.emit("epoch", candidate=candidate.name, fold=experiment.name_of(fold), **epoch)
+            self._announce_epoch(candidate, fold, epoch)
 
         seed, positive = derive_seed(resampled.context.seed, "model"), experiment.protocol.context.positive
-        scorer = await resampled.train(candidate.model.built, seed, on_epoch, positive)
-        fit = Fit(scorer, facts | {"epochs": epochs})
+        notes, training = [*facts["notes"]], resampled.train(candidate.model.built, seed, on_epoch, positive)
+        scorer = await events.keeping_notes(training, notes)
+        fit = Fit(scorer, facts | {"epochs": epochs, "notes": notes})
         self._checkpoints.save(self._key(candidate, fold), fit)
+        self._n_done += 1
+        events.emit("fitted", done=self._n_done)
         return fit
 
 

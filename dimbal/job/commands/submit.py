@@ -9,9 +9,11 @@ from typing import Any
 
 from dimbal import events
 from dimbal.errors import GateError
+from dimbal.job.config.keys import Job
 from dimbal.job.config.loading import load_job
 from dimbal.job.store.promotion import promote
 from dimbal.job.store.result import Run
+from dimbal.job.store.reuse import reusing
 from dimbal.job.store.submission import Submission
 from dimbal.report.progress import PlainLog
 
@@ -22,6 +24,7 @@ def run(
     output: str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
     date: dt.date | str | None = None,
+    reuse: Run | str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Run:
     """Run a job, as ``dimbal submit`` does.
@@ -39,8 +42,12 @@ def run(
         Keys to override, as ``--set`` does: ``{"cv.folds": 3}``.
     date : date, str or None, default=None
         What ``{date}`` in the job stands for. None is today in UTC.
+    reuse : Run, path or None, default=None
+        A finished run whose fits need not be made again, as with ``--reuse``. ``"latest"`` looks among the
+        runs beside `output`. If the data, split, preparation, seed or dimbal's version differ, a warning
+        says so, and every candidate is fitted.
     quiet : bool, default=False
-        Whether to leave out the progress lines.
+        Whether to leave out the progress lines. Warnings are printed all the same.
 
     Returns
     -------
@@ -66,17 +73,27 @@ def run(
     >>> run = dimbal.run(job, output="runs/first", settings={"cv.folds": 3}, quiet=True)
     >>> len(run.comparison())
     2
+    >>> job["samplers"].append({"kind": "class_weight"})
+    >>> wider = dimbal.run(job, output="runs/second", settings={"cv.folds": 3}, reuse=run, quiet=True)
+    >>> len(wider.comparison())
+    3
     """
     from dimbal.engine.backends import ambient_backend
 
     changes = {**(settings or {}), **({"output.path": os.fspath(output)} if output else {})}
     loaded = load_job(job, changes, dt.date.fromisoformat(str(date)) if date else None)
     named = loaded.cluster.scheduler or loaded.cluster.scheduler_file or loaded.cluster.cluster_class
-    with events.listening(*([] if quiet else [PlainLog()])):
+    log = PlainLog()
+    with events.listening(lambda event: log(event) if event["event"] == "warning" or not quiet else None):
         client = None if named else getattr(ambient_backend(), "client", None)
-        finished = submit(Submission.of(loaded), client)
+        finished = submit(submission_of(loaded, reuse.path if isinstance(reuse, Run) else reuse), client)
     check_gate(finished)
     return finished
+
+
+def submission_of(job: Job, reuse: str | os.PathLike[str] | None) -> Submission:
+    submission = Submission.of(job)
+    return reusing(submission, os.fspath(reuse)) if reuse and not is_finished(submission) else submission
 
 
 def is_finished(submission: Submission) -> bool:

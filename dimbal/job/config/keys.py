@@ -10,6 +10,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     field_validator,
@@ -150,6 +151,7 @@ class Gate(BaseModel):
 class OutputOptions(Section):
     path: str = "runs/{name}/{fingerprint}"
     balanced: bool = False
+    fits_limit: ByteSize = Field(default=ByteSize(200 * 10**6), ge=0)  # of the fits kept for `--reuse`
     storage: dict[str, Any] | None = Field(default=None, repr=False)  # default: data.storage
 
 
@@ -240,7 +242,7 @@ class Job(OutputKeys):
 
     def public(self) -> dict[str, Any]:
         """The resolved job as JSON, without anything that may hold a credential."""
-        hidden: Any = {"cluster": True, "data": {"storage"}, "output": {"storage", "path"}}
+        hidden: Any = {"cluster": True, "data": {"storage"}, "output": {"storage", "path", "fits_limit"}}
         resolved = self.model_dump(mode="json", exclude=hidden)
         resolved["data"]["path"] = [str(location) for location in self.data.locations]
         resolved["split"]["method"] = self.method

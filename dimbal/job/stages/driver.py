@@ -17,7 +17,7 @@ from dimbal.job.stages.gate import check_gate
 from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
-from dimbal.job.store.checkpoints import StoredFits
+from dimbal.job.store.checkpoints import StoredFits, archive_fits
 from dimbal.job.store.journal import Journal
 from dimbal.job.store.lease import Lease, message_of
 from dimbal.job.store.promotion import check_still_exists, promoted_run
@@ -68,7 +68,8 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
     # History features outlive an attempt, and only this job on this input may use them again.
     experiment = await experiment_of(job, folder.work / "scratch" / submission.claim.fingerprint)
     check_unchanged(job.data, submission.input_fingerprint)  # Fits are saved under this fingerprint.
-    outcomes, best = await compare(experiment, StoredFits(folder.work / "fits", experiment.dataset.layout))
+    earlier = submission.reused.kept_fits if submission.reused else None
+    outcomes, best = await compare(experiment, StoredFits(folder.fits, experiment.dataset.layout, earlier))
     with events.stage("publish"):
         lease.confirm()
         work: list[Any] = [
@@ -78,6 +79,7 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
         diagnostics, _ = await together(work)
         if job.output.balanced:
             await publish_balanced(folder.root, experiment, outcomes)
+        archive_fits(folder.fits, folder.kept_fits, job.output.fits_limit)
         gate = await check_gate(job, experiment, best, promoted) if job.gate else None
     return metrics_of(experiment, outcomes, best), diagnostics, gate
 
@@ -104,6 +106,8 @@ def _finish(
         "finished": dt.datetime.now(dt.UTC).isoformat(timespec="microseconds"),
         "gate": gate,
     }
+    if submission.reused:
+        manifest["reused"] = str(submission.reused.root)
     metrics["notes"] = journal.notes
     write_json(root / "metrics.json", metrics)
     write_json(root / "diagnostics.json", diagnostics, indent=None)

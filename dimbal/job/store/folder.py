@@ -11,7 +11,7 @@ from dimbal.errors import JobError
 from dimbal.formats import read_json, read_versioned, write_json
 from dimbal.storage import Location, is_draft
 
-_MADE_FROM_DATA = re.compile(r"_work/fits/.+|(predictions|balanced/[^/]+)/part-\d{6}\.parquet")
+_MADE_FROM_DATA = re.compile(r"_work/fits/.+|fits\.zip|(predictions|balanced/[^/]+)/part-\d{6}\.parquet")
 
 
 class Claim(NamedTuple):
@@ -29,6 +29,16 @@ class RunFolder:
     def work(self) -> Location:
         """The folder for files that are needed only until the run finishes."""
         return self.root / "_work"
+
+    @property
+    def fits(self) -> Location:
+        """Where each fit is saved as it finishes."""
+        return self.work / "fits"
+
+    @property
+    def kept_fits(self) -> Location:
+        """The archive of the fits that a finished run keeps for later jobs."""
+        return self.root / "fits.zip"
 
     def manifest(self) -> dict[str, Any] | None:
         """None until the run has finished."""

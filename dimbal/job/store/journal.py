@@ -4,10 +4,10 @@ import json
 import threading
 from collections import defaultdict
 
-from dimbal.events import Event
+from dimbal.events import TRANSIENT, Event
 from dimbal.storage import Location
 
-_UNLOGGED = ("progress", "epoch")
+_UNLOGGED = ("epoch", *TRANSIENT)
 
 
 class Journal:

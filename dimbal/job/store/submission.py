@@ -24,8 +24,10 @@ class Submission:
     folder: RunFolder
     claim: Claim
     input_fingerprint: str
+    input_shows_changes: bool
     input_bytes: int
     first_file: Location
+    reused: RunFolder | None = None  # an earlier run whose fits hold for this job
 
     @staticmethod
     def of(job: Job) -> Submission:
@@ -43,7 +45,8 @@ class Submission:
             )
         root = Location(path, job.output_storage)
         check_output_outside_input(job.data, root, "predictions/part-000000.parquet")
-        return Submission(job, RunFolder(root), claim, listing.fingerprint, *size_and_first_file(job.data))
+        of_files = listing.fingerprint, listing.shows_changes, *size_and_first_file(job.data)
+        return Submission(job, RunFolder(root), claim, *of_files)
 
 
 def check_unchanged(data: Files, input_fingerprint: str) -> None:
