@@ -47,14 +47,16 @@ async def find_threshold(
     rule.check(context)
     value = rule.value or context.alerts_per_day or 0
     if rule.rule == "fixed":
-        return partial(_fixed, value)
+        return partial(at_probability, value)
     if rule.rule == "alerts":
         budget = value * context.n_days * (1 + _ROUNDING)
         merge = partial(_merge_highest, budget)
         highest = scored.reduce("threshold", _highest, merge, context.positive, budget)
         chosen = await compute(task("threshold", _within_budget, highest, value, context.n_days))
     else:
-        [ranges], _ = await sweep("threshold", scored, [context.positive], partial(_best, rule.rule, value))
+        [ranges], _ = await sweep(
+            "threshold", scored, [context.positive], partial(best_point, rule.rule, value)
+        )
         chosen = max(ranges)[-1]
     log_odds, note = chosen
     return lambda calibration: Threshold(log_odds, _calibrated(log_odds, calibration), note)
@@ -64,7 +66,7 @@ def _calibrated(log_odds: float, calibration: Calibration) -> float:
     return calibration.against_rest(np.array([log_odds]), calibration.positive).item()
 
 
-def _fixed(probability: float, calibration: Calibration) -> Threshold:
+def at_probability(probability: float, calibration: Calibration) -> Threshold:
     low, high = -1e9, 1e9
     if (highest := _calibrated(high, calibration)) < probability:
         note = f"No calibrated score reaches {probability:g} (the highest is {highest:.3g}): nothing alerts."
@@ -75,7 +77,9 @@ def _fixed(probability: float, calibration: Calibration) -> Threshold:
     return Threshold(high, probability)
 
 
-def _best(rule: str, value: float, points: OperatingPoints) -> tuple[bool, float, tuple[float, str | None]]:
+def best_point(
+    rule: str, value: float, points: OperatingPoints
+) -> tuple[bool, float, tuple[float, str | None]]:
     """One range's best, as (meets the rule, merit, (threshold, note)), so that `max` picks among ranges."""
     at = np.flatnonzero(points.gained[1])  # A threshold that adds only negatives is never better.
     if not len(at):
