@@ -79,11 +79,17 @@ def stray_classes(classes: Classes) -> list[int]:
     for n_strays in range(len(order) - 2, 0, -1):
         largest, following = order[n_strays - 1 : n_strays + 1]
         ratio = _RATIO_BESIDE_0_AND_1 if {keys[i] for i in order[n_strays:]} == {0, 1} else _STRAY_RATIO
-        if keys[largest] in _PLACEHOLDERS:  # -1 can be a real class, but hardly a rare one.
-            ratio = 1 if counts[largest] < _RARE_SHARE * counts.sum() else _PLACEHOLDER_RATIO
+        if _is_placeholder(keys[largest], keys):  # -1 can be a real class, but hardly a rare one.
+            is_rare = counts[largest] < min(_RARE_SHARE * counts.sum(), counts.mean() / 2)
+            ratio = 1 if is_rare else _PLACEHOLDER_RATIO
         if counts[largest] * ratio <= counts[following]:
             return order[:n_strays]
     return []
+
+
+def _is_placeholder(key: Any, keys: list[Any]) -> bool:
+    """Where the classes are numbered up to 98, 99 is simply the next."""
+    return key in _PLACEHOLDERS and (isinstance(key, str) or key < 0 or key - 1 not in keys)
 
 
 def is_near_balance(classes: Classes) -> bool:

@@ -77,6 +77,11 @@ def test_the_default_positive_class(tmp_path, counts, positive):
     assert positive_in(np.repeat(list(counts), list(counts.values())), tmp_path) == positive
 
 
+@pytest.mark.parametrize("counts", [np.arange(130, 30, -1), np.append(np.full(99, 100), 20)])
+def test_class_99_of_100_is_no_placeholder(tmp_path, counts):
+    assert positive_in(np.repeat(np.arange(100), counts), tmp_path) == 99
+
+
 def test_the_log_names_the_positive_class(tmp_path):
     data = saved(rows_with(np.arange(100) < 52), tmp_path / "rows.csv")
     assert "the positive class is True" in submit(data, tmp_path / "run")["log"]
