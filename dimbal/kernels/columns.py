@@ -4,21 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from dimbal.kernels.jit import frozen, jit
+from dimbal.kernels.jit import frozen, jit_in_place
 from dimbal.kernels.prefetch import fetch_ahead
 
 
 def column_moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
     """Count, mean, summed squared deviation, minimum and maximum of each column in some rows, without NaN."""
-    return _moments(frozen(numbers), frozen(rows))
+    origin, count, total, squares, low, high = np.zeros((6, numbers.shape[1]))
+    low[:], high[:] = np.inf, -np.inf
+    _moments(frozen(numbers), frozen(rows), origin, count, total, squares, low, high)
+    with np.errstate(all="ignore"):  # Infinite values are reported by whoever reads the result.
+        drift = total / np.maximum(count, 1.0)
+        return count, origin + drift, np.maximum(squares - total * drift, 0.0), low, high
 
 
 def rescaled(
-    numbers: np.ndarray, fill: np.ndarray, centre: np.ndarray, scale: np.ndarray, rows: Any = None
+    numbers: np.ndarray,
+    fill: np.ndarray,
+    centre: np.ndarray,
+    scale: np.ndarray,
+    rows: Any = None,
+    dtype: Any = None,
 ) -> np.ndarray:
-    """`(numbers[rows] - centre) * scale` with `fill` for NaN, computed in float64, in the input's type."""
+    """`(numbers[rows] - centre) * scale` with `fill` for NaN, in float64, stored as `dtype` or their type."""
     rows = np.arange(len(numbers)) if rows is None else rows
-    out = np.empty((len(rows), numbers.shape[1]), numbers.dtype)
+    out = np.empty((len(rows), numbers.shape[1]), dtype or numbers.dtype)
     _rescale(frozen(numbers), frozen(rows), frozen(fill), frozen(centre), frozen(scale), out)
     return out
 
@@ -32,7 +42,7 @@ def copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: 
         _copy_rows(frozen(source).view(word), frozen(rows), target.view(word), frozen(places))
 
 
-@jit
+@jit_in_place
 def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
     for i in range(len(rows)):
         old, new = source[rows[i]], target[places[i]]
@@ -40,13 +50,19 @@ def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places:
             new[j] = old[j]
 
 
-@jit
-def _moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+@jit_in_place
+def _moments(
+    numbers: np.ndarray,
+    rows: np.ndarray,
+    origin: np.ndarray,
+    count: np.ndarray,
+    total: np.ndarray,
+    squares: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> None:
     width = numbers.shape[1]
-    count, total, squares = np.zeros(width), np.zeros(width), np.zeros(width)
-    low, high = np.full(width, np.inf), np.full(width, -np.inf)
     # Subtracting one of the column's own values keeps a large offset from costing digits.
-    origin = np.zeros(width)
     for j in range(width):
         for i in rows:
             if numbers[i, j] == numbers[i, j]:
@@ -54,9 +70,7 @@ def _moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
                 break
     for place in range(len(rows)):
         fetch_ahead(numbers, rows, place)
-        i = np.uint64(
-            rows[place]
-        )  # Unsigned, it skips the test for a negative index, so the loop vectorises.
+        i = np.uint64(rows[place])  # With no test for a negative index, the loop vectorises.
         for j in range(width):
             value = np.float64(numbers[i, j])
             gap = value - origin[j] if value == value else 0.0
@@ -65,11 +79,9 @@ def _moments(numbers: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
             squares[j] += gap * gap
             low[j] = value if value < low[j] else low[j]
             high[j] = value if value > high[j] else high[j]
-    drift = total / np.maximum(count, 1.0)
-    return count, origin + drift, np.maximum(squares - total * drift, 0.0), low, high
 
 
-@jit
+@jit_in_place
 def _rescale(
     numbers: np.ndarray,
     rows: np.ndarray,

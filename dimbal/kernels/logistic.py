@@ -2,8 +2,8 @@
 
 Coefficients have a row per output (one for two classes) and the intercept last. They apply to
 `(matrix[rows] - centre) * scale` and then the one-hot columns, centred and scaled alike. That matrix is
-computed in float64 and never stored. Only the loops that dominate a pass are compiled: a first run waits for
-the compiler.
+computed in float64, and for two classes never stored. Only the loops that dominate a pass are compiled: a
+first run waits for the compiler.
 """
 
 import math
@@ -11,13 +11,14 @@ import math
 import numpy as np
 
 from dimbal.kernels.columns import rescaled
-from dimbal.kernels.jit import frozen, jit_reordered
+from dimbal.kernels.jit import frozen, jit_reordered, jit_step
 from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.prefetch import fetch_ahead
 
 _HESSIAN_CELLS, _STRIP_CELLS = 2**16, 2**15
 _LARGEST_MARGIN = 48.0  # At this margin, the lesser probability is 1e-21.
 _CERTAIN = 2**32  # A probability of 1, as an integer: `_draw` adds integers, so rounding skips no index.
+# The C library's exp and log take one number at a time. These series vectorise, and are right to 13 digits.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(27, 0, -2))
 
@@ -36,7 +37,6 @@ def derivatives(
 ) -> tuple[float, np.ndarray, np.ndarray | float]:
     """The summed loss, its exact gradient, and its Hessian from at most a share of the rows, if any."""
     matrix, centre, weights, n = frozen(matrix), frozen(centre), frozen(weights, np.float64), matrix.shape[1]
-    source = matrix, frozen(rows).view(np.uint64), centre[:n], frozen(fill[:n] - centre[:n])
     units, scale2 = np.append(scale, 1), frozen(scale**2)
     slopes, gradient = coefficients * units, np.zeros(coefficients.shape)
     errors, lengths = np.zeros((len(slopes), len(rows))), np.ones(len(rows))
@@ -44,15 +44,19 @@ def derivatives(
         errors[:] = [one_hot.times(slope) - centre[n:] @ slope for slope in slopes[:, n:-1]]
         lengths += one_hot.times(scale2[n:] * (1 - 2 * centre[n:])) + scale2[n:] @ centre[n:] ** 2
     if len(slopes) == 1:
+        source = matrix, frozen(rows).view(np.uint64), centre[:n], frozen(fill[:n] - centre[:n])
         chances, truth, leverage = np.empty_like(errors), (frozen(labels, np.int16), weights), lengths
         model = slopes[0], scale2
         loss = _binary_in_strips(source, model, truth, errors[0], chances[0], leverage, gradient[0])
     else:
-        for slope, margins in zip(slopes, errors, strict=True):
-            _margins_and_lengths(*source, slope, scale2, margins, leverage := lengths.copy())
-        loss, chances = _softmax(errors, labels, weights, leverage)
-        for error, total in zip(errors, gradient, strict=True):
-            _add_gradient(*source, error, total)
+        centred = _centred(matrix, rows, fill, centre)
+        errors += slopes[:, :n] @ centred.T
+        errors += slopes[:, -1:]
+        loss, chances = _softmax(errors, labels, weights)
+        gradient[:, :n], gradient[:, -1] = errors @ centred, errors.sum(axis=1)
+        if hessian_share:
+            curvature = weights * np.einsum("ki,ki->i", chances, 1 - chances)
+            leverage = (lengths + centred**2 @ scale2[:n]) * curvature
     if one_hot:
         gradient[:, n:-1] = [*map(one_hot.totals, errors)] - gradient[:, -1:] * centre[n:]
     if not hessian_share:
@@ -62,8 +66,7 @@ def derivatives(
     for start in range(0, len(picked), step):
         some = picked[start : start + step]
         centred = np.zeros((len(some), len(units)))
-        numbers = matrix.take(rows[some], axis=0).astype(float)
-        centred[:, :n], centred[:, -1] = rescaled(numbers, fill, centre, np.ones(n)), 1
+        centred[:, :n], centred[:, -1] = _centred(matrix, rows[some], fill, centre), 1
         if one_hot:
             one_hot.write(centred[:, n:-1], some)
             centred[:, n:-1] -= centre[n:]
@@ -72,6 +75,10 @@ def derivatives(
         )
     all_units = np.tile(units, len(coefficients))
     return loss, gradient * units, hessian * all_units * all_units[:, None]
+
+
+def _centred(matrix: np.ndarray, rows: np.ndarray, fill: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    return rescaled(matrix, fill, centre, np.ones(matrix.shape[1]), rows, np.float64)
 
 
 def _sample_for_hessian(leverage: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -97,18 +104,15 @@ def _add_curvature(hessian: np.ndarray, rows: np.ndarray, weights: np.ndarray, c
         hessian[part, part] += rooted.T @ rooted
 
 
-def _softmax(
-    margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, leverage: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The loss and the probabilities. Turns `margins` into derivatives; scales `leverage` by curvature."""
-    true_class = labels, np.arange(len(labels))
+def _softmax(margins: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The loss and the probabilities. Turns `margins` into derivatives."""
+    true_class, chances = (labels, np.arange(len(labels))), np.empty_like(margins)
     margins -= margins.max(axis=0)
-    chances = np.exp(np.maximum(margins, -_LARGEST_MARGIN))
+    _exp_of_minus_abs(margins.reshape(-1), chances.reshape(-1))
     total = chances.sum(axis=0)
     loss = float(weights @ (np.log(total) - margins[true_class]))
-    chances /= total
+    chances *= 1 / total
     np.multiply(chances, weights, out=margins)
-    leverage *= np.einsum("ki,ki->i", margins, 1 - chances)
     margins[true_class] -= weights
     return loss, chances
 
@@ -134,7 +138,7 @@ def _binary_in_strips(
     return loss
 
 
-@jit_reordered
+@jit_step
 def _margins_and_lengths(
     matrix: np.ndarray,
     rows: np.ndarray,
@@ -164,7 +168,7 @@ def _margins_and_lengths(
         margins[b], squared_lengths[b] = margin_b, length_b
 
 
-@jit_reordered
+@jit_step
 def _add_gradient(
     matrix: np.ndarray,
     rows: np.ndarray,
@@ -186,23 +190,15 @@ def _add_gradient(
         gradient[-1] += of_a + of_b
 
 
-@jit_reordered
+@jit_step
 def _binary_loss(
     margins: np.ndarray, labels: np.ndarray, weights: np.ndarray, chances: np.ndarray, leverage: np.ndarray
 ) -> float:
     """As `_softmax`, for one output. `chances` gets the lesser probability: both have one curvature.
 
-    The C library's exp and log take one number at a time, and would be half of a pass. These series
-    vectorise, and are right to 13 digits.
+    It also scales `leverage` by that curvature.
     """
-    for i in range(len(labels)):
-        distance = abs(margins[i])
-        small, tail = (distance if distance < _LARGEST_MARGIN else _LARGEST_MARGIN) / -128, 0.0
-        for term in _EXP_SERIES:
-            tail = tail * small + term
-        for _ in range(7):
-            tail *= tail
-        chances[i] = tail  # exp(-distance)
+    _exp_of_minus_abs(margins, chances)
     loss = 0.0
     for i in range(len(labels)):
         sign, tail = 1.0 - 2.0 * labels[i], chances[i]
@@ -214,6 +210,18 @@ def _binary_loss(
         chances[i] = lesser
         leverage[i] *= weights[i] * lesser * (1 - lesser)
     return loss
+
+
+@jit_reordered
+def _exp_of_minus_abs(margins: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(margins)):
+        distance = abs(margins[i])
+        small, tail = (distance if distance < _LARGEST_MARGIN else _LARGEST_MARGIN) / -128, 0.0
+        for term in _EXP_SERIES:
+            tail = tail * small + term
+        for _ in range(7):
+            tail *= tail
+        out[i] = tail
 
 
 @jit_reordered

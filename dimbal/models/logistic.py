@@ -191,7 +191,8 @@ def _loss_and_derivatives(
     design, coefficients = problem.design, point.reshape(-1, len(problem.scale) + 1)
     at = problem.fill, problem.centre, problem.scale, coefficients, hessian_share
     sums = []
-    for part in slices(block, len(coefficients) * (design.n_numeric + len(design.levels) + 1)):
+    # Several outputs each have a margin, a probability and an error, which should stay in the cache.
+    for part in slices(block, design.n_numeric + len(design.levels) + 1 + 16 * (len(coefficients) - 1)):
         one_hot = design.one_hot(part) if design.levels else None
         matrix, rows = part.row_view()
         sums.append(derivatives(matrix, rows, part.labels, part.weights, *at, one_hot))
