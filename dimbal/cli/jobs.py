@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dimbal.cli.common import cluster_options, command, date_option, given
-from dimbal.cli.startup import tuned_process
+from dimbal.cli.startup import compiling_ahead, tuned_process
 from dimbal.errors import JobError
 
 
@@ -37,6 +37,8 @@ def submit(
     **options: Any,
 ) -> None:
     """Compare samplers and models, and publish the best."""
+    if not (dry_run or detach):
+        click.get_current_context().with_resource(compiling_ahead())
     from dimbal.job.commands import submit as jobs
     from dimbal.job.config.loading import load_job
     from dimbal.report.terminal import print_plan, print_results

@@ -1,10 +1,12 @@
-"""Allocator and garbage collector settings for the `dimbal` command. The library changes neither."""
+"""What the `dimbal` command does to start fast, and the library leaves to the program that uses it."""
 
 import ctypes
 import gc
 import platform
+import subprocess
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from dimbal import events
 
@@ -37,3 +39,28 @@ def tuned_process() -> Iterator[None]:
             yield
     finally:
         gc.enable()
+
+
+@contextmanager
+def compiling_ahead() -> Iterator[None]:
+    """On a machine's first job, compile the later stages' kernels in another process, on an idle core."""
+    from dask.system import CPU_COUNT
+
+    from dimbal.kernels.numba_internals import cache_marker
+
+    process = None
+    with suppress(OSError, RuntimeError):  # An earlier job has made the marker, or there is no cache.
+        if CPU_COUNT > 1:
+            (marker := cache_marker("first-job")).touch(exist_ok=False)
+            command, nowhere = [sys.executable, "-P", "-m", "dimbal.kernels.precompile"], subprocess.DEVNULL
+            process = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+    try:
+        yield
+    except BaseException:
+        if process and process.poll() is None:  # After a typing error, the next job is the first.
+            marker.unlink(missing_ok=True)
+        raise
+    finally:
+        if process:
+            process.kill()
+            process.wait()

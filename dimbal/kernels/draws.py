@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from dimbal.kernels.jit import frozen, jit
+from dimbal.kernels.jit import frozen, jit_in_place, jit_step
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FEISTEL_ROUNDS = 12
@@ -18,14 +18,18 @@ def derive_seed(*parts: int | str) -> int:
 
 def uniform(seed: int, positions: np.ndarray) -> np.ndarray:
     """The numbers in [0, 1) at these positions of the seed's stream."""
-    return _uniform(np.uint64(seed), frozen(positions, np.int64))
+    drawn = np.empty(len(positions))
+    _uniform(np.uint64(seed), frozen(positions, np.int64), drawn)
+    return drawn
 
 
 def permuted(seed: int, positions: np.ndarray, size: int) -> np.ndarray:
     """Where these positions land in the seed's shuffle of `range(size)`, without building the shuffle."""
     bits = max(4, int(size - 1).bit_length())
     keys = (uniform(seed, np.arange(_FEISTEL_ROUNDS)) * 2**32).astype(np.uint32)
-    return _permuted(frozen(keys), frozen(positions, np.int64), int(size), bits // 2, bits - bits // 2)
+    landed, halves = np.array(positions, np.int64), np.empty((2, len(positions)), np.uint32)
+    _permute(frozen(keys), landed, int(size), bits // 2, bits - bits // 2, np.empty_like(landed), *halves)
+    return landed
 
 
 def apportion(seed: int, total: int, weights: np.ndarray) -> np.ndarray:
@@ -34,7 +38,7 @@ def apportion(seed: int, total: int, weights: np.ndarray) -> np.ndarray:
     return np.diff(np.minimum(ends[:-1].astype(np.int64), total), prepend=0, append=total)
 
 
-@jit
+@jit_step
 def _splitmix64(seed: np.uint64, position: np.uint64) -> np.uint64:
     """SplitMix64's output at a position."""
     bits = seed + (position + np.uint64(1)) * _GOLDEN
@@ -43,15 +47,13 @@ def _splitmix64(seed: np.uint64, position: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@jit
-def _uniform(seed: np.uint64, positions: np.ndarray) -> np.ndarray:
-    drawn = np.empty(len(positions))
+@jit_in_place
+def _uniform(seed: np.uint64, positions: np.ndarray, drawn: np.ndarray) -> None:
     for i in range(len(positions)):
         drawn[i] = (_splitmix64(seed, np.uint64(positions[i])) >> np.uint64(11)) * 2.0**-53
-    return drawn
 
 
-@jit
+@jit_step
 def _feistel_round(changed: np.ndarray, other: np.ndarray, key: np.uint32, bits: int) -> None:
     """One round of a Feistel network, with MurmurHash3's mixer. On 32 bits, the loop vectorises."""
     word, unused = np.uint32, np.uint32(32 - bits)
@@ -61,12 +63,22 @@ def _feistel_round(changed: np.ndarray, other: np.ndarray, key: np.uint32, bits:
         changed[i] ^= mixed >> unused
 
 
-@jit
-def _permuted(keys: np.ndarray, positions: np.ndarray, size: int, low: int, high: int) -> np.ndarray:
+@jit_in_place
+def _permute(
+    keys: np.ndarray,
+    landed: np.ndarray,
+    size: int,
+    low: int,
+    high: int,
+    owners: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+) -> None:
     # The network shuffles a power of two. Applying it again to whatever lands past `size` shuffles
     # `range(size)`; doing so for all of them at once lets the loops vectorise.
-    landed, owners, count = np.empty(len(positions), np.int64), np.arange(len(positions)), len(positions)
-    left, right = (positions >> low).astype(np.uint32), (positions & (1 << low) - 1).astype(np.uint32)
+    count = len(landed)
+    for i in range(count):
+        owners[i], left[i], right[i] = i, landed[i] >> low, landed[i] & (1 << low) - 1
     while count:
         for step in range(0, len(keys), 2):
             _feistel_round(left[:count], right, keys[step], high)
@@ -77,4 +89,3 @@ def _permuted(keys: np.ndarray, positions: np.ndarray, size: int, low: int, high
             landed[owner], owners[outside], left[outside], right[outside] = value, owner, left[i], right[i]
             outside += value >= size
         count = outside
-    return landed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dimbal.kernels.jit import frozen, jit, jit_step
+from dimbal.kernels.jit import frozen, jit_in_place, jit_step
 
 
 def row_hashes(seed: int, numbers: np.ndarray, positions: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -10,7 +10,9 @@ def row_hashes(seed: int, numbers: np.ndarray, positions: np.ndarray, codes: np.
     keys = np.random.default_rng(seed).integers(
         2**64, size=numbers.shape[1] + codes.shape[1], dtype=np.uint64
     )
-    return _row_hashes(frozen(keys), frozen(numbers), frozen(positions, np.int64), frozen(codes, np.int32))
+    hashes = np.empty(len(positions), np.uint64)
+    _row_hashes(frozen(keys), frozen(numbers), frozen(positions, np.int64), frozen(codes, np.int32), hashes)
+    return hashes
 
 
 @jit_step
@@ -21,11 +23,11 @@ def _mixed(bits: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(33))
 
 
-@jit
+@jit_in_place
 def _row_hashes(
-    keys: np.ndarray, numbers: np.ndarray, positions: np.ndarray, codes: np.ndarray
-) -> np.ndarray:
-    hashes, width = np.empty(len(positions), np.uint64), numbers.shape[1]
+    keys: np.ndarray, numbers: np.ndarray, positions: np.ndarray, codes: np.ndarray, hashes: np.ndarray
+) -> None:
+    width = numbers.shape[1]
     for i in range(len(positions)):
         total = np.uint64(0)
         for j in range(width):
@@ -34,4 +36,3 @@ def _row_hashes(
         for j in range(codes.shape[1]):
             total += _mixed(keys[width + j] ^ np.uint64(codes[i, j]))
         hashes[i] = total
-    return hashes

@@ -10,31 +10,31 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from dimbal.kernels.numba_internals import NO_ALLOCATION, NO_ENTRY_FROM_PYTHON, cache_on_disk
+from dimbal.kernels.numba_internals import KERNEL, NO_ALLOCATION, STEP, cache_on_disk
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def jit(function: F, **options: Any) -> F:
     """Compile on first use, release the GIL, and keep the machine code on disk where that is possible."""
-    kernel = numba.njit(function, nogil=True, error_model="numpy", **options)
+    kernel = numba.njit(function, nogil=True, error_model="numpy", **KERNEL, **options)
     cache_on_disk(kernel)
     return kernel
 
 
-def jit_reordered(function: F) -> F:
-    """As `jit`, with sums free to be reordered into vector instructions. NaN and infinity keep working."""
-    return jit(function, fastmath={"reassoc", "contract"})
-
-
 def jit_in_place(function: F) -> F:
-    """As `jit`, for kernels that make no arrays: passing arrays around then costs no reference counting."""
+    """As `jit`, for kernels that make no arrays. They count no references, and compile twice as fast."""
     return jit(function, **NO_ALLOCATION)
+
+
+def jit_reordered(function: F) -> F:
+    """As `jit_in_place`, with sums free to be reordered into vector instructions. NaN and infinity work."""
+    return jit(function, **NO_ALLOCATION, fastmath={"reassoc", "contract"})
 
 
 def jit_step(function: F, **options: Any) -> F:
     """As `jit_in_place`, for what only kernels call. With no entry from Python it compiles much faster."""
-    return register_jitable(error_model="numpy", **NO_ALLOCATION, **NO_ENTRY_FROM_PYTHON, **options)(function)
+    return register_jitable(error_model="numpy", **NO_ALLOCATION, **STEP, **options)(function)
 
 
 def jit_inlined(function: F) -> F:

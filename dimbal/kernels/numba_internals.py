@@ -5,19 +5,64 @@ import os
 import pickle
 import sys
 import uuid
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from importlib import resources
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import locket
 import numba
-from numba.core import caching, cgutils, serialize
+from numba.core import caching, cgutils, codegen, compiler, serialize
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-
-NO_ALLOCATION = {"_nrt": False, "no_cfunc_wrapper": True}
-NO_ENTRY_FROM_PYTHON = {"no_cpython_wrapper": True}
+from numba.core.runtime import rtsys
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_LONGEST_WAIT = 30  # seconds, for another process that is compiling the same kernel
+
+
+class _KernelCode(codegen.JITCodeLibrary):
+    """Leaves the entry from Python unoptimised: it only unpacks arguments, yet is often the larger part."""
+
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if module.name == "wrapper" and not function.is_declaration:
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
+
+class _StepCode(codegen.JITCodeLibrary):
+    """Makes no machine code. Each kernel links a copy of its steps, and optimises and compiles that."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+def _compiler_of(code: type) -> type:
+    class Compiler(compiler.Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            self.state.library = code(self.state.targetctx.codegen(), function.__qualname__)
+            self.state.library.enable_object_caching()
+            return super().compile_extra(function)
+
+    return Compiler
+
+
+KERNEL = {"no_cfunc_wrapper": True, "pipeline_class": _compiler_of(_KernelCode)}
+STEP = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "pipeline_class": _compiler_of(_StepCode)}
+NO_ALLOCATION = {"_nrt": False}
 
 
 def compiles_for(cpu_feature: str) -> bool:
@@ -39,8 +84,31 @@ def cache_on_disk(kernel: Any) -> None:
     if numba.config.DISABLE_JIT:
         return
     with suppress(RuntimeError):
-        kernel._cache = caching.FunctionCache(kernel.py_func)
+        kernel._cache = _Cache(kernel.py_func)
         kernel._cache._cache_file = _CacheFiles(Path(kernel._cache.cache_path), kernel.py_func)
+        lock = Path(kernel._cache.cache_path, f"{_VERSION}-{kernel.__name__}.nbl")
+        kernel.compile = partial(_compile_in_turn, kernel.compile, lock)
+
+
+def cache_marker(name: str) -> Path:
+    """A file that is deleted with this version's code. Raises `RuntimeError` if no folder is writable."""
+    return Path(_Cache(cache_marker).cache_path, f"{_VERSION}-{name}.nbl")
+
+
+def _compile_in_turn(compile_or_load: Callable[[Any], Any], lock: Path, signature: Any) -> Any:
+    """Of the processes that need a kernel, one compiles it, and the others then load its code."""
+    # Numba's lock comes first, as it is already held when one kernel needs another.
+    with global_compiler_lock, ExitStack() as stack:
+        with suppress(OSError, locket.LockError):
+            stack.enter_context(locket.lock_file(lock, timeout=_LONGEST_WAIT))
+        return compile_or_load(signature)
+
+
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own first imports all that it can compile, which takes 0.3 s. Loading needs none of it."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 class _CacheFiles:
@@ -66,7 +134,7 @@ class _CacheFiles:
         path, payload = self._path(key), serialize.dumps(compiled)
         draft = path.with_suffix(f".{uuid.uuid4().hex}.nbc")
         with suppress(OSError):
-            for file in self._folder.glob("*.nb[ci]"):
+            for file in self._folder.glob("*.nb[cil]"):
                 if not file.name.startswith(_VERSION):
                     file.unlink(missing_ok=True)
         with suppress(OSError):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dimbal.kernels.jit import frozen, jit
+from dimbal.kernels.jit import frozen, jit, jit_in_place
 
 _VOTES_AT_ONCE = 512
 _NO_VOTE = -2
@@ -26,7 +26,7 @@ def most_common(codes: np.ndarray, voters: np.ndarray, tie_breakers: np.ndarray)
     return _most_common(frozen(codes), frozen(voters), frozen(tie_breakers))
 
 
-@jit
+@jit_in_place
 def _interpolate(
     numbers: np.ndarray, starts: np.ndarray, ends: np.ndarray, steps: np.ndarray, out: np.ndarray
 ) -> None:

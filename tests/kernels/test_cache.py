@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,12 @@ def test_an_upgrade_of_a_called_module_replaces_the_old_code(warm):
 
 def test_generic_code_is_loaded_and_right_on_a_cpu_with_wider_vectors(warm):
     assert warm.run("wide") == "11 loaded"
+
+
+def test_processes_that_start_together_compile_a_kernel_once(tmp_path):
+    installation = Installation(tmp_path)
+    with ThreadPoolExecutor() as threads:
+        assert sorted(threads.map(installation.run, "ab")) == ["11 compiled", "11 loaded"]
 
 
 def test_a_damaged_cache_is_rebuilt(warm):
