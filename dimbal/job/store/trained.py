@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from dimbal import events
+from dimbal.errors import JobError
+from dimbal.formats import read_json
+from dimbal.job.config.keys import Section
+from dimbal.job.config.settings import get_key, validated
 from dimbal.job.store.folder import RunFolder
 from dimbal.job.store.promotion import resolve_model
+from dimbal.metrics.from_curves import threshold_from_curves
+from dimbal.metrics.rule import ThresholdRule
+from dimbal.metrics.threshold import Threshold, at_probability
 from dimbal.serving.saved_model import SavedModel
 from dimbal.storage import Location
+
+
+class _ThresholdKeys(Section):
+    threshold: ThresholdRule
 
 
 @dataclass(frozen=True)
@@ -18,10 +31,12 @@ class TrainedRun:
     root: Location  # the folder that holds the model's folder
 
     @staticmethod
-    def open(location: Location, check: bool = True) -> TrainedRun:
+    def open(
+        location: Location, check: bool = True, threshold: Mapping[str, Any] | None = None
+    ) -> TrainedRun:
         """From a run folder, its `model` folder, a `latest` pointer, or the folder that holds one."""
         folder = resolve_model(location)
-        return TrainedRun(SavedModel.open(folder, check), folder.parent)
+        return TrainedRun(SavedModel.open(folder, check), folder.parent).with_threshold(threshold)
 
     @cached_property
     def job(self) -> dict[str, Any]:
@@ -31,3 +46,38 @@ class TrainedRun:
     def column(self, role: str) -> str | None:
         """The column that the job named as `time`, `group`, `amount` or `weight`."""
         return self.job.get("data", {}).get(role)
+
+    def with_threshold(self, keys: Mapping[str, Any] | None) -> TrainedRun:
+        """With the threshold of these `[threshold]` keys. A value alone goes with the job's own rule."""
+        if not keys:
+            return self
+        model, own = self.model, self.job.get("threshold", {})
+        if not (before := model.decision_threshold):
+            raise JobError(
+                f"The model has {len(model.classes_)} classes and predicts the most probable one, so it has "
+                "no threshold to set."
+            )
+        if isinstance(keys, Mapping) and keys.get("rule") in (None, own.get("rule")):
+            keys = {**own, **keys}
+        rule = validated(_ThresholdKeys, {"threshold": keys}).threshold
+        if own and rule == ThresholdRule(**own):
+            return self
+        threshold = self._threshold_by(rule)
+        events.note(
+            f"The threshold is {threshold.probability:.4g}, in place of the run's {before.probability:.4g}. "
+            f"{threshold.note or ''}".rstrip()
+        )
+        index = {**model.index, "cut": asdict(threshold)}
+        return replace(self, model=type(model)(index, model.files, model.check))
+
+    def _threshold_by(self, rule: ThresholdRule) -> Threshold:
+        if rule.rule == "fixed" and rule.value:
+            return at_probability(rule.value, self.model.calibration)
+        candidates = get_key(read_json(self.root / "diagnostics.json"), "candidates") or {}
+        if not (best := candidates.get(self.model.index["candidate"])):
+            raise JobError(
+                f"threshold.rule {rule.rule!r} needs the run's validation curves, but {self.root} has no "
+                'diagnostics.json with them. Name the whole run folder, or use threshold.rule = "fixed".'
+            )
+        budget = get_key(self.job, "evaluate.alerts_per_day")
+        return threshold_from_curves(best["validation"], self.model.calibration, rule, budget)
