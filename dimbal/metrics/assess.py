@@ -9,7 +9,8 @@ from dimbal.engine import together
 from dimbal.metrics.calibration import Calibration, calibrate
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.curves import CurvePoints
-from dimbal.metrics.evaluate import ranking
+from dimbal.metrics.estimates import Estimate, estimate
+from dimbal.metrics.evaluate import merged, ranking
 from dimbal.metrics.outcomes import add_sums, from_outcomes, outcomes
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.threshold import Threshold, find_threshold
@@ -21,7 +22,8 @@ class Validation:
     calibration: Calibration
     threshold: Threshold | None
     folds: list[dict[str, Any]]  # each fold's metrics
-    curves: dict[str, Any]  # of all folds pooled
+    pooled: dict[str, Any]  # the metrics at the threshold, of all folds together
+    curves: dict[str, Any]  # of all folds together
 
 
 @dataclass(frozen=True)
@@ -48,19 +50,24 @@ async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Va
     rules = [(calibration, threshold)]
     sums = [fold_sums for [fold_sums] in await together(outcomes(fold.mapped, rules) for fold in by_fold)]
     folds = [
-        fold_ranking | from_outcomes(fold_sums, pooled.classes, fold.context)
+        merged(fold_ranking, from_outcomes(fold_sums, pooled.classes, fold.context))
         for fold, fold_ranking, fold_sums in zip(by_fold, ranked, sums, strict=True)
     ]
-    return Validation(calibration, threshold, folds, points.curves(calibration, add_sums(sums)))
+    total = add_sums(sums)
+    metrics = from_outcomes(total, pooled.classes, context)
+    return Validation(calibration, threshold, folds, metrics, points.curves(calibration, threshold, total))
 
 
 async def assess_test(
-    scored: Table, context: MetricContext, calibration: Calibration, threshold: Threshold | None
-) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-    """From two passes: the metrics, the same for the uncalibrated model at 0.5, and the curves."""
+    scored: Table, context: MetricContext, calibration: Calibration, threshold: Threshold | None, seed: int
+) -> tuple[Estimate, dict[str, Any], dict[str, Any]]:
+    """From two passes: the metrics with intervals, those of the uncalibrated model at 0.5, and the curves."""
     identity = Calibration.identity(len(scored.classes), context.positive)
-    rules = [(calibration, threshold), (identity, threshold and Threshold(0.0, 0.5))]
-    work: list[Any] = [ranking(scored, context), CurvePoints.of(scored, context), outcomes(scored, rules)]
-    ranked, points, (sums, raw) = await together(work)
-    metrics, uncalibrated = (ranked | from_outcomes(each, scored.classes, context) for each in (sums, raw))
-    return metrics, uncalibrated, points.curves(calibration, sums)
+    work: list[Any] = [
+        estimate(scored, context, (calibration, threshold), seed),
+        CurvePoints.of(scored, context),
+        outcomes(scored, [(identity, threshold and Threshold(0.0, 0.5))]),
+    ]
+    tested, points, [raw] = await together(work)
+    uncalibrated = merged(tested.metrics, from_outcomes(raw, scored.classes, context))
+    return tested, uncalibrated, points.curves(calibration, threshold, tested.sums)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+DEFAULT_FALSE_POSITIVE_RATE = 0.01
+
 
 @dataclass(frozen=True)
 class MetricContext:
@@ -13,6 +15,7 @@ class MetricContext:
     has_amounts: bool = False
     has_weights: bool = False
     day_shares: Mapping[int, float] = field(default_factory=dict)  # the share of each day in the table
+    false_positive_rate: float = DEFAULT_FALSE_POSITIVE_RATE  # at which `recall_at_fpr` is read
 
     @property
     def n_days(self) -> float:

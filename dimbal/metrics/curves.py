@@ -14,6 +14,7 @@ from dimbal.metrics.context import MetricContext
 from dimbal.metrics.histogram import log_odds_of
 from dimbal.metrics.outcomes import Sums
 from dimbal.metrics.sweep import OperatingPoints, sweep
+from dimbal.metrics.threshold import Threshold
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
@@ -27,6 +28,7 @@ class CurvePoints:
     log_odds: np.ndarray  # each point's threshold
     just_above: np.ndarray  # whether the point leaves out the rows that score exactly its threshold
     lists: dict[str, list[float | None]]
+    context: MetricContext
 
     @staticmethod
     async def of(scored: Table, context: MetricContext) -> CurvePoints:
@@ -44,23 +46,46 @@ class CurvePoints:
         if context.has_amounts:
             lists["missed_amount"] = missed
         rounded = {name: _rounded(values) for name, values in lists.items()}
-        return CurvePoints(log_odds, just_above, {"alerts": _rounded(alerts, 12), **rounded})
+        return CurvePoints(log_odds, just_above, {"alerts": _rounded(alerts, 12), **rounded}, context)
 
-    def curves(self, calibration: Calibration, sums: Sums) -> dict[str, Any]:
-        """Parallel lists by falling threshold, each point exact, for the positive class against the rest."""
+    def curves(self, calibration: Calibration, threshold: Threshold | None, sums: Sums) -> dict[str, Any]:
+        """Parallel lists by falling threshold, each point exact, for the positive class against the rest.
+
+        The chosen threshold, whose outcomes are `sums`, is among the points.
+        """
         thresholds = calibration.against_rest(self.log_odds, calibration.positive)
         negatives, positives, scores = sums["bands"][:, sums["bands"].any(axis=0)]
         rows = negatives + positives
+        # Not rounded: where the calibration is nearly flat, only the last digits tell thresholds apart.
+        thresholds = np.where(self.just_above, np.nextafter(thresholds, 1), thresholds)
+        lists = {"threshold": thresholds.tolist(), **self.lists}
+        if threshold:
+            chosen = {"threshold": threshold.probability, **self._point(sums)}
+            start = np.count_nonzero(thresholds > threshold.probability)
+            stop = np.count_nonzero(thresholds >= threshold.probability)
+            lists = {name: [*each[:start], chosen[name], *each[stop:]] for name, each in lists.items()}
         return {
-            # Not rounded: where the calibration is nearly flat, only the last digits tell thresholds apart.
-            "threshold": np.where(self.just_above, np.nextafter(thresholds, 1), thresholds).tolist(),
-            **self.lists,
+            **lists,
             "calibration": {
                 "mean_score": _rounded(scores / rows),
                 "positive_rate": _rounded(positives / rows),
                 "rows": _rounded(rows, 12),
             },
         }
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def _point(self, sums: Sums) -> dict[str, float | None]:
+        order = [1 - self.context.positive, self.context.positive]
+        (passed, false_alerts), (missed, caught) = sums["confusion"][order][:, order]
+        point = {
+            "precision": caught / (caught + false_alerts),
+            "recall": caught / (caught + missed),
+            "false_positive_rate": false_alerts / (false_alerts + passed),
+            "alerts_per_day": np.divide(sums["alerts"], self.context.n_days),
+            "missed_amount": round(sums.get("amount", 0) - sums.get("caught", 0), 6),
+        }
+        [alerts] = _rounded([caught + false_alerts], 12)
+        return {"alerts": alerts, **dict(zip(point, _rounded(point.values()), strict=True))}
 
 
 def _count_at_or_above(block: Block, label: int, thresholds: np.ndarray) -> np.ndarray:

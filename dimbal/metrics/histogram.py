@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dimbal.table.block import AMOUNT, WEIGHT, Block
+from dimbal.table.block import AMOUNT, GROUP, WEIGHT, Block
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,11 @@ def log_odds_of(block: Block, label: int) -> np.ndarray:
 def amounts_of(block: Block, label: int) -> np.ndarray | None:
     """What is lost if each row is missed: its amount for class `label`, nothing for the rest."""
     return block.extras[AMOUNT] * (block.labels == label) if AMOUNT in block.extras else None
+
+
+def units_of(block: Block) -> np.ndarray:
+    """What a bootstrap draws: each row's card or, without cards, the row itself."""
+    return block.extras.get(GROUP, block.rows)
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

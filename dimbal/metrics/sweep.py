@@ -25,6 +25,7 @@ from dimbal.table.table import Table
 T = TypeVar("T")
 
 UNREACHABLE = 1e300  # a finite threshold beyond every score
+ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
 MOST_ROWS_GATHERED = 2**20  # in one task; also the usual size of a range
 SAMPLES_PER_RANGE = 128  # sampled scores, from which the ranges' edges are chosen
 _BLOCKS_PER_TASK = 16
@@ -69,22 +70,29 @@ async def sweep(
     others: Sequence[Measure] = (),
 ) -> tuple[list[list[T]], list[Any]]:
     """For each class, a summary of each range of thresholds, highest first; and the results of `others`."""
-    sizes = scored.class_counts
-    by_size = np.array(sorted(labels, key=sizes.__getitem__))
-    fits = np.cumsum(sizes[by_size]) <= max(MOST_ROWS_GATHERED, scored.n_rows // 100)
-    small, large = by_size[fits].tolist(), by_size[~fits].tolist()
+    small, large = by_size(scored, labels)
 
     async def one_at_a_time() -> list[Any]:  # Each holds all the rows' scores on the cluster.
         return [await _in_ranges(name, scored, label, summarise) for label in large]
 
-    measures = [*others, *(_Gathered(label, summarise) for label in small)]
+    measures = [*others, *(Gathered(label, summarise) for label in small)]
     measured, ranged = await together([measure(name, scored, measures), one_at_a_time()])
     summaries = dict(zip(small + large, measured[len(others) :] + ranged, strict=True))
     return [summaries[label] for label in labels], measured[: len(others)]
 
 
+def by_size(scored: Table, labels: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The classes whose scores one task can gather, and the others."""
+    sizes = scored.class_counts
+    rising = np.array(sorted(labels, key=sizes.__getitem__))
+    fits = np.cumsum(sizes[rising]) <= max(MOST_ROWS_GATHERED, scored.n_rows // 100)
+    return rising[fits].tolist(), rising[~fits].tolist()
+
+
 @dataclass(frozen=True)
-class _Gathered(Measure):
+class Gathered(Measure):
+    """The sweep of a small class, which has one range."""
+
     label: int
     summarise: Callable[[OperatingPoints], Any]
 

@@ -11,12 +11,11 @@ from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.histogram import Histogram, log_odds_of
 from dimbal.metrics.rule import ThresholdRule
-from dimbal.metrics.sweep import UNREACHABLE, OperatingPoints, sweep
+from dimbal.metrics.sweep import ROUNDING, UNREACHABLE, OperatingPoints, sweep
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
 BUDGET_TOLERANCE = 0.15  # the share by which the alerts may miss their budget
-_ROUNDING = 1e-12  # lets summed weights meet a floor or a budget that they equal
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,11 @@ async def find_threshold(
     if len(scored.classes) > 2:
         return lambda calibration: None
     rule.check(context)
-    value = rule.value or context.alerts_per_day or 0
+    value = rule.value_in(context) or 0
     if rule.rule == "fixed":
         return partial(at_probability, value)
     if rule.rule == "alerts":
-        budget = value * context.n_days * (1 + _ROUNDING)
+        budget = value * context.n_days * (1 + ROUNDING)
         merge = partial(_merge_highest, budget)
         highest = scored.reduce("threshold", _highest, merge, context.positive, budget)
         chosen = await compute(task("threshold", _within_budget, highest, value, context.n_days))
@@ -92,17 +91,21 @@ def best_point(
         merit = points.caught_amount[at] - value * alerts
         if merit.max() <= 0:
             return False, 0, _never(f"At a fee of {value:g} no threshold saves what it costs")
+    elif rule == "false_positive_rate":
+        met, merit = points.false_alerts[at] <= value * points.negatives * (1 + ROUNDING), true
+        if not met.any():
+            return False, 0, _never(f"No positive row is caught at a false-positive rate of {value:g}")
     elif rule == "recall":
-        met, merit = true >= value * points.positives * (1 - _ROUNDING), points.thresholds[at]
+        met, merit = true >= value * points.positives * (1 - ROUNDING), points.thresholds[at]
     else:
-        met, merit = true >= value * alerts * (1 - _ROUNDING), true
+        met, merit = true >= value * alerts * (1 - ROUNDING), true
     if met.any():
         best = np.where(met, merit, -np.inf).argmax()
         return True, merit[best], (float(points.thresholds[at[best]]), None)
     precision = true / alerts
     best = len(at) - 1 - precision[::-1].argmax()
     note = f"No threshold reaches a {rule} of {value:g}; using the most precise one ({precision[best]:.3g})."
-    merit = precision[best] + _ROUNDING * true[best] / points.positives  # Recall breaks ties.
+    merit = precision[best] + ROUNDING * true[best] / points.positives  # Recall breaks ties.
     return False, merit, (float(points.thresholds[at[best]]), note)
 
 
@@ -129,7 +132,7 @@ def _within_budget(highest: Histogram, per_day: float, n_days: float) -> tuple[f
     """The lowest threshold that stays within `per_day` alerts on the average day."""
     if not len(highest.keys):
         return _never("No row was held out to set the threshold on")
-    if highest.weights.sum() <= per_day * n_days * (1 + _ROUNDING):
+    if highest.weights.sum() <= per_day * n_days * (1 + ROUNDING):
         return float(highest.keys[0]), None
     if len(highest.keys) > 1:
         within, tied = highest.weights[1:].sum() / n_days, highest.weights[0] / n_days

@@ -1,8 +1,11 @@
 """Runs several measures in the same two passes, so that each pass scores a block only once."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
+
+import numpy as np
 
 from dimbal.engine import compute, persist, task, tree_reduce, visit
 from dimbal.table.block import Block
@@ -30,30 +33,80 @@ class Measure(Protocol):
         """The small result that goes to the driver."""
 
 
+class OnePass(Measure):
+    """A measure that needs nothing from the first pass."""
+
+    def find(self, block: Block) -> None:
+        return None
+
+    def join(self, found: Sequence[None]) -> None:
+        return None
+
+
 async def measure(name: str, scored: Table, measures: Sequence[Measure]) -> list[Any]:
     if not measures:
         return []
-    found = await persist(scored.reduce(name, _find, partial(_join, measures), measures))
-    counts = [visit(name, _count, block, measures, found) for block in scored.blocks]
-    counted = tree_reduce(name, partial(_merge, measures), counts, _COUNTS_MERGED_AT_ONCE)
-    return await compute(task(f"{name}-finish", _finish, measures, found, counted))
+    several = Several(measures)
+    found = await persist(scored.reduce(name, several.find, several.join))
+    counts = [visit(name, several.count, block, found) for block in scored.blocks]
+    counted = tree_reduce(name, several.merge, counts, _COUNTS_MERGED_AT_ONCE)
+    return await compute(task(f"{name}-finish", several.finish, found, counted))
 
 
-def _find(block: Block, measures: Sequence[Measure]) -> list[Any]:
-    return [each.find(block) for each in measures]
+@dataclass(frozen=True, eq=False)
+class Several(Measure):
+    """A list of measures as one, whose result is the list of theirs."""
+
+    measures: Sequence[Measure]
+
+    def find(self, block: Block) -> list[Any]:
+        return [each.find(block) for each in self.measures]
+
+    def join(self, found: Sequence[list[Any]]) -> list[Any]:
+        return [each.join(values) for each, *values in zip(self.measures, *found, strict=True)]
+
+    def count(self, block: Block, found: list[Any]) -> list[Any]:
+        return [each.count(block, its_found) for each, its_found in zip(self.measures, found, strict=True)]
+
+    def merge(self, counted: Sequence[list[Any]]) -> list[Any]:
+        return [each.merge(values) for each, *values in zip(self.measures, *counted, strict=True)]
+
+    def finish(self, found: list[Any], counted: list[Any]) -> list[Any]:
+        return [each.finish(*values) for each, *values in zip(self.measures, found, counted, strict=True)]
 
 
-def _join(measures: Sequence[Measure], parts: list[list[Any]]) -> list[Any]:
-    return [each.join(values) for each, *values in zip(measures, *parts, strict=True)]
+@dataclass(frozen=True, eq=False)
+class ByKey(Measure):
+    """Measures the rows of each key apart. The result is a dict in the order of the keys."""
+
+    keys_of: Callable[[Block], np.ndarray]  # a whole number for each row
+    measure_of: Callable[[int], Measure]
+
+    def find(self, block: Block) -> dict[int, Any]:
+        return {key: self.measure_of(key).find(rows) for key, rows in self._parts(block)}
+
+    def join(self, found: Sequence[dict[int, Any]]) -> dict[int, Any]:
+        return {key: self.measure_of(key).join(values) for key, values in _grouped(found)}
+
+    def count(self, block: Block, found: dict[int, Any]) -> dict[int, Any]:
+        return {key: self.measure_of(key).count(rows, found[key]) for key, rows in self._parts(block)}
+
+    def merge(self, counted: Sequence[dict[int, Any]]) -> dict[int, Any]:
+        return {key: self.measure_of(key).merge(values) for key, values in _grouped(counted)}
+
+    def finish(self, found: dict[int, Any], counted: dict[int, Any]) -> dict[int, Any]:
+        return {key: self.measure_of(key).finish(found[key], counted[key]) for key in sorted(found)}
+
+    def _parts(self, block: Block) -> Iterator[tuple[int, Block]]:
+        keys = self.keys_of(block)
+        order = np.argsort(keys, kind="stable")
+        for positions in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(block) else ():
+            yield int(keys[positions[0]]), block.take(positions)
 
 
-def _count(block: Block, measures: Sequence[Measure], found: list[Any]) -> list[Any]:
-    return [each.count(block, its_found) for each, its_found in zip(measures, found, strict=True)]
-
-
-def _merge(measures: Sequence[Measure], parts: list[list[Any]]) -> list[Any]:
-    return [each.merge(values) for each, *values in zip(measures, *parts, strict=True)]
-
-
-def _finish(measures: Sequence[Measure], found: list[Any], counted: list[Any]) -> list[Any]:
-    return [each.finish(*values) for each, *values in zip(measures, found, counted, strict=True)]
+def _grouped(parts: Sequence[dict[int, Any]]) -> Iterator[tuple[int, list[Any]]]:
+    by_key = defaultdict(list)
+    for part in parts:
+        for key, value in part.items():
+            by_key[key].append(value)
+    return iter(by_key.items())

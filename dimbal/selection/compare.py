@@ -11,6 +11,7 @@ from dimbal.engine import memory, together
 from dimbal.errors import JobError
 from dimbal.metrics.assess import FoldScores, assess_folds, assess_test
 from dimbal.metrics.calibration import Calibration
+from dimbal.metrics.estimates import Estimate
 from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.metrics.quantile_map import Bands, QuantileMap
 from dimbal.metrics.threshold import BUDGET_TOLERANCE, Threshold
@@ -34,11 +35,12 @@ class Outcome:
     calibration: Calibration
     threshold: Threshold | None
     cv: dict[str, dict[str, Any]]  # metric: its mean, std and value on each fold
+    validation: dict[str, Any]  # the metrics at the threshold, of all folds together
     validation_curves: dict[str, Any]
     # The rest is for finalists only: each grid's best point, and every candidate without a grid.
     refit: Fit | None = None
     test_scores: Table | None = None
-    test: dict[str, Any] | None = None
+    test: Estimate | None = None
     test_uncalibrated: dict[str, Any] | None = None
     test_curves: dict[str, Any] = field(default_factory=dict)
 
@@ -71,7 +73,7 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
             again = await _validate(experiment, [one.candidate for one in points], fits, scores)
             for one, new in zip(points, again, strict=True):
                 one.calibration, one.threshold = new.calibration, new.threshold
-                one.validation_curves = new.validation_curves
+                one.validation, one.validation_curves = new.validation, new.validation_curves
         for one in finalists.values():
             one.refit, one.test_scores = fits[one.candidate, final], scores[one.candidate, final]
             if one.threshold and one.threshold.note:
@@ -93,7 +95,7 @@ def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:
 def _check_budget(best: Outcome, protocol: EvaluationProtocol) -> None:
     """A model that gives its highest score to too many rows has no threshold within the budget."""
     if protocol.threshold.rule == "alerts" and best.threshold and best.threshold.note:
-        budget = protocol.threshold.value or protocol.context.alerts_per_day
+        budget = protocol.threshold.value_in(protocol.context)
         if budget and best.cv["alerts_per_day"]["mean"] > (1 + BUDGET_TOLERANCE) * budget:
             raise JobError(
                 f"The best candidate, {best.candidate.name}, cannot keep to the alert budget. "
@@ -142,7 +144,9 @@ async def _validate(
         assessed = await assess_folds(by_fold, experiment.protocol.threshold)
         measured = [name for name in HIGHER_IS_BETTER if name in assessed.folds[0]]
         cv = {name: _summary([fold[name] for fold in assessed.folds]) for name in measured}
-        return Outcome(candidate, assessed.calibration, assessed.threshold, cv, assessed.curves)
+        return Outcome(
+            candidate, assessed.calibration, assessed.threshold, cv, assessed.pooled, assessed.curves
+        )
 
     outcomes = await together(map(outcome_of, candidates))
     scores.forget_folds()
@@ -151,8 +155,9 @@ async def _validate(
 
 async def _test(experiment: Experiment, outcome: Outcome) -> None:
     assert outcome.test_scores
+    context, seed = experiment.context_of(experiment.final), experiment.protocol.seed
     outcome.test, outcome.test_uncalibrated, outcome.test_curves = await assess_test(
-        outcome.test_scores, experiment.context_of(experiment.final), outcome.calibration, outcome.threshold
+        outcome.test_scores, context, outcome.calibration, outcome.threshold, seed
     )
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from dimbal.engine import Constant
 from dimbal.engine.backends import Threads
@@ -68,9 +69,9 @@ async def choose_threshold(scored, context, rule, calibration):
     return (await find_threshold(scored, context, rule))(calibration)
 
 
-async def curves(scored, context, calibration):
-    [sums] = await outcomes(scored, [(calibration, None)])
-    return (await CurvePoints.of(scored, context)).curves(calibration, sums)
+async def curves(scored, context, calibration, threshold=None):
+    [sums] = await outcomes(scored, [(calibration, threshold)])
+    return (await CurvePoints.of(scored, context)).curves(calibration, threshold, sums)
 
 
 class Counting(Threads):
@@ -81,6 +82,11 @@ class Counting(Threads):
     def execute(self, values, fetch):
         self.rounds += 1
         return super().execute(values, fetch)
+
+
+def recall_at_fpr(truth, scores, rate, sample_weight=None):
+    false_rates, recalls, _ = roc_curve(truth, scores, sample_weight=sample_weight, drop_intermediate=False)
+    return recalls[false_rates <= rate + 1e-12].max()
 
 
 def sigmoid(log_odds):

@@ -32,7 +32,7 @@ def test_three_passes_give_what_the_separate_steps_give(n_classes, rule):
     threshold = finish(choose_threshold(pooled, context, rule, calibration))
     assert (found.calibration, found.threshold) == (calibration, threshold)
     assert found.folds == [finish(evaluate(fold, third, [(calibration, threshold)]))[0] for fold in by_fold]
-    assert found.curves == finish(curves(pooled, context, calibration))
+    assert found.curves == finish(curves(pooled, context, calibration, threshold))
 
 
 def test_the_test_rows_take_two_passes():
@@ -40,8 +40,9 @@ def test_the_test_rows_take_two_passes():
     table, context = case.table, case.context
     calibration = finish(calibrate(table, context))
     views = [(calibration, threshold), (Calibration.identity(2, context.positive), Threshold(0.0, 0.5))]
-    expected = *finish(evaluate(table, context, views)), finish(curves(table, context, calibration))
-    assert run(assess_test(table, context, calibration, threshold), backend) == expected
+    tested, uncalibrated, found = run(assess_test(table, context, calibration, threshold, 0), backend)
+    assert [tested.metrics, uncalibrated] == finish(evaluate(table, context, views))
+    assert found == finish(curves(table, context, calibration, threshold))
     assert backend.rounds <= 2
 
 

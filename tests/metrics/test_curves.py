@@ -6,20 +6,25 @@ from sklearn.metrics import roc_auc_score
 
 from dimbal.metrics.calibration import calibrate
 from dimbal.metrics.context import MetricContext
-from tests.metrics.cases import curves, random_case
+from dimbal.metrics.rule import ThresholdRule
+from tests.metrics.cases import choose_threshold, curves, random_case
 from tests.tables import finish, table_of
 
 
-def curves_of(table, context):
+def curves_of(table, context, **rule):
     calibration = finish(calibrate(table, context))
-    return calibration, json.loads(json.dumps(finish(curves(table, context, calibration)), allow_nan=False))
+    threshold = finish(choose_threshold(table, context, ThresholdRule(**rule), calibration))
+    found = finish(curves(table, context, calibration, threshold))
+    assert not threshold or found["threshold"].count(threshold.probability) == 1
+    assert found["threshold"] == sorted(found["threshold"], reverse=True)
+    return calibration, json.loads(json.dumps(found, allow_nan=False))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("seed", range(8))
 def test_each_point_is_what_its_threshold_does(seed, n_classes, either_route):
     case = random_case(seed, n_classes)
-    calibration, found = curves_of(case.table, case.context)
+    calibration, found = curves_of(case.table, case.context, rule="alerts", value=3)
     scores = calibration.against_rest(case.scores, case.context.positive)
     alerts = scores >= np.array(found["threshold"])[:, None]
     raised, frauds, others = alerts @ case.weights, case.weights * case.hits, case.weights * ~case.hits

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from dimbal.metrics.histogram import Histogram
 from dimbal.metrics.names import HIGHER_IS_BETTER, TITLES
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.threshold import Threshold
-from tests.metrics.cases import Counting, choose_threshold, curves, random_case, sigmoid
+from tests.metrics.cases import Counting, choose_threshold, curves, random_case, recall_at_fpr, sigmoid
 from tests.tables import collect, finish, table_of
 
 
@@ -46,15 +47,19 @@ def card_precision(days, cards, scores, hits, budget):
 def test_ranking_equals_scikit_learn(seed, n_classes, either_route):
     case = random_case(seed, n_classes)
     truth = case.labels[:, None] == case.context.scored_classes(n_classes)
-    assert finish(ranking(case.table, MetricContext(case.context.positive))) == pytest.approx(
-        {
-            "average_precision": peer.average_precision_score(
-                truth, case.log_odds, sample_weight=case.weights
-            ),
-            "roc_auc": peer.roc_auc_score(truth, case.log_odds, sample_weight=case.weights),
-        },
-        abs=1e-12,
+    functions = {
+        "average_precision": peer.average_precision_score,
+        "roc_auc": peer.roc_auc_score,
+        "recall_at_fpr": partial(recall_at_fpr, rate=0.2),
+    }
+    by_class = pd.DataFrame(
+        {name: function(*pair, sample_weight=case.weights) for name, function in functions.items()}
+        for pair in zip(truth.T, case.log_odds.T, strict=True)
     )
+    found = finish(ranking(case.table, MetricContext(case.context.positive, false_positive_rate=0.2)))
+    if n_classes > 2:
+        np.testing.assert_allclose(pd.DataFrame(found.pop("per_class")).T, by_class, atol=1e-12)
+    assert found == pytest.approx(by_class.mean().to_dict(), abs=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
@@ -88,13 +93,16 @@ def test_metrics_equal_scikit_learn(seed, n_classes):
         "brier": score(peer.brier_score_loss, probabilities),
         "mean_score": np.average(probabilities[:, positive], weights=weights),
         "positive_rate": np.average(case.hits, weights=weights),
+        "false_positive_rate": np.average(alerts, weights=weights * ~case.hits),
         "alerts_per_day": alerts.sum() / len(set(case.days)),
         "amount_caught": at_stake[alerts].sum() / at_stake.sum(),
     }
     found = textbook(case.table, case.context)
     assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-9)
     np.testing.assert_allclose(found["confusion"], score(peer.confusion_matrix))
-    np.testing.assert_allclose([list(row.values()) for row in found["per_class"].values()], by_class.T)
+    np.testing.assert_allclose(
+        pd.DataFrame(found["per_class"]).loc[["precision", "recall", "f1", "support"]], by_class
+    )
     assert isinstance(found["confusion"][0][0], float if seed % 2 else int)
     assert found.keys() == {*TITLES, "confusion", "per_class"} > HIGHER_IS_BETTER.keys()
 
@@ -148,7 +156,15 @@ def test_undefined_values_are_none():
     table = table_of(np.full((9, 1), -2.0), np.zeros(9), n_classes=2, **extras)
     found = textbook(table, MetricContext(1, 5, True, True, True, day_shares={0: 1}))
     undefined = {name for name, value in found.items() if value is None}
-    assert undefined == {"average_precision", "roc_auc", "precision", "recall", "f1", "amount_caught"}
+    assert undefined == {
+        "average_precision",
+        "roc_auc",
+        "recall_at_fpr",
+        "precision",
+        "recall",
+        "f1",
+        "amount_caught",
+    }
     assert found["accuracy"] == 1
 
 

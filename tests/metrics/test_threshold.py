@@ -35,6 +35,9 @@ def brute_force(case, rule, value):
             value * (alerts @ case.weights) + ~alerts @ (case.weights * case.hits * case.amounts)
         ).argmin()
         return alerts[best], best > 0
+    if rule == "false_positive_rate":
+        allowed = ((raised - true) / case.weights[~case.hits].sum() <= value + 1e-12) & (true > 0)
+        return alerts[np.where(allowed, true.round(12), -1).argmax()] & allowed.any(), allowed.any()
     allowed, merit, otherwise = {
         "f1": (raised > 0, true / (raised + case.weights[case.hits].sum()), None),
         "precision": (precision.round(12) >= (value or 0), recall, precision.round(12) + recall * 1e-13),
@@ -61,6 +64,7 @@ RULES = {
     "f1": [None],
     "precision": [0.5, 0.8, 1],
     "recall": [0.5, 1],
+    "false_positive_rate": [0.01, 0.25],
     "alerts": [None, 0.3, 1000],
     "cost": [3, 200],
 }

@@ -128,7 +128,12 @@ class CvOptions(Section):
 
 
 class EvaluateOptions(Section):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
     alerts_per_day: int | None = Field(default=None, ge=1)
+    false_positive_rate: float | None = Field(default=None, gt=0, lt=1, exclude_if=operator.not_)
+    by: Annotated[list[str], BeforeValidator(_as_list)] = Field(default=[], exclude_if=operator.not_)
+    period: Literal["day", "week"] | None = Field(default=None, exclude_if=operator.not_)
 
 
 class Gate(BaseModel):

@@ -1,8 +1,6 @@
 """One attempt at a run: claim the folder, do the work on a cluster, write the manifest last."""
 
 import datetime as dt
-import importlib.metadata
-import platform
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -13,10 +11,11 @@ from dimbal.cluster.dashboard import reporting_to_dashboard
 from dimbal.cluster.health import supervised
 from dimbal.engine import run, together
 from dimbal.formats import FORMAT_VERSION, write_json
-from dimbal.job.stages.gate import check_gate
+from dimbal.job.stages.gate import judge_gate
 from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
+from dimbal.job.stages.versions import versions_of
 from dimbal.job.store.checkpoints import StoredFits, archive_fits
 from dimbal.job.store.journal import Journal
 from dimbal.job.store.lease import Lease, message_of
@@ -27,7 +26,6 @@ from dimbal.selection.compare import compare
 
 STAGES = ("read", "split", "prepare", "resample", "train", "validate", "evaluate", "publish")
 STAGES_WITH_HISTORY = ("read", "history", *STAGES[1:])
-_LIBRARIES = ("dimbal", "dask", "distributed", "numpy", "numba", "pandas", "pyarrow", "scikit-learn")
 
 
 def drive(submission: Submission, client: Any = None) -> None:
@@ -53,14 +51,15 @@ def _attempt(submission: Submission, client: Any, lease: Lease, journal: Journal
                 link = stack.enter_context(reporting_to_dashboard(client))
                 stages = STAGES_WITH_HISTORY if job.history else STAGES
                 events.emit("job_started", name=job.name, folder=str(root), dashboard=link, stages=stages)
-                metrics, diagnostics, gate = run(_work(submission, lease), backend)
-            _finish(submission, metrics, diagnostics, gate, lease, journal)
+                metrics, diagnostics, facts = run(_work(submission, lease), backend)
+            _finish(submission, metrics, diagnostics, facts, lease, journal)
         except BaseException as error:
             events.emit("job_failed", message=message_of(error))
             raise
 
 
-async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], dict[str, Any], Any]:
+async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], ...]:
+    """The metrics, the diagnostics, and facts for the manifest."""
     job, folder = submission.job, submission.folder
     promoted = promoted_run(folder.root.parent) if job.gate else None
     if promoted and job.gate and job.gate.max_drop is not None:
@@ -73,22 +72,23 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], d
     with events.stage("publish"):
         lease.confirm()
         work: list[Any] = [
+            metrics_of(experiment, job.evaluate, outcomes, best),
             diagnostics_of(experiment, outcomes, best),
             publish_best(folder.root, job, experiment, best),
         ]
-        diagnostics, _ = await together(work)
+        metrics, diagnostics, _ = await together(work)
         if job.output.balanced:
             await publish_balanced(folder.root, experiment, outcomes)
         archive_fits(folder.fits, folder.kept_fits, job.output.fits_limit)
-        gate = await check_gate(job, experiment, best, promoted) if job.gate else None
-    return metrics_of(experiment, outcomes, best), diagnostics, gate
+        gate = await judge_gate(job, experiment, best, promoted) if job.gate else None
+    return metrics, diagnostics, {"versions": versions_of(best.candidate.model.built), "gate": gate}
 
 
 def _finish(
     submission: Submission,
     metrics: dict[str, Any],
     diagnostics: dict[str, Any],
-    gate: Any,
+    facts: dict[str, Any],
     lease: Lease,
     journal: Journal,
 ) -> None:
@@ -100,11 +100,9 @@ def _finish(
         "fingerprint": submission.claim.fingerprint,
         "input_fingerprint": submission.input_fingerprint,
         "job": submission.job.public(),
-        "versions": {"python": platform.python_version()}
-        | {name: importlib.metadata.version(name) for name in _LIBRARIES},
         "stage_seconds": {stage: round(seconds, 3) for stage, seconds in journal.stage_seconds.items()},
         "finished": dt.datetime.now(dt.UTC).isoformat(timespec="microseconds"),
-        "gate": gate,
+        **facts,
     }
     if submission.reused:
         manifest["reused"] = str(submission.reused.root)
@@ -112,7 +110,7 @@ def _finish(
     write_json(root / "metrics.json", metrics)
     write_json(root / "diagnostics.json", diagnostics, indent=None)
     (root / "report.html").write_bytes(render_report(metrics, diagnostics, manifest).encode())
-    events.emit("job_finished", best=metrics["best"], verdict=metrics["verdict"], gate=gate)
+    events.emit("job_finished", best=metrics["best"], verdict=metrics["verdict"], gate=facts["gate"])
     journal.flush()
     lease.confirm()
     submission.folder.finish(manifest)

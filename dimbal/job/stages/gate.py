@@ -15,6 +15,7 @@ from dimbal.job.config.keys import Job
 from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed, with_history
 from dimbal.job.stages.source_rows import source_rows
 from dimbal.job.store.folder import RunFolder
+from dimbal.metrics.estimates import Estimate
 from dimbal.metrics.evaluate import evaluate
 from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.read.dataset import Dataset
@@ -28,35 +29,61 @@ from dimbal.table.block import TIME, Block
 from dimbal.table.spelling import label_key
 from dimbal.training.scorer import scored
 
+Check = dict[str, Any]  # its key, whether it passed, a message, and the figures behind that
 
-async def check_gate(
+
+async def judge_gate(
     job: Job, experiment: Experiment, best: Outcome, promoted: RunFolder | None
 ) -> dict[str, Any]:
+    """Whether the gate passed, what it checked, and what it had to skip."""
     gate = job.gate
-    assert gate
-    checks = [_check_bound(key, limit, best.test or {}) for key, limit in (gate.model_extra or {}).items()]
+    assert gate and best.test
+    checks = [_check_bound(key, limit, best.test) for key, limit in (gate.model_extra or {}).items()]
+    skipped = []
     if promoted and (changed := _check_classes(experiment, promoted)):
         checks += changed
-    elif promoted and gate.max_drop is not None:
+    elif gate.max_drop is not None:
         metric = gate.metric or experiment.protocol.select_by
-        checks += await _check_drop(job, gate.max_drop, metric, experiment, best, promoted)
-    return {"passed": all(check["passed"] for check in checks), "checks": checks}
+        if not promoted:
+            skipped.append("No model has been promoted yet, so gate.max_drop is skipped.")
+        elif drop := await _check_drop(job, gate.max_drop, metric, experiment, best, promoted):
+            checks += drop
+        else:
+            skipped.append(
+                "No positive test row is later than the promoted model's training, "
+                "so gate.max_drop is skipped."
+            )
+            events.note(skipped[0])
+    n_passed = sum(check["passed"] for check in checks)
+    if checks:
+        summary = f"{n_passed} of {len(checks)} {'check' if len(checks) == 1 else 'checks'} passed."
+    else:
+        summary = "Nothing was checked" + (" but the classes." if promoted else ".")
+    summary = " ".join([summary, *skipped])
+    return {"passed": n_passed == len(checks), "checks": checks, "skipped": skipped, "summary": summary}
 
 
-def _check_bound(key: str, limit: float, test: dict[str, Any]) -> dict[str, Any]:
+def _check_bound(key: str, limit: float, test: Estimate) -> Check:
     side, _, metric = key.partition("_")
-    value = test[metric]
-    passed = value is not None and (value >= limit if side == "min" else value <= limit)
+    value = test.metrics[metric]
     shown = "undefined" if value is None else f"{value:.4g}"
-    return {"passed": passed, "message": f"test {metric} is {shown}, and gate.{key} is {limit:g}"}
+    return {
+        "key": key,
+        "passed": value is not None and (value >= limit if side == "min" else value <= limit),
+        "message": f"test {metric} is {shown}, and gate.{key} is {limit:g}",
+        "metric": metric,
+        "value": value,
+        "limit": limit,
+        "interval": test.intervals[metric],
+    }
 
 
-def _check_classes(experiment: Experiment, promoted: RunFolder) -> list[dict[str, Any]]:
+def _check_classes(experiment: Experiment, promoted: RunFolder) -> list[Check]:
     """Users of `latest` rely on `score` being the probability of the same class in every run."""
     try:
         old = read_versioned(promoted.root / "model/model.json")
     except (DataError, JobError) as error:
-        return _not_comparable(error)
+        return _not_comparable("classes", error)
     if not old:
         events.note(f"The promoted run {promoted.root.name} is gone, so its classes cannot be compared.")
         return []
@@ -73,20 +100,20 @@ def _check_classes(experiment: Experiment, promoted: RunFolder) -> list[dict[str
         f"{change}; delete this run's folder and submit again with {remedy} or, if the change is meant, "
         "after deleting `latest` too"
     )
-    return [{"passed": False, "message": message}]
+    return [{"key": "classes", "passed": False, "message": message}]
 
 
-def _not_comparable(error: Exception) -> list[dict[str, Any]]:
+def _not_comparable(key: str, error: Exception) -> list[Check]:
     message = (
         f"the promoted model cannot be compared ({error}); to replace it without a comparison, delete "
         "`latest` and this run's folder, and submit again"
     )
-    return [{"passed": False, "message": message}]
+    return [{"key": key, "passed": False, "message": message}]
 
 
 async def _check_drop(
     job: Job, limit: float, metric: str, experiment: Experiment, best: Outcome, promoted: RunFolder
-) -> list[dict[str, Any]]:
+) -> list[Check]:
     """Score both models on the test rows that are later than the promoted model's training rows."""
     context = experiment.protocol.context
     try:
@@ -98,13 +125,10 @@ async def _check_drop(
         if old.index["trained_until"] is None:
             raise DataError("Its job had no data.time.")
     except (DataError, JobError) as error:
-        return _not_comparable(error)
+        return _not_comparable("max_drop", error)
 
     later = await experiment.final.held_out.where("gate", _is_after, old.index["trained_until"])
     if not later.class_counts[context.positive]:
-        events.note(
-            "No positive test row is later than the promoted model's training, so gate.max_drop is skipped."
-        )
         return []
     if experiment.calendar:
         window = experiment.final.window
@@ -116,15 +140,17 @@ async def _check_drop(
     new_scores = later.map(scored, Constant(best.refit.scorer))
     [before] = await evaluate(old_scores, context, [(old.calibration, old.decision_threshold)])
     [after] = await evaluate(new_scores, context, [(best.calibration, best.threshold)])
+    figures = {"key": "max_drop", "metric": metric, "limit": limit, "rows": later.n_rows}
+    figures |= {"value": after[metric], "promoted_value": before[metric]}
     if before[metric] is None or after[metric] is None:
         message = f"{metric} is undefined for one of the two models"
-        return [{"passed": before[metric] is None, "message": message}]
+        return [figures | {"passed": before[metric] is None, "message": message}]
     drop = (before[metric] - after[metric]) * (1 if HIGHER_IS_BETTER[metric] else -1)
     message = (
         f"{metric} is {after[metric]:.4g} against the promoted model's {before[metric]:.4g} on "
         f"{later.n_rows:,} later rows, and gate.max_drop is {limit:g}"
     )
-    return [{"passed": drop <= limit, "message": message}]
+    return [figures | {"passed": drop <= limit, "message": message}]
 
 
 async def _with_history_of(model: SavedModel, job: Job, experiment: Experiment) -> Dataset:

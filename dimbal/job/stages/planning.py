@@ -6,8 +6,9 @@ from dimbal import events
 from dimbal.errors import JobError
 from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
 from dimbal.job.stages.reading import dataset_and_history, positive_index
-from dimbal.metrics.context import MetricContext
+from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
 from dimbal.read.dataset import Dataset
+from dimbal.read.roles import check_columns
 from dimbal.selection.candidates import candidates_of
 from dimbal.selection.experiment import EvaluationProtocol, Experiment, plan_experiment
 from dimbal.selection.leaks import check_leaks
@@ -39,18 +40,21 @@ async def experiment_of(job: Job, scratch: Location) -> Experiment:
 
 def protocol_of(job: Job, dataset: Dataset, warm_up: WarmUp | None = None) -> EvaluationProtocol:
     has_days = bool(dataset.clock and dataset.clock.calendar)
-    if job.evaluate.alerts_per_day and not has_days:
-        raise JobError("evaluate.alerts_per_day counts by day. Set data.time to timestamps or dates.")
-    threshold_budget = job.threshold.value if job.threshold.rule == "alerts" else None
+    for key in ("alerts_per_day", "period"):
+        if getattr(job.evaluate, key) and not has_days:
+            raise JobError(f"evaluate.{key} counts by day. Set data.time to timestamps or dates.")
+    check_columns([("evaluate.by", name) for name in job.evaluate.by], dataset.source.schema)
+    of_rule = {job.threshold.rule: job.threshold.value}
+    budget = job.evaluate.alerts_per_day or of_rule.get("alerts") or _ALERTS_PER_DAY
+    rate = job.evaluate.false_positive_rate or of_rule.get("false_positive_rate")
     context = MetricContext(
         positive=positive_index(job.data.positive, dataset),
-        alerts_per_day=(job.evaluate.alerts_per_day or threshold_budget or _ALERTS_PER_DAY)
-        if has_days
-        else None,
+        alerts_per_day=budget if has_days else None,
         has_days=has_days,
         has_groups=bool(job.data.group),
         has_amounts=bool(job.data.amount),
         has_weights=bool(job.data.weight),
+        false_positive_rate=rate or DEFAULT_FALSE_POSITIVE_RATE,
     )
     if len(dataset.classes.labels) > 2 and job.threshold.rule != "f1":
         raise JobError(

@@ -1,0 +1,199 @@
+"""Bootstrap replicates of every metric, from counts that merge.
+
+Each card, or each row if there are no cards, is hashed into one of `_BUCKETS` buckets, and the workers count
+by bucket. The buckets are independent samples of whole cards, so a replicate can draw buckets in place of
+cards: its counts are one matrix product, and the work per row does not grow with the number of replicates.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from dimbal.kernels.draws import derive_seed, uniform
+from dimbal.kernels.scores import slots_among
+from dimbal.metrics.confusion import from_margins
+from dimbal.metrics.context import MetricContext
+from dimbal.metrics.daily import DailyPrecision
+from dimbal.metrics.histogram import Histogram, amounts_of, log_odds_of, units_of
+from dimbal.metrics.outcomes import DecisionRule, decide, rates_of
+from dimbal.metrics.sweep import ROUNDING
+from dimbal.metrics.two_pass import Measure, OnePass
+from dimbal.table.block import Block
+
+# An array of replicates starts with the figure for the rows as they are.
+Replicates = dict[str, np.ndarray]
+
+_REPLICATES = 1000
+_BUCKETS = 1024
+_SAMPLED_POSITIVES = 1024  # from which the pivots are chosen
+_MOST_PIVOTS, _FEWEST_PIVOTS = 64, 8  # for one class
+_RANK_BINS = 32  # within a day's budget
+_SUMS = ("alerts", "log_loss", "brier", "mean_score", "amount", "caught")
+
+
+@dataclass(frozen=True)
+class RankingReplicates(Measure):
+    """Average precision, ROC AUC and recall at a false-positive rate, for one class against the rest.
+
+    The scores are binned at and between some of the positives' scores, which keeps the counts small.
+    """
+
+    label: int
+    n_scored_classes: int
+    false_positive_rate: float
+    seed: int
+
+    def find(self, block: Block) -> np.ndarray:
+        positives = block.take(block.labels == self.label)
+        return self.join(
+            [
+                np.array(
+                    [
+                        uniform(derive_seed(self.seed, "pivots"), positives.rows),
+                        log_odds_of(positives, self.label),
+                    ]
+                )
+            ]
+        )
+
+    def join(self, found: Sequence[np.ndarray]) -> np.ndarray:
+        """The positives with the lowest random numbers: a sample that does not depend on the blocks."""
+        drawn = np.concatenate(found, axis=1)
+        return drawn[:, np.argsort(drawn[0])[:_SAMPLED_POSITIVES]]
+
+    def count(self, block: Block, found: np.ndarray) -> Histogram:
+        most, scores = (
+            np.clip(4 * _MOST_PIVOTS // self.n_scored_classes, _FEWEST_PIVOTS, _MOST_PIVOTS),
+            found[1],
+        )
+        pivots = np.unique(
+            np.sort(scores)[np.linspace(0, len(scores) - 1, min(most, len(scores)), dtype=int)]
+        )
+        slots = slots_among(pivots, log_odds_of(block, self.label))
+        return Histogram.of(block, self.label, slots * _BUCKETS + _buckets(self.seed, units_of(block)))
+
+    def merge(self, counted: Sequence[Histogram]) -> Histogram:
+        return Histogram.merge(counted)
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def finish(self, found: np.ndarray, counted: Histogram) -> Replicates:
+        slots, buckets = np.divmod(counted.keys, _BUCKETS)
+        # The slots that hold positives, highest first. Other negatives count only for the slots below them.
+        steps = np.unique(slots[counted.sums[1] > 0])[::-1]
+        cells = 2 * np.searchsorted(-steps, -slots) + np.isin(slots, steps)
+        negatives = _replicated(cells, buckets, counted.sums[0], 2 * len(steps) + 1)
+        positives = _replicated(cells // 2, buckets, counted.sums[1], len(steps))
+        tied, false_alerts = negatives[1::2], np.cumsum(negatives, axis=0)[1::2]
+        n_negatives, n_positives, true_alerts = (
+            negatives.sum(0),
+            positives.sum(0),
+            np.cumsum(positives, axis=0),
+        )
+        gains = positives / n_positives
+
+        spare = self.false_positive_rate * n_negatives * (1 + ROUNDING) - false_alerts
+        # Between two pivots the scores differ, so a threshold can take part of the slot.
+        taken = np.where(spare >= 0, 1, (steps % 2 == 0)[:, None] * (1 + spare / tied).clip(0))
+        precision = np.where(positives, true_alerts / (true_alerts + false_alerts), 0)
+        undefined = np.where(n_positives * n_negatives, 0, np.nan)
+        return {
+            "average_precision": (gains * precision).sum(0) + 0 / n_positives,
+            "roc_auc": 1 - (gains * (false_alerts - tied / 2)).sum(0) / n_negatives + undefined,
+            "recall_at_fpr": (gains * taken).sum(0) + undefined,
+        }
+
+
+@dataclass(frozen=True)
+class OutcomeReplicates(OnePass):
+    """The metrics that need a calibration and a threshold."""
+
+    rule: DecisionRule
+    context: MetricContext
+    seed: int
+
+    def count(self, block: Block, found: None) -> np.ndarray:
+        """(sums, buckets): those that `_SUMS` names, then the confusion matrix's margins."""
+        probabilities, predicted = decide(block, *self.rule)
+        positive, labels, weights, n_classes = (
+            self.context.positive,
+            block.labels,
+            block.weights,
+            probabilities.shape[1],
+        )
+        buckets, is_alert = _buckets(self.seed, units_of(block)), predicted == positive
+        of_truth, amounts = probabilities[np.arange(len(block)), labels], amounts_of(block, positive)
+        squared_error = np.einsum("ij,ij->i", probabilities, probabilities) + 1 - 2 * of_truth
+        by_row = [
+            is_alert,
+            -weights * np.log(of_truth.clip(np.finfo(np.float64).eps)),
+            weights * squared_error / (2 if n_classes == 2 else 1),
+            weights * probabilities[:, positive],
+            *([] if amounts is None else [weights * amounts, weights * amounts * is_alert]),
+        ]
+        sums = np.zeros((len(_SUMS), _BUCKETS))
+        sums[: len(by_row)] = [np.bincount(buckets, values, _BUCKETS) for values in by_row]
+        sides = (labels, weights * (labels == predicted)), (labels, weights), (predicted, weights)
+        margins = [
+            np.bincount(classes.astype(np.int64) * _BUCKETS + buckets, values, n_classes * _BUCKETS)
+            for classes, values in sides
+        ]
+        return np.vstack([sums, np.reshape(margins, (-1, _BUCKETS))])
+
+    def merge(self, counted: Sequence[np.ndarray]) -> np.ndarray:
+        return np.sum(counted, axis=0)
+
+    def finish(self, found: None, counted: np.ndarray) -> Replicates:
+        cells, buckets = np.nonzero(counted)
+        sums = _replicated(cells, buckets, counted[cells, buckets], len(counted))
+        margins = sums[len(_SUMS) :].reshape(3, -1, sums.shape[1])
+        rates = rates_of(dict(zip(_SUMS, sums, strict=False)), margins[1].sum(axis=0), self.context)
+        return from_margins(margins, self.context.positive) | rates
+
+
+@dataclass(frozen=True)
+class DailyReplicates(DailyPrecision):
+    """The frauds caught on each day. A replicate fills the day's budget from its own draw of the cards."""
+
+    seed: int
+
+    @property
+    def depth(self) -> int:
+        """A replicate that misses many of the top cards reaches further down the list."""
+        return 2 * super().depth + 10
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def finish(self, found: np.ndarray, counted: tuple[np.ndarray, ...]) -> dict[int, np.ndarray]:
+        by_day = {}
+        for day, budget, is_fraud, units, caught in self.ranked_by_day(found, counted):
+            bins = np.arange(len(units)) // max(int(budget // _RANK_BINS), 1)
+            buckets, n_bins = _buckets(self.seed, units), bins.max(initial=0) + 1
+            cards, frauds = (
+                _replicated(bins, buckets, each, n_bins) for each in (np.ones(len(bins)), is_fraud)
+            )
+            left = budget - np.cumsum(cards, axis=0) + cards
+            replicates = (frauds * left.clip(0, cards) / np.maximum(cards, 1)).sum(axis=0)
+            by_day[day] = replicates + caught - replicates[0]
+        return by_day
+
+
+def _buckets(seed: int, units: np.ndarray) -> np.ndarray:
+    return (uniform(derive_seed(seed, "bootstrap"), units) * _BUCKETS).astype(np.int64)
+
+
+def _replicated(cells: np.ndarray, buckets: np.ndarray, values: np.ndarray, n_cells: int) -> np.ndarray:
+    """(cells, replicates): the sum of each cell's values, each counted as often as its bucket was drawn."""
+    from scipy.sparse import csr_array  # slow to import
+
+    kept = np.flatnonzero(values)
+    by_bucket = csr_array((values[kept], (cells[kept], buckets[kept])), (n_cells, _BUCKETS), np.float64)
+    return by_bucket @ _times_drawn()
+
+
+@cache
+def _times_drawn() -> np.ndarray:
+    """(buckets, replicates). The job's seed decides who is in which bucket, so one table serves all jobs."""
+    draws = np.arange(_BUCKETS * _REPLICATES)
+    times = np.bincount(_buckets(-1, draws) * _REPLICATES + draws // _BUCKETS, minlength=len(draws))
+    return np.column_stack([np.ones(_BUCKETS), times.reshape(_BUCKETS, _REPLICATES)])
