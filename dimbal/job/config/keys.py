@@ -169,6 +169,7 @@ class OutputKeys(Section):
 
 class PredictKeys(OutputKeys):
     data: Files
+    threshold: dict[str, Any] = {}  # checked once the run's own rule is known
 
     def earlier(self, paths: Sequence[str]) -> Files | None:
         """The files of `--history`. They are read as the data is, but without its filters."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from dimbal.errors import JobError, did_you_mean
 from dimbal.formats import read_json
@@ -209,7 +209,11 @@ class Run:
 
 
 def load(
-    run: str | os.PathLike[str], storage_options: Mapping[str, Any] | None = None, *, check: bool = True
+    run: str | os.PathLike[str],
+    storage_options: Mapping[str, Any] | None = None,
+    *,
+    check: bool = True,
+    threshold: Mapping[str, Any] | None = None,
 ) -> SavedClassifier:
     """Load a run's model, to score new rows.
 
@@ -222,6 +226,9 @@ def load(
     check : bool, default=True
         Whether the model refuses rows in which a feature has gone missing, has only unknown levels or has
         changed its unit.
+    threshold : dict or None, default=None
+        The keys of a job's ``[threshold]`` table, for another threshold than the run's. It is chosen from the
+        run's validation curves, and the run does not change.
 
     Returns
     -------
@@ -241,10 +248,15 @@ def load(
     (569, 2)
     >>> model.predict(rows.head(3))
     array([0, 0, 0])
+    >>> dimbal.load("runs/first", threshold={"rule": "recall", "value": 1.0}).threshold < model.threshold
+    True
     """
+    from dimbal.job.store.trained import TrainedRun
     from dimbal.serving.classifier import SavedClassifier
 
-    return SavedClassifier.open(resolve_model(Location(os.fspath(run), storage_options or {})), check)
+    folder = resolve_model(Location(os.fspath(run), storage_options or {}))
+    trained = TrainedRun(SavedClassifier.open(folder, check), folder.parent)
+    return cast(SavedClassifier, trained.with_threshold(threshold).model)
 
 
 def _frame(data: Any, index: list[str] | None = None) -> pd.DataFrame:
