@@ -12,6 +12,7 @@ settings.load_profile("quick")
 
 # Set before any worker starts, so that no test process looks for a cloud machine's credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 import click
 
 from dimbal import __version__
-from dimbal.cli import batch, follow, jobs, scoring
+from dimbal.cli import batch, export, follow, jobs, scoring
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,6 +18,7 @@ for command in (
     batch.resample,
     batch.features,
     scoring.predict,
+    export.export,
     batch.generate,
     follow.status,
     follow.logs,

@@ -15,7 +15,7 @@ from dimbal.table.block import Block
 from dimbal.table.table import Table
 
 _BINS_PER_UNIT = 1024  # of asinh(log-odds), so bins are narrow near 0 and few in the tails
-_LEAST_SLOPE = 0.01  # added to every curve, so that it rises even where the fit is flat
+LEAST_SLOPE = 0.01  # added to every curve, so that it rises even where the fit is flat
 _MOST_SEGMENTS = 16
 _RISE_PENALTY = 0.25  # a prior of about 2 log-odds for the rise of one segment
 _MOST_NEWTON_STEPS = 200
@@ -31,7 +31,7 @@ class Curve:
     def __call__(self, raw: np.ndarray) -> np.ndarray:
         if not self.knots:
             return raw
-        return piecewise_linear(raw, np.array(self.knots), np.array(self.heights), _LEAST_SLOPE)
+        return piecewise_linear(raw, np.array(self.knots), np.array(self.heights), LEAST_SLOPE)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 from dimbal.table.block import Block
 
 _ABSENT_SHARE = 1e-12  # the share given to a class that has no training rows
-_SMOOTHING = 1e-6  # added to every probability, so that its logarithm is finite
+SMOOTHING = 1e-6  # added to every probability, so that its logarithm is finite
 
 
 def n_outputs(n_classes: int) -> int:
@@ -47,7 +47,7 @@ def class_losses(log_odds: np.ndarray, block: Block, n_classes: int) -> np.ndarr
 
 def from_probabilities(probabilities: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
     """Log odds from a column for each class in `labels`. They are finite even at 0 and 1."""
-    shares = np.full((len(probabilities), n_classes), _SMOOTHING)
+    shares = np.full((len(probabilities), n_classes), SMOOTHING)
     shares[:, labels] += probabilities
     logs = np.log(shares)
     return logs[:, 1:] - logs[:, :1] if n_classes == 2 else against_the_rest(logs)

@@ -69,7 +69,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
             probabilities = np.full((len(X), len(self.classes_)), np.nan)
             probabilities[is_late] = self.predict_proba(self.add_history(X[is_late], history=X))
             return probabilities
-        return self.calibration.probabilities(self._checked_log_odds(X))
+        return self.calibration.probabilities(self.checked_log_odds(X))
 
     def _after_own_history(self, X: Any) -> np.ndarray | None:
         """The rows whose windows lie inside a long frame of raw rows. None for other input."""
@@ -96,7 +96,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         """
         if is_dask_collection(X):
             return self._in_parallel(X).predict(X)
-        return self.classes_[predict(self._checked_log_odds(X), self.calibration, self.decision_threshold)]
+        return self.classes_[predict(self.checked_log_odds(X), self.calibration, self.decision_threshold)]
 
     def add_history(self, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
         """Add the history features that the model's job computed, so that the rows can be scored.
@@ -138,7 +138,8 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
                 "with model.add_history(frame, history=earlier_rows), or use dimbal predict --history."
             )
 
-    def _checked_log_odds(self, X: Any) -> np.ndarray:
+    def checked_log_odds(self, X: Any) -> np.ndarray:
+        """The raw scores of rows in memory, after the input check."""
         self._check_has_history(X)
         block = self.encode(X)
         if self.check:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from importlib.metadata import packages_distributions, version
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ _ROWS = 32
 def library_version(kind: str) -> str | None:
     """The version of the library that scores this kind of model."""
     return str(import_module(_MODULES[kind]).__version__) if kind in _MODULES else None
+
+
+def library_requirement(kind: str) -> str | None:
+    """That library and version, for pip."""
+    if kind not in _MODULES:
+        return None
+    package = packages_distributions()[_MODULES[kind]][0]
+    return f"{package}=={version(package).partition('+')[0]}"  # Only its own index has a build such as +cpu.
 
 
 @dataclass(frozen=True)

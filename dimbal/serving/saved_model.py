@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from dimbal import __version__
 from dimbal.errors import DataError, DimbalError
 from dimbal.formats import EXTENDED_FORMAT_VERSION, FORMAT_VERSION, read_versioned
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.threshold import Threshold
+from dimbal.serving.decision import Decision
 from dimbal.serving.frames import as_frame
 from dimbal.serving.history import ModelHistory
 from dimbal.serving.input_check import InputCheck
+from dimbal.serving.one_row import encode_one_row
 from dimbal.serving.probe import Probe
 from dimbal.serving.profile import Profile
 from dimbal.storage import Location
@@ -61,13 +65,18 @@ class SavedModel:
         return self.feature_names_in_.tolist()
 
     @property
+    def decision(self) -> Decision:
+        return Decision(self.calibration, self.decision_threshold, pa.array(self.index["classes"]))
+
+    @cached_property
     def own_features(self) -> list[str]:
         """Those that history does not make."""
         made = self.history.recipe.dtypes if self.history else ()
         return [name for name in self.features if name not in made]
 
     def encode(self, rows: Any, first_row: int = 0) -> Block:
-        return encode_block(as_frame(rows, self.features), self.layout, first_row)
+        block = encode_one_row(rows, self.layout, first_row)
+        return block or encode_block(as_frame(rows, self.features), self.layout, first_row)
 
     def log_odds(self, rows: Any) -> np.ndarray:
         """The model's raw scores, without the input check."""

@@ -66,12 +66,12 @@ class Layout:
     def codes(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:
         frame: Any = pd.DataFrame(records, copy=False) if self.levels else records
         codes = np.empty((len(frame), len(self.levels)), np.int32)
-        for column, (name, finder) in enumerate(self._finders.items()):
+        for column, (name, finder) in enumerate(self.finders.items()):
             codes[:, column] = finder.codes(frame[name])
         return codes
 
     @cached_property
-    def _finders(self) -> dict[Hashable, LevelFinder]:
+    def finders(self) -> dict[Hashable, LevelFinder]:
         return {name: LevelFinder(levels) for name, levels in self.levels.items()}
 
 

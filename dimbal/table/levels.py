@@ -32,9 +32,18 @@ class LevelFinder:
     def codes(self, column: pd.Series) -> np.ndarray:
         positions, distinct = pd.factorize(column)
         is_empty = not len(distinct) and len(column) >= _ROWS_OF_AN_EMPTY_COLUMN
-        could_be_a_level = self._lost_on_reading and not is_empty and (positions < 0).any()
-        missing = self._unambiguous(self._lost_on_reading, None, column.name) if could_be_a_level else MISSING
+        missing = self.code(None, column.name) if not is_empty and (positions < 0).any() else MISSING
         return np.append(self._codes_of(distinct, column.name), missing)[positions]
+
+    def code(self, value: Any, column: Hashable) -> int:
+        """The code of one text, number or None. It is a hundred times as fast as `codes` of one row."""
+        if value is None or value != value:
+            return self._unambiguous(self._lost_on_reading or [MISSING], None, column)
+        value = value.item() if isinstance(value, np.generic) else value
+        code = self._by_name.get(_name_of(value))
+        if code and (isinstance(value, str) or code not in self._ambiguous_codes):
+            return code
+        return self._code_of_other_spelling(value, column)
 
     def _codes_of(self, values: pd.Index, column: Hashable) -> np.ndarray:
         # Numbers of the same kind are matched without turning them into text.
@@ -48,11 +57,11 @@ class LevelFinder:
         if values.inferred_type != "string" and self._ambiguous_codes:
             is_text = np.array([isinstance(value, str) for value in values], bool)
             is_unsure |= np.isin(codes, self._ambiguous_codes) & ~is_text
-        codes[is_unsure] = [
-            self._unambiguous(same, value, column) if (same := self._other_spellings(value)) else UNKNOWN
-            for value in values[is_unsure].tolist()
-        ]
+        codes[is_unsure] = [self._code_of_other_spelling(one, column) for one in values[is_unsure].tolist()]
         return codes
+
+    def _code_of_other_spelling(self, value: Any, column: Hashable) -> int:
+        return self._unambiguous(same, value, column) if (same := self._other_spellings(value)) else UNKNOWN
 
     def _may_be_other_spellings(self, values: pd.Index) -> np.ndarray:
         """Rules out most unknown values at once, since a column of shops or postcodes has many."""
@@ -82,6 +91,10 @@ class LevelFinder:
     @cached_property
     def _names(self) -> pd.Index:
         return as_text(self._levels)
+
+    @cached_property
+    def _by_name(self) -> dict[str, int]:
+        return {name: code for code, name in enumerate(self._names, 1)}
 
     @cached_property
     def _whole_numbers(self) -> pd.Index:
@@ -141,5 +154,8 @@ def as_text(levels: pd.Index) -> pd.Index:
     """Levels are matched by name, so that 3, 3.0 and "3" are one level however a file stored them."""
     if levels.inferred_type == "string" and not levels.hasnans:
         return levels.astype(object)
-    values = [int(one) if isinstance(one, float) and one.is_integer() else one for one in levels.tolist()]
-    return pd.Index([str(value) for value in values], dtype=object)
+    return pd.Index([*map(_name_of, levels.tolist())], dtype=object)
+
+
+def _name_of(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)

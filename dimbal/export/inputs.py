@@ -1,0 +1,86 @@
+"""A graph's inputs, and their preparation. It follows `Preparation.apply`, rounding included."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dimbal.errors import DataError
+from dimbal.export.graph import Graph, Tensor, side_by_side
+from dimbal.prepare.levels import slots
+from dimbal.prepare.preparation import Preparation
+from dimbal.table.design import Design
+from dimbal.table.layout import Layout
+from dimbal.table.levels import UNKNOWN, LevelFinder, as_text
+from dimbal.table.spelling import MISSING_TEXTS, number_of, tidy
+
+_NULLS = ("", "None", "nan", "<NA>")  # what a missing value becomes when a column is turned into text
+_TRUTHS = ("true", "True", "TRUE", "false", "False", "FALSE", "0", "1")
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A prepared block, in a graph."""
+
+    numbers: list[Tensor]  # float64; together they have `design.n_numeric` columns
+    codes: list[Tensor]  # int64, of shape (N, 1), for each categorical column
+    design: Design
+
+    @cached_property
+    def matrix(self) -> Tensor:
+        """As `Design.matrix`, in float64."""
+        design = self.design
+        ones = [
+            (i, code) for i, count in enumerate(design.levels) for code in range(design.drop_first, count)
+        ]
+        if not ones:
+            return side_by_side(self.numbers)
+        columns, codes = np.array(ones).T
+        one_hot = side_by_side(self.codes).take(columns).op("Equal", codes)
+        return side_by_side([*self.numbers, one_hot.astype(np.float64)])
+
+
+def prepared(graph: Graph, layout: Layout, preparation: Preparation, names: Mapping[Any, str]) -> Prepared:
+    """`names` has the input's name for each column."""
+    numbers, codes, scaling = [], [], preparation.scaling
+    if layout.numeric:
+        raw = side_by_side([graph.input(names[name], np.float64) for name in layout.numeric])
+        filled = raw.op("IsNaN").op("Where", scaling.fill, _rounded(raw, layout.dtype))
+        numbers.append(_rounded((filled - scaling.centre) * preparation.space.scale, layout.dtype))
+    for column, (name, levels) in enumerate(layout.levels.items()):
+        known = _codes_by_text(levels, name)
+        code = graph.input(names[name], object).op(
+            "LabelEncoder",
+            keys_strings=list(known),
+            values_int64s=list(known.values()),
+            default_int64=UNKNOWN,
+        )
+        every = np.append(np.arange(len(levels) + 1), UNKNOWN)  # A position of -1 is the last, as in NumPy.
+        slot_of_code = slots(every[:, None], preparation.levels[column : column + 1])[:, 0]
+        codes.append(graph.op("Gather", slot_of_code, code))
+        if encoded := preparation.encoded.get(column):
+            numbers.append(
+                graph.op("Gather", encoded.values_of(every).astype(np.float64), code).op("Flatten")
+            )
+    return Prepared(numbers, codes, preparation.design)
+
+
+def _rounded(values: Tensor, dtype: Any) -> Tensor:
+    return values if dtype == np.float64 else values.astype(dtype).astype(np.float64)
+
+
+def _codes_by_text(levels: Any, column: Hashable) -> dict[str, int]:
+    """A graph cannot parse text, so it lists the levels' names and their usual other spellings."""
+    finder, names = LevelFinder(levels), as_text(levels).tolist()
+    numbers = [number for name in names if (number := number_of(name)) is not None]
+    whole = [f"{number:.0f}{end}" for number in numbers if number == int(number) for end in ("", ".0")]
+    values: dict[str, Any] = {text: text for text in (*MISSING_TEXTS, *_TRUTHS, *whole, *map(tidy, names))}
+    values |= dict.fromkeys(_NULLS) | {name: name for name in names}
+    codes = {}
+    for text, value in values.items():
+        with suppress(DataError):  # A spelling that could mean two levels stays unknown.
+            codes[text] = finder.code(value, column)
+    return codes
