@@ -11,14 +11,18 @@ from tornado import web
 from dimbal.engine.distributed_internals import (
     DASHBOARD_TEMPLATES,
     add_dashboard_page,
+    dashboard_prefix,
     start_dashboard_on_first_request,
 )
+from dimbal.events import Event
 from dimbal.report.live import LiveJob
+from dimbal.report.stage_progress import Position
 from dimbal.report.templating import pages
 
 PAGE = "dimbal"  # also the plugin's name and the topic of its events
 _ENDED_JOBS_KEPT = 20
-_SECONDS_FOR_NEXT_POLL = 2.0  # An open page polls more often than this.
+_SECONDS_BETWEEN_ANSWERS = 0.7
+_SECONDS_UNTIL_CLOSED = 3.0  # A tab that has not been answered for this long counts as closed.
 
 
 class JobsPlugin(SchedulerPlugin):
@@ -26,9 +30,8 @@ class JobsPlugin(SchedulerPlugin):
     idempotent = True  # Every job registers it, and only the first is kept.
 
     def __init__(self) -> None:
-        self.jobs: dict[str, LiveJob] = {}
-        self._drivers: dict[str, str] = {}  # the client of each job that has not ended
-        self.last_poll = 0.0
+        self.jobs: dict[str, LiveJob] = {}  # by attempt, and at most one for a run folder
+        self._answered: dict[str, float] = {}  # when each tab was last given the jobs
 
     async def start(self, scheduler: Any) -> None:
         _add_page(scheduler)
@@ -39,31 +42,50 @@ class JobsPlugin(SchedulerPlugin):
         key = msg["job"]
         for event in msg["events"]:
             if event["event"] == "job_started":
-                self.jobs[key] = LiveJob(key, event["name"], event["folder"], dict.fromkeys(event["stages"]))
-                self._drivers[key] = msg["client"]
+                self._add(key, msg["client"], event)
             elif key in self.jobs:
                 self.jobs[key].hear(event)
-        self._forget_old_jobs()
-
-    def remove_client(self, scheduler: Any, client: str) -> None:
-        for key, driver in self._drivers.items():
-            if driver == client:
-                self.jobs[key].end("lost", "Its driver is gone. The same command resumes the run.")
-        self._forget_old_jobs()
-
-    def _forget_old_jobs(self) -> None:
-        for key in [key for key in self._drivers if self.jobs[key].state != "running"]:
-            del self._drivers[key]
-            self.jobs[key] = self.jobs.pop(key)  # Ended jobs are ordered by when they ended.
-        for key in [key for key in self.jobs if key not in self._drivers][:-_ENDED_JOBS_KEPT]:
+        if job := self.jobs.get(key):
+            job.move_to(Position(*msg["position"]))
+            if msg.get("ending"):
+                job.end(msg["ending"])
+            elif "ending" in msg:
+                del self.jobs[key]
+        ended = [key for key, job in self.jobs.items() if not job.is_running]
+        for key in sorted(ended, key=lambda key: self.jobs[key].last_heard)[:-_ENDED_JOBS_KEPT]:
             del self.jobs[key]
 
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        for job in self.jobs.values():
+            job.is_gone |= job.client == client
 
-async def wait_for_poll(dask_scheduler: Any) -> None:
-    """Wait for an open page to fetch the job's last state, since a cluster started for a job ends with it."""
-    plugin = dask_scheduler.plugins[PAGE]
-    poll = plugin.last_poll
-    while plugin.last_poll == poll and time.time() < poll + _SECONDS_FOR_NEXT_POLL:
+    def note_answer(self, tab: str, drawn: float) -> None:
+        self._answered = self.open_tabs() | {tab: drawn}
+
+    def open_tabs(self) -> dict[str, float]:
+        since = time.monotonic() - _SECONDS_UNTIL_CLOSED
+        return {tab: answered for tab, answered in self._answered.items() if answered > since}
+
+    def _add(self, key: str, client: str, started: Event) -> None:
+        """A new attempt takes over its folder's card. One without a number does not hold the folder yet."""
+        same_folder = [other for other, job in self.jobs.items() if job.folder == started["folder"]]
+        if not started["attempt"] and any(self.jobs[other].is_running for other in same_folder):
+            return
+        for other in same_folder:
+            del self.jobs[other]
+        self.jobs[key] = LiveJob.of(started, client)
+
+
+def page_prefix(dask_scheduler: Any) -> str | None:
+    """Runs on the scheduler. The path that comes before the page's name, or None if there is no page."""
+    starts_later = any(isinstance(one, DashboardOnFirstVisit) for one in dask_scheduler.plugins.values())
+    return "" if starts_later else dashboard_prefix(dask_scheduler)
+
+
+async def wait_for_open_pages(dask_scheduler: Any) -> None:
+    """Wait until every tab has the job's last state, since a cluster started for a job ends with it."""
+    plugin, ended = dask_scheduler.plugins[PAGE], time.monotonic()
+    while any(answered < ended for answered in plugin.open_tabs().values()):
         await asyncio.sleep(0.05)
 
 
@@ -90,9 +112,14 @@ class _PageHandler(_Handler):
 
 
 class _JobsHandler(_Handler):
-    def get(self) -> None:
-        """Running jobs first, and the latest first."""
-        plugin = self.scheduler.plugins.get(PAGE, JobsPlugin())
-        plugin.last_poll = time.time()
-        jobs = sorted(plugin.jobs.values(), key=lambda job: job.state == "running")[::-1]
-        self.write({"jobs": [{"key": job.key, "html": job.html()} for job in jobs]})
+    async def get(self) -> None:
+        """Running jobs first, and the latest first.
+
+        The pause between answers is made here, because a browser slows the timers of a tab that is hidden.
+        """
+        if self.get_query_argument("wait", None):
+            await asyncio.sleep(_SECONDS_BETWEEN_ANSWERS)
+        plugin, drawn = self.scheduler.plugins.get(PAGE, JobsPlugin()), time.monotonic()
+        jobs = sorted(plugin.jobs.values(), key=lambda job: job.is_running)[::-1]
+        self.finish({"jobs": [{"key": job.key, "html": job.html()} for job in jobs]})
+        plugin.note_answer(self.get_query_argument("tab", "")[:40], drawn)

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -84,6 +85,7 @@ class _Supervisor:
         self._client, self._options, self._needed, self._interrupt = client, options, list(needed), interrupt
         self._known: set[str] = set()
         self._checked = time.monotonic()
+        self._request_for_workers: Any = None
         self.backend = Cluster(client, self)
 
     def __call__(self, done: int, total: int) -> None:
@@ -119,6 +121,8 @@ class _Supervisor:
         deadline = time.monotonic() + self._options.wait
         if len(present := self._workers()) < count:
             events.emit("waiting", workers=count)
+            # An adaptive cluster starts a worker only for a task, and keeps it while it holds the result.
+            self._request_for_workers = self._client.submit(int, key=f"read-wait-{uuid.uuid4().hex}")
         while len(present) < count:
             if time.monotonic() > deadline:
                 raise UnavailableError(

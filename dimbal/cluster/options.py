@@ -54,9 +54,9 @@ class ClusterOptions(BaseModel):
     @field_validator("dashboard_address")
     @classmethod
     def _address(cls, value: str) -> str:
-        if not (match := re.fullmatch(r"(?:\S*:)?([0-9]+)", value)) or int(match[1]) >= 2**16:
+        if not (match := re.fullmatch(r"(?:(\S*):)?([0-9]+)", value)) or int(match[2]) >= 2**16:
             raise ValueError('expected a host and a port, such as "127.0.0.1:8787"')
-        return value
+        return f"{match[1] or '127.0.0.1'}:{match[2]}"  # Without a host, Dask listens on every interface.
 
     @field_validator("wait", "timeout", mode="before")
     @classmethod

@@ -88,6 +88,8 @@ class Cluster:
                 self._watchdog.note_progress()
                 if future.status in ("error", "cancelled"):
                     future.result()
+        if futures:
+            self._watch(done, done)
 
     def ask(self, question: Callable[[], Awaitable[Any]]) -> Any:
         """Await a call to the client, calling `watch` meanwhile. A blocking call could not be interrupted."""

@@ -92,8 +92,7 @@ def add_dashboard_page(scheduler: Any, page: str, handlers: Mapping[str, type]) 
     `variables` that Dask's templates need.
     """
     router = scheduler.http_application
-    dashboards = [application for application in router.applications if hasattr(application, "app_paths")]
-    for dashboard in dashboards:
+    for dashboard in _dashboards(scheduler):
         from distributed.dashboard.scheduler import template_variables
 
         variables = template_variables(scheduler)  # Memoised, so Dask's own pages see the longer list.
@@ -101,6 +100,15 @@ def add_dashboard_page(scheduler: Any, page: str, handlers: Mapping[str, type]) 
             variables["pages"].append(page)
             root, arguments = f"{dashboard.prefix}/{page}", {"scheduler": scheduler, "variables": variables}
             router.add_handlers(".*", [(root + path, kind, arguments) for path, kind in handlers.items()])
+
+
+def dashboard_prefix(scheduler: Any) -> str | None:
+    """The path before each page's name, such as "/team" or "". None if the dashboard is off."""
+    return next((dashboard.prefix for dashboard in _dashboards(scheduler)), None)
+
+
+def _dashboards(scheduler: Any) -> list[Any]:
+    return [one for one in scheduler.http_application.applications if hasattr(one, "app_paths")]
 
 
 def start_dashboard_on_first_request(scheduler: Any, on_start: Callable[[Any], None]) -> None:

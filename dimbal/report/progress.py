@@ -11,6 +11,7 @@ from typing import Any
 
 from dimbal import events
 from dimbal.events import Event
+from dimbal.report.stage_progress import StageProgress
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MOST_NAMES = 40
@@ -23,16 +24,20 @@ def showing_progress(log_format: str) -> Iterator[None]:
             yield
         return
     from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    words = TextColumn("{task.description:8}"), BarColumn(24), TextColumn("{task.fields[detail]}")
+    columns = SpinnerColumn(), *words, TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as spinner:
-        line, log = spinner.add_task("starting"), PlainLog(timestamps=False)
+        # The total stays out of reach, because rich stops the clock of a task that has reached it.
+        line = spinner.add_task("starting", total=1.001, detail="")
+        log, progress = PlainLog(timestamps=False), StageProgress()
 
         def show(event: Event) -> None:
-            if event["event"] == "stage_started":
-                spinner.reset(line, description=event["stage"])
-            else:
+            progress(event)
+            if (now := progress.position).stage:
+                spinner.update(line, description=now.stage, completed=now.share, detail=now.detail)
+            if event["event"] != "stage_started":
                 log(event)
 
         with events.listening(show):
@@ -93,7 +98,8 @@ def _listed(names: Sequence[str]) -> str:
 def _lines(event: Event) -> list[str]:
     match event["event"]:
         case "job_started":
-            return [f"Run: {event['folder']}", f"Dashboard: {event['dashboard']}"]
+            link = [f"Dashboard: {event['dashboard']}"] if event["dashboard"] else []
+            return [f"Run: {event['folder']}", *link]
         case "data":
             return list(data_lines(event))
         case "stage_started":

@@ -10,6 +10,7 @@ import pytest
 from dimbal.job.commands import status
 from dimbal.job.store.folder import RunFolder
 from dimbal.job.store.lease import Lease
+from dimbal.report import run_state
 from tests.cli.processes import alive_in_session, eventually
 
 
@@ -88,7 +89,7 @@ def test_status_tells_a_slow_run_from_a_dead_one(dimbal, disk, cluster, monkeypa
     eventually(lambda: disk.json("run/_work/lease-1.json")["heartbeat"] > stuck["heartbeat"])
     assert state(disk) == "running"
     os.kill(driver.pid, signal.SIGSTOP)  # As if on a machine that has gone: only the silence tells.
-    monkeypatch.setattr(status, "SILENT_SECONDS", 0.5)
+    monkeypatch.setattr(run_state, "SILENT_SECONDS", 0.5)
     eventually(lambda: state(disk) == "dead")
     driver.kill()
     assert status_of(dimbal, disk).items() >= {"state": "dead", "stage": "split"}.items()

@@ -1,5 +1,6 @@
 """`dimbal submit --detach`: starts a job that keeps running after this process exits."""
 
+import json
 import os
 import pickle
 import subprocess
@@ -9,6 +10,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
+from dimbal import events
 from dimbal.errors import DimbalError, UnavailableError
 from dimbal.job.commands.submit import submit
 from dimbal.job.store.lease import cancel_file, latest_attempt
@@ -18,24 +20,26 @@ from dimbal.storage import draft_name
 
 def detach(submission: Submission) -> None:
     """Returns once the run has claimed its folder, from which `dimbal status` can follow it."""
-    n_earlier = _count_attempts(submission)
     start = _start_on_cluster if submission.job.cluster.is_external else _start_in_background
-    start(submission, n_earlier)
+    start(submission)
 
 
-def _start_on_cluster(submission: Submission, n_earlier: int) -> None:
+def _start_on_cluster(submission: Submission) -> None:
     from distributed import fire_and_forget
 
     from dimbal.cluster.connect import connected
     from dimbal.cluster.health import supervised
+    from dimbal.job.stages.driver import announced
 
+    n_earlier = _count_attempts(submission)
     # Check that the workers see the run folder. Otherwise one would create it on its local disk.
     marker = submission.folder.root / draft_name()
     options, needed = submission.job.cluster, [submission.first_file, marker]
     with connected(options) as client, ExitStack() as stack:
         marker.write_bytes(b"", durable=False)
         try:
-            stack.enter_context(supervised(client, options, needed))
+            with announced(submission, client, attempt=None):
+                stack.enter_context(supervised(client, options, needed))
         finally:
             marker.remove()
         key = f"dimbal-driver-{uuid.uuid4().hex}"
@@ -60,7 +64,7 @@ def _submit_on_worker(submission: Submission, n_earlier: int) -> DimbalError | N
     return None
 
 
-def _start_in_background(submission: Submission, n_earlier: int) -> None:
+def _start_in_background(submission: Submission) -> None:
     """A cluster that dimbal starts lives as long as its process, so that process is left running."""
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
@@ -72,9 +76,12 @@ def _start_in_background(submission: Submission, n_earlier: int) -> None:
     assert process.stdin and process.stdout
     with process.stdin:  # A pipe keeps the job's credentials off the disk and the command line.
         pickle.dump(submission, process.stdin)
-    _await_start(submission, n_earlier, lambda: process.poll() is not None)
-    if process.poll():
-        error = DimbalError(process.stdout.read().decode() or "The background process failed to start.")
+    with process.stdout:
+        first = json.loads(process.stdout.readline() or "{}")
+    if first.get("event") == "job_started":
+        events.emit(first.pop("event"), **first)
+    elif process.wait():
+        error = DimbalError(first.get("message", "The background process failed to start."))
         error.exit_code = process.returncode
         raise error
 
@@ -102,10 +109,15 @@ if __name__ == "__main__":
     # The parent stops reading once the run has started, so libraries must not print to its pipe.
     to_parent = os.dup(1)
     os.dup2(2, 1)
+
+    def tell_parent(event: events.Event) -> None:
+        if event["event"] in ("job_started", "error"):
+            with suppress(BrokenPipeError):  # The parent reads only the first.
+                os.write(to_parent, f"{json.dumps(event)}\n".encode())
+
     try:
-        with stopping_on_signals():
+        with stopping_on_signals(), events.listening(tell_parent):
             submit(pickle.load(sys.stdin.buffer))
     except DimbalError as failure:
-        with suppress(BrokenPipeError):  # The parent has exited, unless the run failed at its start.
-            os.write(to_parent, str(failure).encode())
+        tell_parent({"event": "error", "message": str(failure)})
         sys.exit(failure.exit_code)

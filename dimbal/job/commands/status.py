@@ -4,13 +4,15 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from dimbal.errors import GateError, JobError
+from dimbal.errors import JobError
 from dimbal.events import Event
 from dimbal.formats import read_json
 from dimbal.job.store.folder import RunFolder
 from dimbal.job.store.journal import read_log
-from dimbal.job.store.lease import BEAT_SECONDS, SILENT_SECONDS, cancel_file, has_exited, latest_attempt
+from dimbal.job.store.lease import cancel_file, has_exited, latest_attempt
 from dimbal.job.store.promotion import resolve_run
+from dimbal.report import run_state
+from dimbal.report.run_state import BEAT_SECONDS, SILENT_SECONDS
 from dimbal.storage import Location
 
 
@@ -37,19 +39,14 @@ def status_of(folder: RunFolder) -> dict[str, Any]:
     attempt = latest_attempt(folder.work) or {"state": "dead"}
     status = {"run": str(folder.root)}
     if manifest := folder.manifest():
-        metrics, gate = read_json(folder.root / "metrics.json"), manifest["gate"]
-        return status | {
-            "state": "finished",
-            "exit_code": GateError.exit_code if gate and not gate["passed"] else 0,
-            "finished": manifest["finished"],
-            "gate": gate and ("passed" if gate["passed"] else "failed"),
-            "best": metrics["best"],
-            "message": metrics["verdict"],
-        }
+        metrics = read_json(folder.root / "metrics.json")
+        state = run_state.finished(metrics["verdict"], manifest["gate"])
+        return status | state | {"best": metrics["best"], "finished": manifest["finished"]}
     silence = time.time() - attempt.get("heartbeat", 0)
-    if attempt["state"] == "running" and (silence > SILENT_SECONDS or has_exited(attempt)):
-        attempt |= {"state": "dead", "message": "Its process is gone or silent. The same command resumes it."}
-    shown = ("state", "stage", "message", "exit_code", "attempt", "host", "pid")
+    attempt = run_state.current(attempt, silence, attempt["state"] == "running" and has_exited(attempt))
+    shown = ["state", "stage", "message", "exit_code", "attempt", "host", "pid"]
+    if attempt["state"] == "running":
+        shown.append("dashboard")
     age = {"seconds_since_heartbeat": max(0, round(silence))} if "heartbeat" in attempt else {}
     return status | {key: attempt[key] for key in shown if key in attempt} | age
 

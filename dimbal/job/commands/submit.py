@@ -15,6 +15,7 @@ from dimbal.job.store.promotion import promote
 from dimbal.job.store.result import Run
 from dimbal.job.store.reuse import reusing
 from dimbal.job.store.submission import Submission
+from dimbal.report import run_state
 from dimbal.report.progress import PlainLog
 
 
@@ -123,6 +124,6 @@ def submit(submission: Submission, client: Any = None) -> Run:
 
 
 def check_gate(finished: Run) -> None:
-    if (gate := finished.manifest["gate"]) and not gate["passed"]:
-        reasons = "; ".join(check["message"] for check in gate["checks"] if not check["passed"])
-        raise GateError(f"The gate failed, so {finished.path} is not promoted: {reasons}.")
+    state = run_state.finished(finished.verdict, finished.manifest["gate"])
+    if state["gate"] == "failed":
+        raise GateError(f"The gate failed, so {finished.path} is not promoted: {state['gate_failure']}.")

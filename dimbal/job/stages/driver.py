@@ -1,7 +1,8 @@
 """One attempt at a run: claim the folder, do the work on a cluster, write the manifest last."""
 
 import datetime as dt
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,10 +19,11 @@ from dimbal.job.stages.publish_best import publish_best
 from dimbal.job.stages.versions import versions_of
 from dimbal.job.store.checkpoints import StoredFits, archive_fits
 from dimbal.job.store.journal import Journal
-from dimbal.job.store.lease import Lease, message_of
+from dimbal.job.store.lease import Lease
 from dimbal.job.store.promotion import check_still_exists, promoted_run
 from dimbal.job.store.submission import Submission, check_unchanged
 from dimbal.report.page import render_report
+from dimbal.report.run_state import stopped_by
 from dimbal.selection.compare import compare
 
 STAGES = ("read", "split", "prepare", "resample", "train", "validate", "evaluate", "publish")
@@ -37,8 +39,20 @@ def drive(submission: Submission, client: Any = None) -> None:
         folder.start_attempt(submission.claim, submission.job.public())
         journal = Journal(folder.root / "log.jsonl")
         lease.on_heartbeat = journal.flush
-        with events.listening(journal, partial(_record_stage, lease)):
+        with events.listening(journal, partial(_record_for_status, lease)):
             _attempt(submission, client, lease, journal)
+
+
+@contextmanager
+def announced(submission: Submission, client: Any, attempt: int | None) -> Iterator[None]:
+    """Give the job a card on the dashboard, and say where. `attempt` is None until it holds its folder."""
+    job, folder = submission.job, str(submission.folder.root)
+    stages = STAGES_WITH_HISTORY if job.history else STAGES
+    with reporting_to_dashboard(client, job.cluster.timeout) as link:
+        events.emit(
+            "job_started", name=job.name, folder=folder, attempt=attempt, dashboard=link, stages=stages
+        )
+        yield
 
 
 def _attempt(submission: Submission, client: Any, lease: Lease, journal: Journal) -> None:
@@ -47,14 +61,12 @@ def _attempt(submission: Submission, client: Any, lease: Lease, journal: Journal
         try:
             client = stack.enter_context(connected(job.cluster, submission.input_bytes, client))
             needed = [submission.first_file, root / "job.json"]
+            stack.enter_context(announced(submission, client, lease.record["attempt"]))
             with supervised(client, job.cluster, needed, lease.check) as backend:
-                link = stack.enter_context(reporting_to_dashboard(client))
-                stages = STAGES_WITH_HISTORY if job.history else STAGES
-                events.emit("job_started", name=job.name, folder=str(root), dashboard=link, stages=stages)
                 metrics, diagnostics, facts = run(_work(submission, lease), backend)
             _finish(submission, metrics, diagnostics, facts, lease, journal)
         except BaseException as error:
-            events.emit("job_failed", message=message_of(error))
+            events.emit("job_failed", **stopped_by(error))
             raise
 
 
@@ -116,7 +128,9 @@ def _finish(
     submission.folder.finish(manifest)
 
 
-def _record_stage(lease: Lease, event: events.Event) -> None:
-    """Put the current stage in the heartbeat, for `dimbal status`."""
+def _record_for_status(lease: Lease, event: events.Event) -> None:
+    """Put the current stage and the dashboard's link in the heartbeat, for `dimbal status`."""
     if event["event"] == "stage_started":
         lease.record["stage"] = event["stage"]
+    elif event["event"] == "job_started":
+        lease.record["dashboard"] = event["dashboard"]

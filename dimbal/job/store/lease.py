@@ -19,16 +19,9 @@ import psutil
 
 from dimbal import events
 from dimbal.errors import DimbalError, UnavailableError
-from dimbal.interrupts import Interrupted
 from dimbal.job.store.folder import remove_tree
-from dimbal.storage import Location, redact
-
-BEAT_SECONDS = 2.0
-SILENT_SECONDS = 30.0
-
-
-class Cancelled(DimbalError):
-    exit_code = 143  # as if by SIGTERM
+from dimbal.report.run_state import BEAT_SECONDS, SILENT_SECONDS, Cancelled, stopped_by
+from dimbal.storage import Location
 
 
 class Lease:
@@ -62,13 +55,7 @@ class Lease:
             if error is None or not self._resumable:
                 remove_tree(self._work)
                 return
-            state = "failed" if isinstance(error, Exception) else "interrupted"
-            state = "cancelled" if isinstance(error, Cancelled) else state
-            self.record |= {
-                "state": state,
-                "message": message_of(error),
-                "exit_code": getattr(error, "exit_code", 1),
-            }
+            self.record |= stopped_by(error)
             with suppress(UnavailableError):  # A disk too full for the log may have room for the record.
                 self.on_heartbeat()
             self._file(0).write_bytes(self._record_bytes())
@@ -139,11 +126,6 @@ def has_exited(attempt: dict[str, Any]) -> bool:
         return is_zombie or abs(process.create_time() - attempt["process_started"]) > 2
     except psutil.NoSuchProcess:
         return True
-
-
-def message_of(error: BaseException) -> str:
-    is_ours = isinstance(error, DimbalError | Interrupted)
-    return redact(str(error) if is_ours else f"{type(error).__name__}: {error}".rstrip(": "))
 
 
 def _pid_namespace() -> str:
