@@ -20,7 +20,8 @@ def export(settings: dict[str, Any], run: str, out: str, form: str, no_check: bo
     It holds the preparation, the model, the calibration and the threshold. RUN is a run folder, a `latest`
     pointer, or the folder that holds one. For another threshold, set threshold.rule and threshold.value.
     """
-    from dimbal.job.commands.export import ExportKeys, export_model
+    from dimbal.job.commands.export import export_model
+    from dimbal.job.config.keys import ExportKeys
     from dimbal.job.config.settings import nested, validated
     from dimbal.job.store.trained import TrainedRun
 

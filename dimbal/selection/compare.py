@@ -1,7 +1,7 @@
 """Cross-validate every candidate, choose on the folds, and only then measure on the test rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +20,8 @@ from dimbal.selection.comparison import is_tie
 from dimbal.selection.experiment import EvaluationProtocol, Experiment
 from dimbal.selection.fitting import Assignment, Checkpoints, Fit, Fitter
 from dimbal.selection.held_out import HeldOutScores
+from dimbal.selection.memory import check_memory
+from dimbal.selection.weights import with_unit_weights
 from dimbal.split.base import Fold
 from dimbal.table.table import Table
 
@@ -39,6 +41,7 @@ class Outcome:
     validation_curves: dict[str, Any]
     # The rest is for finalists only: each grid's best point, and every candidate without a grid.
     refit: Fit | None = None
+    fold_fits: Mapping[Assignment, Fit] = field(default_factory=dict)
     test_scores: Table | None = None
     test: Estimate | None = None
     test_uncalibrated: dict[str, Any] | None = None
@@ -76,12 +79,32 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
                 one.validation, one.validation_curves = new.validation, new.validation_curves
         for one in finalists.values():
             one.refit, one.test_scores = fits[one.candidate, final], scores[one.candidate, final]
+            one.fold_fits = {(one.candidate, fold): fits[one.candidate, fold] for fold in experiment.folds}
             if one.threshold and one.threshold.note:
                 events.note(f"{one.candidate.name}: {one.threshold.note}")
         await together(_test(experiment, one) for one in finalists.values())
     best = best_of(list(finalists.values()), select_by)
     _check_budget(best, experiment.protocol)
     return outcomes, best
+
+
+async def trained_again(
+    experiment: Experiment, best: Outcome, rows: Table, checkpoints: Checkpoints
+) -> tuple[Experiment, Outcome]:
+    """The best candidate fitted on other rows, with the folds' calibration and threshold on its own scale."""
+    final = replace(experiment.final, train=rows)
+    if experiment.protocol.context.has_weights:
+        [final] = await with_unit_weights([final], experiment.dataset.declared.weight)
+    experiment = replace(experiment, candidates=[best.candidate], final=final)
+    check_memory(experiment)
+    fits = await Fitter(replace(experiment, folds=[]), checkpoints).fit([(best.candidate, final)])
+    with events.stage("validate"):
+        fits |= best.fold_fits
+        [outcome] = await _validate(experiment, [best.candidate], fits, HeldOutScores(experiment))
+    _check_budget(outcome, experiment.protocol)
+    if outcome.threshold and outcome.threshold.note:
+        events.note(f"The refit of {best.candidate.name}: {outcome.threshold.note}")
+    return experiment, replace(outcome, refit=fits[best.candidate, final])
 
 
 def best_of(outcomes: Sequence[Outcome], metric: str) -> Outcome:

@@ -1,21 +1,15 @@
 """`dimbal export`: a run's model as an ONNX file or an MLflow folder."""
 
 from importlib.util import find_spec
-from typing import Any
 
 from dimbal import events
 from dimbal.errors import JobError
-from dimbal.job.config.keys import OutputKeys
 from dimbal.serving.saved_model import SavedModel
 from dimbal.storage import Location
 
 _MODULES = {"onnx": ("onnx", "onnxruntime", "skl2onnx"), "mlflow": ("mlflow",)}
 _MLFLOW_INDEX = "MLmodel"
 _MLFLOW_FOLDERS = ("code/dimbal/", "data/model/")
-
-
-class ExportKeys(OutputKeys):
-    threshold: dict[str, Any] | None = None
 
 
 def export_model(model: SavedModel, form: str, output: Location, overwrite: bool) -> None:

@@ -156,6 +156,7 @@ class Gate(BaseModel):
 class OutputOptions(Section):
     path: str = "runs/{name}/{fingerprint}"
     balanced: bool = False
+    refit: Literal["all"] | None = Field(default=None, exclude_if=operator.not_)
     fits_limit: ByteSize = Field(default=ByteSize(200 * 10**6), ge=0)  # of the fits kept for `--reuse`
     storage: dict[str, Any] | None = Field(default=None, repr=False)  # default: data.storage
 
@@ -167,9 +168,12 @@ class OutputKeys(Section):
     cluster: ClusterOptions = ClusterOptions()
 
 
-class PredictKeys(OutputKeys):
-    data: Files
+class ExportKeys(OutputKeys):
     threshold: dict[str, Any] = {}  # checked once the run's own rule is known
+
+
+class PredictKeys(ExportKeys):
+    data: Files
 
     def earlier(self, paths: Sequence[str]) -> Files | None:
         """The files of `--history`. They are read as the data is, but without its filters."""

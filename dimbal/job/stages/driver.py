@@ -16,6 +16,7 @@ from dimbal.job.stages.gate import judge_gate
 from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
+from dimbal.job.stages.refit import publish_refit
 from dimbal.job.stages.versions import versions_of
 from dimbal.job.store.checkpoints import StoredFits, archive_fits
 from dimbal.job.store.journal import Journal
@@ -93,6 +94,10 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], .
             await publish_balanced(folder.root, experiment, outcomes)
         archive_fits(folder.fits, folder.kept_fits, job.output.fits_limit)
         gate = await judge_gate(job, experiment, best, promoted) if job.gate else None
+    if job.output.refit and gate and not gate["passed"]:
+        events.note("The gate failed, so the model is not refitted: model/ holds the one that was tested.")
+    elif job.output.refit:
+        await publish_refit(folder, job, experiment, best, metrics, diagnostics)
     return metrics, diagnostics, {"versions": versions_of(best.candidate.model.built), "gate": gate}
 
 

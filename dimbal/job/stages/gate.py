@@ -117,7 +117,9 @@ async def _check_drop(
     """Score both models on the test rows that are later than the promoted model's training rows."""
     context = experiment.protocol.context
     try:
-        old = SavedModel.open(promoted.root / "model")
+        # A promoted refit has seen nearly all the test rows, and more recent ones than the new model has.
+        is_refit = bool(job.output.refit and promoted.tested_model.exists())
+        old = SavedModel.open(promoted.tested_model if is_refit else promoted.model)
         dataset = await _with_history_of(old, job, experiment)
         check_columns(dataset.source.schema.names, old.features)
         if list(map(label_key, old.index["classes"])) != list(map(label_key, dataset.classes.labels)):
@@ -146,8 +148,9 @@ async def _check_drop(
         message = f"{metric} is undefined for one of the two models"
         return [figures | {"passed": before[metric] is None, "message": message}]
     drop = (before[metric] - after[metric]) * (1 if HIGHER_IS_BETTER[metric] else -1)
+    whose = "the promoted run's tested model's" if is_refit else "the promoted model's"
     message = (
-        f"{metric} is {after[metric]:.4g} against the promoted model's {before[metric]:.4g} on "
+        f"{metric} is {after[metric]:.4g} against {whose} {before[metric]:.4g} on "
         f"{later.n_rows:,} later rows, and gate.max_drop is {limit:g}"
     )
     return [figures | {"passed": drop <= limit, "message": message}]

@@ -9,6 +9,7 @@ from dimbal.engine import together
 from dimbal.job.config.keys import Job
 from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed
 from dimbal.job.stages.predictions import write_test_scores
+from dimbal.job.store.folder import RunFolder
 from dimbal.read.filters import parse_filters
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
@@ -22,14 +23,17 @@ from dimbal.storage import Location
 
 async def publish_best(root: Location, job: Job, experiment: Experiment, best: Outcome) -> None:
     dataset, declared = experiment.dataset, experiment.dataset.declared
-    assert best.refit and best.test_scores
+    assert best.test_scores
     labels = pa.array(dataset.classes.labels).cast(dataset.source.schema.field(declared.target).type)
     decision = Decision(best.calibration, best.threshold, labels)
-    work: list[Any] = [
-        write_test_scores(root / "predictions", best.test_scores, dataset, decision),
-        Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation),
-    ]
-    _, profile = await together(work)
+    scores = write_test_scores(root / "predictions", best.test_scores, dataset, decision)
+    await together([scores, save_best(RunFolder(root).model, job, experiment, best)])
+
+
+async def save_best(folder: Location, job: Job, experiment: Experiment, best: Outcome, **facts: Any) -> None:
+    dataset, declared = experiment.dataset, experiment.dataset.declared
+    assert best.refit
+    profile = await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation)
     history, source = None, dataset.source
     if recipe := experiment.recipe:
         rows = await surveyed(source, recipe, frame_rows(source, recipe))
@@ -38,7 +42,7 @@ async def publish_best(root: Location, job: Job, experiment: Experiment, best: O
             kinds = " and ".join(map(str, parse_filters(history.filters)))
             events.note(f"In scoring too, the model's history counts only rows with {kinds}.")
     save_model(
-        root / "model",
+        folder,
         best.refit.scorer,
         dataset.layout,
         best.calibration,
@@ -52,4 +56,5 @@ async def publish_best(root: Location, job: Job, experiment: Experiment, best: O
         csv=dataset.source.csv.for_scoring(),
         decimal_commas=dataset.source.decimal_commas,
         trained_until=(await time_span(experiment.final.train)).high[0] if declared.time else None,
+        **facts,
     )

@@ -31,6 +31,16 @@ class RunFolder:
         return self.root / "_work"
 
     @property
+    def model(self) -> Location:
+        """The model that ships."""
+        return self.root / "model"
+
+    @property
+    def tested_model(self) -> Location:
+        """The model that the test measured, if a refit ships in its place."""
+        return self.root / "tested_model"
+
+    @property
     def fits(self) -> Location:
         """Where each fit is saved as it finishes."""
         return self.work / "fits"
