@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import platform
 import subprocess
 import sys
@@ -33,6 +34,7 @@ def tuned_process() -> Iterator[None]:
             gc.enable()
 
     _reuse_freed_memory()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Algorithms use no more, and each is slow to start.
     gc.disable()
     try:
         with events.listening(resume):

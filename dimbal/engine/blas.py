@@ -1,5 +1,6 @@
 """BLAS on one thread while algorithms run: Dask's threads already fill the cores, and more would compete."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -42,7 +43,9 @@ def _release_control() -> None:
 
 @cache
 def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (brings the second BLAS, which Numba calls)
+    # SciPy brings a second BLAS, which must be loaded to be limited, unless it starts with one thread.
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        import scipy.linalg  # noqa: F401
 
     return ThreadpoolController().select(user_api="blas")
 

@@ -87,6 +87,7 @@ def cache_on_disk(kernel: Any) -> None:
         kernel._cache = _Cache(kernel.py_func)
         kernel._cache._cache_file = _CacheFiles(Path(kernel._cache.cache_path), kernel.py_func)
         lock = Path(kernel._cache.cache_path, f"{_VERSION}-{kernel.__name__}.nbl")
+        kernel._compilation_chain_init_hook = lambda: None  # It imports other packages' Numba extensions.
         kernel.compile = partial(_compile_in_turn, kernel.compile, lock)
 
 
