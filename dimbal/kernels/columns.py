@@ -42,6 +42,21 @@ def copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: 
         _copy_rows(frozen(source).view(word), frozen(rows), target.view(word), frozen(places))
 
 
+def transpose_into(by_column: np.ndarray, by_row: np.ndarray, limit: float) -> bool:
+    """`by_row[:] = by_column.T`. Returns whether any value reaches ±`limit`, which NaN does not."""
+    return _transpose(frozen(by_column), by_row, by_row.dtype.type(limit))
+
+
+@jit_in_place
+def _transpose(by_column: np.ndarray, by_row: np.ndarray, limit: float) -> bool:
+    n_beyond = 0
+    for i in range(len(by_row)):
+        for j in range(len(by_column)):
+            by_row[i, j] = value = by_column[j, i]
+            n_beyond += abs(value) >= limit
+    return n_beyond > 0
+
+
 @jit_in_place
 def _copy_rows(source: np.ndarray, rows: np.ndarray, target: np.ndarray, places: np.ndarray) -> None:
     for i in range(len(rows)):

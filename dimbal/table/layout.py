@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.errors import DataError
+from dimbal.kernels.columns import transpose_into
 from dimbal.table.levels import LevelFinder
 
 _STRIP_ROWS = 4000  # With a power of two, all the columns would compete for one set of the cache.
@@ -38,7 +39,7 @@ class Layout:
         elif self._is_plain(records):
             numbers = np.ascontiguousarray(records)
         else:
-            numbers = self._numbers_by_column(pd.DataFrame(records, copy=False) if self.numeric else records)
+            return self._numbers_by_column(pd.DataFrame(records, copy=False) if self.numeric else records)
         check_magnitudes(numbers, self.numeric)
         return numbers
 
@@ -55,12 +56,15 @@ class Layout:
     def _numbers_by_column(self, frame: pd.DataFrame) -> np.ndarray:
         columns = [_as_arrow(frame[name], self.dtype) for name in self.numeric]
         matrix, start = np.empty((len(frame), len(columns)), self.dtype), 0
+        is_large = False
         # Arrow cuts its chunks into strips without a copy. Each is transposed while it is in the cache.
         for strip in pa.table(columns, [*map(str, range(len(columns)))]).to_batches(_STRIP_ROWS):
             if len(strip):
-                by_column = strip.to_tensor(null_to_nan=True, row_major=False)
-                matrix[start : start + len(strip)] = by_column.to_numpy()
+                by_column = strip.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+                is_large |= transpose_into(by_column, matrix[start : start + len(strip)], LARGEST)
                 start += len(strip)
+        if is_large:
+            check_magnitudes(matrix, self.numeric)
         return matrix
 
     def codes(self, records: pd.DataFrame | np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from dimbal import kernels
 from dimbal.history.encoding import KEY, encode
 from dimbal.history.shards import Shards
 from dimbal.history.statistics import by_window, sort_rows, window_features
-from dimbal.kernels.columns import column_moments, copy_rows, rescaled
+from dimbal.kernels.columns import column_moments, copy_rows, rescaled, transpose_into
 from dimbal.kernels.draws import permuted
 from dimbal.kernels.group_assignment import assign_groups
 from dimbal.kernels.grouping import counting_sort, dense_codes
@@ -104,6 +104,8 @@ def test_columns(spoiler, n_rows):
     expected = (np.where(np.isnan(numbers), fill, numbers)[rows] - centre) * scale
     np.testing.assert_array_equal(rescaled(numbers, fill, centre, scale, rows), expected)
     copy_rows(numbers, rows, copy := np.zeros_like(numbers), rows)
+    np.testing.assert_array_equal(copy, numbers)
+    assert transpose_into(numbers.T, copy := np.zeros_like(numbers), 1e30) == (abs(numbers) >= 1e30).any()
     np.testing.assert_array_equal(copy, numbers)
 
 
