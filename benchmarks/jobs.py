@@ -53,21 +53,34 @@ def small_job(work):
     job(work, lake, 0, ["none", "smote", "nearmiss"], 1, runs=5, peer_runs=5)
 
 
-def predict(work):
+def predict_logistic(work):
     train(write_lake(SCRATCH / "1M", 1_000_000, FRAUD_SHARE), 0, ["none"], 1, 1)
+    predict(work, 2.5, peer_runs=3)
+
+
+def predict_boosted(work):
+    lake = write_lake(SCRATCH / "1M", 1_000_000, FRAUD_SHARE)
+    options = ["--target=Class", "--sampler=none", "--model=boosted", "--set=cv.folds=0"]
+    median_usage(1, THEIRS, *PEER, "boost", lake, THEIRS)
+    median_usage(1, OURS, *DIMBAL, "submit", "--data", lake, "--output", OURS, *options)
+    predict(work, 2, peer_runs=1)
+
+
+def predict(work, target, peer_runs):
     lake, theirs = write_lake(SCRATCH / "10M", 10_000_000, FRAUD_SHARE), SCRATCH / "scores.parquet"
-    peer = median_usage(3, SCORES, *PEER, "predict", THEIRS, lake, theirs)
+    peer = median_usage(peer_runs, SCORES, *PEER, "predict", THEIRS, lake, theirs)
     ours = median_usage(3, SCORES, *DIMBAL, "predict", OURS, lake, SCORES)
     scored = (pd.read_parquet(path, columns=["Class", "score"]) for path in (SCORES, theirs))
     found, expected = (average_precision_score(frame["Class"], frame["score"]) for frame in scored)
     memory = f"{ours.total / 1e9:.2f} GB / {peer.total / 1e9:.2f} GB"
-    report(work, peer.seconds, ours.seconds, 2, f"AP {found:.3f} / {expected:.3f}; memory {memory}")
+    report(work, peer.seconds, ours.seconds, target, f"AP {found:.3f} / {expected:.3f}; memory {memory}")
 
 
 CASES = {
     "Job: none, SMOTE and NearMiss, hold-out, 284,807 x 30": small_job,
     "Job: none and SMOTE, five folds, 5M x 29": large_job,
-    "dimbal predict, 10M x 29": predict,
+    "dimbal predict, logistic, 10M x 29": predict_logistic,
+    "dimbal predict, boosted, 10M x 29": predict_boosted,
 }
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The pandas + imbalanced-learn + scikit-learn script that a job replaces.
 
-`train DATA OUT FOLDS SAMPLER...`, `predict MODEL DATA OUT` or `resample DATA OUT`
+`train DATA OUT FOLDS SAMPLER...`, `boost DATA OUT`, `predict MODEL DATA OUT` or `resample DATA OUT`
 """
 
 import json
@@ -47,6 +47,15 @@ def train(data, out, folds, *samplers):
     Path(out, "metrics.json").write_text(json.dumps(results))
 
 
+def boost(data, out):
+    """Trees of the number and depth that dimbal's `boosted` has, for `predict`."""
+    from xgboost import XGBClassifier
+
+    model = XGBClassifier(n_estimators=300, learning_rate=0.03, max_depth=4).fit(*_read(data))
+    Path(out).mkdir(parents=True)
+    joblib.dump(model, f"{out}/model.joblib")
+
+
 def predict(model, data, out):
     X, y = _read(data)
     scores = joblib.load(f"{model}/model.joblib").predict_proba(X)[:, 1]
@@ -70,4 +79,4 @@ def _read(data):
 
 
 if __name__ == "__main__":
-    {"train": train, "predict": predict, "resample": resample}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "boost": boost, "predict": predict, "resample": resample}[sys.argv[1]](*sys.argv[2:])

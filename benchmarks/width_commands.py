@@ -53,9 +53,9 @@ def cold_cache():
     del os.environ["NUMBA_CACHE_DIR"]
 
 
-def first_run(work):
+def first_run(work, shape):
     with cold_cache():
-        job(f"submit, {work}", lake_of("10% minority", 100_000), 3, ["none", "smote"], 0, runs=1, peer_runs=1)
+        job(f"submit, {work}", lake_of(shape, 100_000), 3, ["none", "smote"], 0.7, runs=1, peer_runs=1)
 
 
 CASES = {
@@ -65,7 +65,10 @@ CASES = {
         for shape in SHAPES
         if n_rows == 100_000 or shape != "500 columns"
     },
-    "cold kernel cache, 100,000 rows": first_run,
+    **{
+        f"cold kernel cache, {shape}, 100,000 rows": partial(first_run, shape=shape)
+        for shape in ("10% minority", "heavy tails", "mostly categorical")
+    },
 }
 
 if __name__ == "__main__":
