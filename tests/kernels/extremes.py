@@ -105,7 +105,8 @@ def test_columns(spoiler, n_rows):
     np.testing.assert_array_equal(rescaled(numbers, fill, centre, scale, rows), expected)
     copy_rows(numbers, rows, copy := np.zeros_like(numbers), rows)
     np.testing.assert_array_equal(copy, numbers)
-    assert transpose_into(numbers.T, copy := np.zeros_like(numbers), 1e30) == (abs(numbers) >= 1e30).any()
+    copy[:] = 0
+    assert transpose_into(numbers.T, copy, 1e30) == (abs(numbers) >= 1e30).any()
     np.testing.assert_array_equal(copy, numbers)
 
 
