@@ -18,6 +18,7 @@ for command in (
     batch.resample,
     batch.features,
     scoring.predict,
+    scoring.alerts,
     export.export,
     batch.generate,
     follow.status,

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dimbal.cli.common import cluster_options, command, overwrite_option, storage_options
 from dimbal.cli.startup import tuned_process
 from dimbal.storage import Location
+
+if TYPE_CHECKING:
+    from dimbal.job.config.keys import PredictKeys
+    from dimbal.job.store.trained import TrainedRun
 
 history_option = click.option(
     "--history",
@@ -24,12 +28,24 @@ _keep = click.option(
 )
 
 
+def _reasons(default: int) -> Any:
+    return click.option(
+        "--reasons",
+        type=click.IntRange(0, 100),
+        default=default,
+        show_default=True,
+        metavar="N",
+        help="Give each row's N strongest reasons.",
+    )
+
+
 @command
 @click.argument("run")
 @click.argument("data")
 @click.argument("out")
 @history_option
 @_keep
+@_reasons(0)
 @no_check_option
 @overwrite_option
 @cluster_options
@@ -41,20 +57,69 @@ def predict(
     out: str,
     history: tuple[str, ...],
     keep: tuple[str, ...],
+    reasons: int,
     no_check: bool,
     overwrite: bool,
 ) -> None:
     """Score DATA with the model of RUN, and write the scores to OUT.
 
-    RUN is a run folder, a `latest` pointer, or the folder that holds one.
+    RUN is a run folder, a `latest` pointer, or the folder that holds one. For another threshold, set
+    threshold.rule and threshold.value.
     """
     from dimbal.job.commands.predict import predict_files
+
+    trained, keys, output = _opened(settings, run, data, out, no_check)
+    rows = predict_files(trained, keys, keys.earlier(history), keep, reasons, output, overwrite)
+    click.echo(f"Wrote {rows:,} scored rows to {output}")
+
+
+@command
+@click.argument("run")
+@click.argument("data")
+@click.argument("out", metavar="OUT.csv")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="List each day's N highest scores instead.")
+@click.option("--per", metavar="COLUMN", help="List only the highest row of each card, or other value.")
+@click.option("--exclude", metavar="FILE", help="Leave out the cards that this file lists.")
+@history_option
+@_keep
+@_reasons(3)
+@no_check_option
+@overwrite_option
+@cluster_options
+@tuned_process()
+def alerts(
+    settings: dict[str, Any],
+    run: str,
+    data: str,
+    out: str,
+    exclude: str | None,
+    history: tuple[str, ...],
+    no_check: bool,
+    overwrite: bool,
+    **choices: Any,
+) -> None:
+    """Write the rows of DATA that reach the threshold of RUN, ranked and with reasons, to OUT.csv.
+
+    RUN is a run folder, a `latest` pointer, or the folder that holds one. For another threshold, set
+    threshold.rule and threshold.value.
+    """
+    from dimbal.job.commands.alerts import AlertOptions, list_alerts
+
+    trained, keys, output = _opened(settings, run, data, out, no_check)
+    options = AlertOptions(
+        exclude=None if exclude is None else Location(exclude, keys.data.storage), **choices
+    )
+    count = list_alerts(trained, keys, keys.earlier(history), options, output, overwrite)
+    click.echo(f"Wrote {count:,} alert{'s' * (count != 1)} to {output}")
+
+
+def _opened(
+    settings: dict[str, Any], run: str, data: str, out: str, no_check: bool
+) -> tuple[TrainedRun, PredictKeys, Location]:
     from dimbal.job.config.keys import PredictKeys
     from dimbal.job.config.settings import nested, validated
     from dimbal.job.store.trained import TrainedRun
 
     keys = validated(PredictKeys, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
-    model = TrainedRun.open(Location(run, output.options), check=not no_check).model
-    rows = predict_files(model, keys.data, keep, keys.cluster, output, overwrite, keys.earlier(history))
-    click.echo(f"Wrote {rows:,} scored rows to {output}")
+    return TrainedRun.open(Location(run, output.options), not no_check, keys.threshold), keys, output

@@ -14,7 +14,9 @@ import numpy as np
 from dimbal.engine import Capacity
 from dimbal.errors import JobError, did_you_mean
 from dimbal.models.base import Fitted, Model, Training, slices
+from dimbal.models.estimator_explainers import explainer_of
 from dimbal.models.estimator_files import estimator_from_files, estimator_to_files
+from dimbal.models.explainers import Explainer
 from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
 from dimbal.models.incremental import explaining_refusals, fit_with, partial_fit
 from dimbal.models.scores import against_the_rest, from_probabilities, n_outputs
@@ -154,6 +156,10 @@ class FittedEstimator(Fitted):
             log_odds = np.diff(estimator.predict_joint_log_proba(matrix))
             return np.nan_to_num(log_odds, posinf=1e30, neginf=-1e30)
         return from_probabilities(estimator.predict_proba(matrix), labels, self.n_classes)
+
+    def explainer(self, usual: np.ndarray) -> Explainer | None:
+        has_every_class = len(self.labels) == self.n_classes
+        return explainer_of(self.estimator, usual, self._log_odds) if has_every_class else None
 
     def to_files(self) -> dict[str, bytes]:
         return estimator_to_files(self.estimator, labels=self.labels, n_classes=self.n_classes)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from dimbal.models.base import Fitted
+from dimbal.models.explainers import LinearExplainer
 from dimbal.models.scores import against_the_rest
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -31,6 +32,9 @@ class Linear(Fitted):
         if not self.softmax and len(self.coef) > 1:
             margins = -np.logaddexp(0, -margins)  # The softmax then normalises the probabilities.
         return against_the_rest(margins)
+
+    def explainer(self, usual: np.ndarray) -> LinearExplainer:
+        return LinearExplainer(self.coef, self.intercept, usual, self.softmax)
 
     def to_files(self) -> dict[str, bytes]:
         stored = {"coef": self.coef.tolist(), "intercept": self.intercept.tolist(), "softmax": self.softmax}

@@ -12,7 +12,9 @@ import numpy as np
 
 from dimbal.engine import Capacity
 from dimbal.errors import DataError
+from dimbal.kernels.tree_shapley import FlatTree
 from dimbal.models.base import Fitted, Model, Training, slices
+from dimbal.models.explainers import ForestExplainer
 from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
 from dimbal.models.scores import from_probabilities
 from dimbal.parameters import Count, NotNegative
@@ -83,8 +85,23 @@ class FittedTree(Fitted):
             nodes[moving] = np.where(values <= threshold[at], left[at], right[at])
         return nodes
 
+    def explainer(self, usual: np.ndarray) -> ForestExplainer:
+        left, right, log_odds = itemgetter("left", "right", "log_odds")(self.arrays)
+        splits = self.arrays["feature"], self.arrays["threshold"]
+        return ForestExplainer.of([FlatTree(left, right, *splits, _weights(left, right, log_odds), log_odds)])
+
     def to_files(self) -> dict[str, bytes]:
         return {_FILE: json.dumps({name: array.tolist() for name, array in self.arrays.items()}).encode()}
+
+
+def _weights(left: np.ndarray, right: np.ndarray, log_odds: np.ndarray) -> np.ndarray:
+    """The share of the training rows at each node. A node's class shares are its children's weighted mean."""
+    shares, weights = 1 / (1 + np.exp(-log_odds)), np.ones(len(left))
+    for node in np.flatnonzero(left >= 0):  # Parents come before their children.
+        gap, step = shares[[left[node], node]] - shares[right[node]]
+        to_left = np.clip(step @ gap / (gap @ gap), 0, 1) if abs(gap).max() > 1e-12 else 0.5
+        weights[[left[node], right[node]]] = weights[node] * to_left, weights[node] * (1 - to_left)
+    return weights
 
 
 def check_branches(left: Any, right: Any, feature: Any, is_leaf: Any, width: int) -> None:

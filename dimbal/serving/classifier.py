@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from dimbal.engine import run
 from dimbal.errors import DataError, JobError
 from dimbal.history.encoding import times_of
 from dimbal.metrics.threshold import predict
-from dimbal.serving.frames import check_columns, check_shape
+from dimbal.serving.frames import as_frame, check_columns, check_shape
 from dimbal.serving.saved_model import SavedModel
 
 
@@ -97,6 +97,88 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         if is_dask_collection(X):
             return self._in_parallel(X).predict(X)
         return self.classes_[predict(self.checked_log_odds(X), self.calibration, self.decision_threshold)]
+
+    def explain(self, X: Any, label: Any = None) -> pd.DataFrame:
+        """Divide each row's raw score among the model's columns.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Raw rows in memory, as for `predict_proba`.
+        label : object, optional
+            The class whose score is divided. By default, the positive one.
+
+        Returns
+        -------
+        DataFrame
+            A contribution for each of ``feature_names_in_``. A row's sum plus ``attrs["baseline"]`` is its
+            log odds of that class, before calibration.
+
+        Examples
+        --------
+        >>> import dimbal
+        >>> from sklearn.datasets import load_breast_cancer
+        >>> rows = load_breast_cancer(as_frame=True).frame[["mean radius", "worst area", "target"]]
+        >>> rows.to_parquet("rows.parquet")
+        >>> job = {"data": {"path": "rows.parquet", "target": "target"}, "samplers": ["none"]}
+        >>> model = dimbal.run(job, output="runs/explained", quiet=True).model
+        >>> model.explain(rows.head(1), label=0).idxmax(axis=1).item()
+        'worst area'
+        >>> model.reasons(rows.head(1), count=1)["reason_1"].item()
+        'worst area = 2019'
+        """
+        from dimbal.serving.contributions import Contributions
+
+        labels = self.classes_.tolist()
+        if label is not None and label not in labels:
+            raise JobError(f"The model has no class {label!r}. Name one of {', '.join(map(repr, labels))}.")
+        position = self.calibration.positive if label is None else labels.index(label)
+        contributions = Contributions.of(self)
+
+        def columns_of(frame: pd.DataFrame) -> dict[str, np.ndarray]:
+            parts, _ = contributions.for_class(self.encode(frame), position)
+            return dict(zip(self.features, parts.T, strict=True))
+
+        explained = self._by_row(X, columns_of)
+        explained.attrs["baseline"] = contributions.baseline(position)
+        return explained
+
+    def reasons(self, X: Any, count: int = 3) -> pd.DataFrame:
+        """Say in words which columns raise each row's score most, as ``dimbal predict --reasons`` does.
+
+        Parameters
+        ----------
+        X : frame, array, dict or list of dicts
+            Raw rows in memory, as for `predict_proba`.
+        count : int, default=3
+            The most reasons for a row.
+
+        Returns
+        -------
+        DataFrame
+            ``reason_1`` and so on, missing where fewer columns raise the score. See `explain` for an example.
+        """
+        from dimbal.serving.reasons import Reasons
+
+        def columns_of(frame: pd.DataFrame) -> dict[str, list[str | None]]:
+            block = self.encode(frame)
+            found = Reasons.of(self, count).of_predictions(
+                frame, block, self.score_block(block), self.calibration
+            )
+            return {name: words.to_pylist() for name, words in found.items()}
+
+        return self._by_row(X, columns_of)
+
+    def _by_row(self, X: Any, columns_of: Callable[[pd.DataFrame], Mapping[str, Any]]) -> pd.DataFrame:
+        """With the index of `X`. In a frame that is its own history, the first rows get missing values."""
+        if is_dask_collection(X):
+            raise DataError("Only rows in memory can be explained. For more, use dimbal predict --reasons.")
+        if (is_late := self._after_own_history(X)) is not None:
+            late = self._by_row(self.add_history(X[is_late], history=X), columns_of)
+            return late.set_axis(np.flatnonzero(is_late)).reindex(range(len(X))).set_axis(X.index)
+        self.checked_log_odds(X)
+        frame = as_frame(X, self.features)
+        return pd.DataFrame(columns_of(frame), frame.index)
 
     def add_history(self, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
         """Add the history features that the model's job computed, so that the rows can be scored.

@@ -25,6 +25,7 @@ from dimbal.kernels.scores import outcome_sums, piecewise_linear, slots_among
 from dimbal.kernels.selecting import bucket_summaries, to_keys
 from dimbal.kernels.simd import LANES, store, zeros
 from dimbal.kernels.synthesis import interpolated, most_common
+from dimbal.kernels.tree_shapley import FlatTree, TreeSum
 from dimbal.table.block import Block
 from dimbal.table.space import Space
 from tests.history.reference import random_rows, recipe_of
@@ -174,6 +175,13 @@ def test_history(spoiler, n_rows, window):
         counts = [one.name for one in features if one.dtype.kind == "i"]
         results = window_features(by_time, features, recipe)
         assert all(((results[name] >= 0) & (results[name] <= n_rows)).all() for name in counts)
+
+
+@given(spoilers, sizes, st.sampled_from([1, 2, 9]))
+def test_tree_shapley(spoiler, n_rows, width):
+    left = np.where(np.arange(15) < 7, 2 * np.arange(15) + 1, -1)
+    tree = FlatTree(left, left + 1, spoiler.rng.integers(width, size=15), *spoiler(3, 15))
+    assert TreeSum.of([tree, tree]).shapley_values(spoiler(n_rows, width))[0].shape == (n_rows, width)
 
 
 def test_dense_codes_outgrow_their_table():

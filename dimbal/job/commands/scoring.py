@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dimbal import events
-from dimbal.engine import Constant, compute, task, tree_reduce
+from dimbal.engine import Constant, Lazy, compute, task, tree_reduce
 from dimbal.history.encoding import times_of
 from dimbal.job.commands.predict_history import with_model_history
 from dimbal.job.config.keys import Files
@@ -86,6 +86,13 @@ class ModelInput:
         history = self.model.history
         return self.model.features + ([history.recipe.time] if history and self.scored_from > -np.inf else [])
 
+    def present(self, columns: Sequence[str | None]) -> list[str]:
+        """Those that the data has, once each. A note names the others."""
+        wanted = [name for name in dict.fromkeys(columns) if name and name != "_row"]
+        for name in sorted({*wanted} - {*self.source.schema.names}):
+            events.note(f"The data has no column {name!r}, so the output does not carry it.")
+        return [name for name in wanted if name in self.source.schema.names]
+
 
 async def reduce_scores(
     name: str,
@@ -100,6 +107,18 @@ async def reduce_scores(
     `scored` has a `Scored` for each input, all of the same rows. The first one's frame also has `columns`.
     The same pass samples the rows, and raises DataError at its end if they are unlike a model's own.
     """
+    return await compute(lazy_reduce_scores(name, inputs, columns, function, combine, *args))
+
+
+def lazy_reduce_scores(
+    name: str,
+    inputs: Sequence[ModelInput],
+    columns: Sequence[str],
+    function: Callable[..., T],
+    combine: Callable[[list[T]], T],
+    *args: Any,
+) -> Lazy[T]:
+    """As `reduce_scores`, for a result that should stay on the workers."""
     n_rows = inputs[0].source.n_rows
     size = rows_per_block(n_rows, max(one.model.scorer.preparation.design.width for one in inputs))
     scoring = Constant(
@@ -112,7 +131,7 @@ async def reduce_scores(
         for number, same_rows in enumerate(zip(*read, strict=True))
     ]
     merged = tree_reduce(name, partial(_merge, combine), parts)
-    return await compute(task(f"{name}-check", _checked, merged, scoring))
+    return task(f"{name}-check", _checked, merged, scoring)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The folder that `resample` and `predict` write. It is complete when it has `_SUCCESS`."""
+"""What the commands that are not jobs write: a folder, complete when it has `_SUCCESS`, or one file."""
 
 import re
 import uuid
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from dimbal.errors import JobError
 from dimbal.job.store.lease import Lease
-from dimbal.storage import Location
+from dimbal.storage import Location, is_draft
 
 _PART_NAME = re.compile(r"part-\d{6}-dimbal-([0-9a-f]{8})\.parquet")
 
@@ -44,6 +44,25 @@ def replacing(folder: Location, overwrite: bool) -> Iterator[Draft]:
         for name in old:
             (folder / name).remove()
         (folder / "_SUCCESS").write_bytes(b"")
+
+
+@contextmanager
+def replacing_file(file: Location, overwrite: bool) -> Iterator[Draft]:
+    """After the body has finished, the file gets the draft's parts, in the order of their names."""
+    if found := list(file.stamps()):
+        if found != [""]:
+            raise JobError(f"{file} is a folder. Name a file.")
+        if not overwrite:
+            raise JobError(f"{file} already exists. Pass --overwrite to replace it.")
+    with drafting(file.parent / f".{file.name}.dimbal") as draft:
+        yield draft
+        draft.lease.confirm()
+        file.write_parts(part.read_bytes() for part in whole_files(draft.parts))
+
+
+def whole_files(folder: Location) -> list[Location]:
+    """Without any that a worker was writing when it died."""
+    return [file for file in folder.files() if not is_draft(file.name)]
 
 
 def _move_in(new: dict[Location, Location], success: Location) -> None:

@@ -47,6 +47,15 @@ class TrainedRun:
         """The column that the job named as `time`, `group`, `amount` or `weight`."""
         return self.job.get("data", {}).get(role)
 
+    def note_blocked_groups(self, remedy: str) -> None:
+        """If the run's evaluation left out the groups with a known positive."""
+        if get_key(self.job, "split.exclude_known_groups"):
+            events.note(
+                f"The run's threshold and figures assume that each {self.column('group')} with a known "
+                "positive is blocked and left out (split.exclude_known_groups). If the data still has them, "
+                f"there are more alerts than its report says. {remedy}"
+            )
+
     def with_threshold(self, keys: Mapping[str, Any] | None) -> TrainedRun:
         """With the threshold of these `[threshold]` keys. A value alone goes with the job's own rule."""
         if not keys:

@@ -1,0 +1,107 @@
+"""Reads the file of `--exclude`: the cards, or other keys, that must raise no alert."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dimbal.errors import DataError, JobError
+from dimbal.job.commands.spreadsheet import unprotected
+from dimbal.storage import Location
+from dimbal.table.groups import group_hashes
+from dimbal.table.spelling import tidy
+
+_SEPARATORS = ",;\t|"
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)  # as a spreadsheet saves a long number
+
+
+@dataclass(frozen=True, eq=False)
+class Exclusions:
+    column: str
+    hashes: np.ndarray  # sorted
+
+    @staticmethod
+    def read(file: Location, keys: Sequence[str], others: Sequence[str]) -> Exclusions:
+        """The ids are of the first of the data's `keys` that the file's header names.
+
+        A file of one column may name one of the `others` instead. Without a name, the first key counts.
+        """
+        content = _content_of(file)
+        if content.startswith(b"PAR1"):
+            table = pq.read_table(pa.BufferReader(content))
+            _, place, column = _header([table.column_names], keys, others, file)
+            ids = table[place].to_pandas(types_mapper=pd.ArrowDtype).dropna()
+        else:
+            rows = _rows_of(content, file)
+            start, place, column = _header(rows, keys, others, file)
+            ids = pd.Series([row[place] for row in rows[start:] if place < len(row)], dtype=object)
+            for rounded in filter(_ROUNDED.fullmatch, ids):
+                raise DataError(
+                    f"{file} holds {rounded!r}, a long id whose last digits a spreadsheet has lost. Format "
+                    "the column as text, enter the ids again and save it."
+                )
+        hashes = group_hashes(ids.rename(column), 0)
+        return Exclusions(column, np.unique(hashes[hashes != ~np.arange(len(ids))]))  # A blank is no id.
+
+    def among(self, values: pd.Series) -> np.ndarray:
+        """Marks the values that are excluded."""
+        hashes = group_hashes(values, 0)
+        return np.searchsorted(self.hashes, hashes) < np.searchsorted(self.hashes, hashes, "right")
+
+
+def _content_of(file: Location) -> bytes:
+    if list(file.stamps()) != [""]:
+        raise JobError(f"--exclude names {file}, which is not a file. Check the path.")
+    return file.read_bytes()
+
+
+def _rows_of(content: bytes, file: Location) -> list[list[str]]:
+    """The rows that are not blank, with tidy cells."""
+    try:
+        text = content.decode("utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise DataError(f'{file} is not UTF-8 text or Parquet. Save it as "CSV UTF-8".')
+    text = re.sub(r"\Asep=.\s", "", text)
+    separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", text).count)
+    try:
+        read = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True, strict=True)
+        rows = [[unprotected(cell.strip()) for cell in row] for row in read]
+    except csv.Error as error:
+        raise DataError(
+            f"Line {read.line_num} of {file} is not valid CSV ({error}). Check its quotes."
+        ) from None
+    return [row for row in rows if any(row) and not row[0].startswith("# ")]
+
+
+def _header(
+    rows: list[list[str]], keys: Sequence[str], others: Sequence[str], file: Location
+) -> tuple[int, int, str]:
+    """The first row of ids, their place in each row, and their column in the data."""
+    filled = {place for row in rows for place, cell in enumerate(row) if cell}
+    first_rows = [[_name_key(cell) for cell in row] for row in rows[:20]]  # A title may come first.
+    for column in [*keys, *(others if len(filled) == 1 else ())]:
+        for number, names in enumerate(first_rows):
+            if _name_key(column) in names:
+                return number + 1, names.index(_name_key(column)), column
+    if keys and len(filled) <= 1:
+        return 0, min(filled, default=0), keys[0]
+    wanted = f"a column {keys[0]!r}" if keys else "one column, named as in the data"
+    raise DataError(
+        f"It is not clear which ids {file} lists. Give it a header with {wanted}"
+        f"{', or one id on each line' * bool(keys)}."
+    )
+
+
+def _name_key(name: str) -> str:
+    return re.sub(r"[ _-]", "", tidy(name).casefold())
