@@ -11,7 +11,11 @@ spec:
       backoffLimit: 5  # each retry resumes
       activeDeadlineSeconds: 21600
       podFailurePolicy:
-        rules:
+        rules:  # the first that matches applies
+          - action: Ignore  # a pre-empted or evicted pod also exits 143, and is retried
+            onPodConditions: [{type: DisruptionTarget, status: "True"}]
+          - action: FailJob  # `dimbal cancel`
+            onExitCodes: {operator: In, values: [143]}
           - action: FailJob  # a bug, a bad job, bad data or a failed gate would only fail again
             onExitCodes: {operator: In, values: [1, 2, 3, 5]}
       template:

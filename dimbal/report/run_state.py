@@ -23,11 +23,12 @@ class Cancelled(DimbalError):
 def finished(verdict: str, gate: Mapping[str, Any] | None) -> State:
     """`gate` is as in the manifest."""
     reasons = [check["message"] for check in gate["checks"] if not check["passed"]] if gate else []
+    summary = gate.get("summary") if gate and gate["passed"] else None  # Format 1 has none.
     return {
         "state": "finished",
         "exit_code": GateError.exit_code if gate and not gate["passed"] else 0,
         "gate": gate and ("passed" if gate["passed"] else "failed"),
-        "gate_failure": "; ".join(reasons) or None,
+        "gate_reason": "; ".join(reasons) or summary,
         "message": verdict,
     }
 

@@ -1,5 +1,6 @@
 """How far the current stage has come, as the terminal and the dashboard page show it."""
 
+import math
 from typing import NamedTuple
 
 from dimbal.events import Event
@@ -27,7 +28,9 @@ class StageProgress:
         self._shares: dict[str, float] = {}
         self._n_done, self._n_after_wave, self._n_fits = 0, 1, 1
         self._stage, self._low, self._high = "", 0.0, 1.0
-        self._passes, self._search = 0, ""
+        self._passes = 0
+        self._searches: dict[int, float] = {}  # the seconds left of each that is under way, by its size
+        self._before_searches = 0.0
 
     def __call__(self, event: Event) -> None:
         share = 0.0
@@ -43,11 +46,9 @@ class StageProgress:
             case "progress":
                 passes = self._passes + event["done"] / event["total"]
                 self._passes += event["done"] == event["total"]
-                share = 0.0 if self._search else self._between(passes / (passes + _PASSES_FOR_HALF))
+                share = 0.0 if self._searches else self._between(passes / (passes + _PASSES_FOR_HALF))
             case "search_progress":
-                part = event["done"] / event["total"]
-                self._search = f"{part:.0%} of the search" if part < 1 else ""
-                share = self._between(0.9 * part)  # The stage goes on after its search.
+                share = self._follow_search(event["done"], event["total"], event["seconds_left"])
             case "fitted":
                 self._n_done = event["done"]
                 share = self._n_done / self._n_fits
@@ -59,9 +60,18 @@ class StageProgress:
         self.position = Position(self._stage, share, self._detail())
 
     def _start(self, stage: str) -> None:
-        self._stage, self._passes, self._search = stage, 0, ""
+        self._stage, self._passes, self._searches = stage, 0, {}
         self._low = self._n_done / self._n_fits if stage in _FITTING_STAGES else self._shares.get(stage, 0.0)
         self._high = self._n_after_wave / self._n_fits if stage in (*_FITTING_STAGES, "validate") else 1.0
+
+    def _follow_search(self, done: int, total: int, seconds_left: float) -> float:
+        """A search covers most of what is left of its stage, but another may follow it."""
+        if not self._searches:
+            self._before_searches = self.position.share
+        self._searches[total] = seconds_left
+        if done >= total:
+            del self._searches[total]
+        return self._before_searches + 0.8 * done / total * (self._high - self._before_searches)
 
     def _between(self, part: float) -> float:
         return self._low + part * (self._high - self._low)
@@ -69,4 +79,6 @@ class StageProgress:
     def _detail(self) -> str:
         if self._stage == "train":
             return f"{self._n_done} of {self._n_fits} fits"
-        return self._search or f"pass {self._passes + 1}"
+        if self._searches:
+            return f"about {math.ceil(max(self._searches.values()) / 60)} min of search left"
+        return f"pass {self._passes + 1}"

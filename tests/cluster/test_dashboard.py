@@ -196,7 +196,7 @@ def test_one_card_agrees_with_status_through_every_attempt(page, team, dimbal_co
     check("dead")
 
     submit().ends(5, "reusing 2 finished fits")
-    assert check("finished")["gate_failure"] in page.inner_text(".message.bad")
+    assert check("finished")["gate_reason"] in page.inner_text(".message.bad")
     assert page.locator(".badge").all_inner_texts() == ["finished", "gate failed"]
     assert "attempt 5" in page.inner_text("header") and page.locator("li.ahead, #injected").count() == 0
     assert page.locator("polyline").count() >= 2 and "Before resampling" in page.inner_text("article")
@@ -268,6 +268,16 @@ def test_a_broken_dashboard_does_not_fail_the_job(handler, tmp_path):
         client.cluster.scheduler.handlers[handler] = refuse
         assert dimbal.run(payments_job(tmp_path), quiet=True).best == "none+logistic"
     assert refused
+
+
+def test_searches_that_run_together_or_in_turn_move_the_bar_and_give_the_time_left():
+    progress, seen = StageProgress(), []
+    progress({"event": "stage_started", "stage": "resample"})
+    for done, total, left in [(10, 100, 540), (30, 80, 100), (80, 80, 0), (100, 100, 0), (5, 50, 30)]:
+        progress({"event": "search_progress", "done": done, "total": total, "seconds_left": left})
+        seen.append(progress.position)
+    assert 0 < seen[0].share < seen[1].share < seen[3].share < seen[4].share < 1
+    assert [one.detail for one in seen[1:4]] == ["about 9 min of search left"] * 2 + ["pass 1"]
 
 
 def test_a_submitter_that_does_not_hold_the_folder_leaves_its_running_card_alone():

@@ -126,4 +126,4 @@ def submit(submission: Submission, client: Any = None) -> Run:
 def check_gate(finished: Run) -> None:
     state = run_state.finished(finished.verdict, finished.manifest["gate"])
     if state["gate"] == "failed":
-        raise GateError(f"The gate failed, so {finished.path} is not promoted: {state['gate_failure']}.")
+        raise GateError(f"The gate failed, so {finished.path} is not promoted: {state['gate_reason']}.")
