@@ -29,7 +29,8 @@ _REPLICATES = 1000
 _BUCKETS = 1024
 _SAMPLED_POSITIVES = 1024  # from which the pivots are chosen
 _MOST_PIVOTS, _FEWEST_PIVOTS = 64, 8  # for one class
-_RANK_BINS = 32  # within a day's budget
+_RANK_BINS = 16  # within a day's budget
+_TINY = 1e-100  # as a divisor, turns 0 / 0 into 0
 _SUMS = ("alerts", "log_loss", "brier", "mean_score", "amount", "caught")
 
 
@@ -80,28 +81,19 @@ class RankingReplicates(Measure):
     @np.errstate(invalid="ignore", divide="ignore")
     def finish(self, found: np.ndarray, counted: Histogram) -> Replicates:
         slots, buckets = np.divmod(counted.keys, _BUCKETS)
-        # The slots that hold positives, highest first. Other negatives count only for the slots below them.
-        steps = np.unique(slots[counted.sums[1] > 0])[::-1]
-        cells = 2 * np.searchsorted(-steps, -slots) + np.isin(slots, steps)
-        negatives = _replicated(cells, buckets, counted.sums[0], 2 * len(steps) + 1)
-        positives = _replicated(cells // 2, buckets, counted.sums[1], len(steps))
-        tied, false_alerts = negatives[1::2], np.cumsum(negatives, axis=0)[1::2]
-        n_negatives, n_positives, true_alerts = (
-            negatives.sum(0),
-            positives.sum(0),
-            np.cumsum(positives, axis=0),
-        )
-        gains = positives / n_positives
+        steps, positives, tied, false_alerts = _steps(-slots, buckets, *counted.sums[:2])
+        n_negatives, n_positives, false_alerts = false_alerts[-1], positives.sum(0), false_alerts[:-1]
+        true_alerts = np.cumsum(positives, axis=0)
+        precision = true_alerts / np.maximum(true_alerts + false_alerts, _TINY)
 
         spare = self.false_positive_rate * n_negatives * (1 + ROUNDING) - false_alerts
+        taken, between = (spare >= 0).astype(float), steps % 2 == 0
         # Between two pivots the scores differ, so a threshold can take part of the slot.
-        taken = np.where(spare >= 0, 1, (steps % 2 == 0)[:, None] * (1 + spare / tied).clip(0))
-        precision = np.where(positives, true_alerts / (true_alerts + false_alerts), 0)
-        undefined = np.where(n_positives * n_negatives, 0, np.nan)
+        taken[between] = (1 + spare[between] / np.maximum(tied[between], _TINY)).clip(0, 1)
         return {
-            "average_precision": (gains * precision).sum(0) + 0 / n_positives,
-            "roc_auc": 1 - (gains * (false_alerts - tied / 2)).sum(0) / n_negatives + undefined,
-            "recall_at_fpr": (gains * taken).sum(0) + undefined,
+            "average_precision": _dot(positives, precision) / n_positives,
+            "roc_auc": 1 - _dot(positives, false_alerts - tied / 2) / (n_positives * n_negatives),
+            "recall_at_fpr": np.where(n_negatives, _dot(positives, taken) / n_positives, np.nan),
         }
 
 
@@ -163,19 +155,35 @@ class DailyReplicates(DailyPrecision):
         """A replicate that misses many of the top cards reaches further down the list."""
         return 2 * super().depth + 10
 
-    @np.errstate(invalid="ignore", divide="ignore")
     def finish(self, found: np.ndarray, counted: tuple[np.ndarray, ...]) -> dict[int, np.ndarray]:
         by_day = {}
         for day, budget, is_fraud, units, caught in self.ranked_by_day(found, counted):
-            bins = np.arange(len(units)) // max(int(budget // _RANK_BINS), 1)
-            buckets, n_bins = _buckets(self.seed, units), bins.max(initial=0) + 1
-            cards, frauds = (
-                _replicated(bins, buckets, each, n_bins) for each in (np.ones(len(bins)), is_fraud)
-            )
-            left = budget - np.cumsum(cards, axis=0) + cards
-            replicates = (frauds * left.clip(0, cards) / np.maximum(cards, 1)).sum(axis=0)
-            by_day[day] = replicates + caught - replicates[0]
+            ranks = np.arange(len(units)) // max(int(budget // _RANK_BINS), 1)
+            _, frauds, tied, others = _steps(ranks, _buckets(self.seed, units), 1.0 - is_fraud, is_fraud)
+            beyond_budget = others[:-1] + np.cumsum(frauds, axis=0) - budget
+            replicates = _dot(frauds, (1 - beyond_budget / np.maximum(frauds + tied, 1)).clip(0, 1))
+            by_day[day] = caught + (replicates - replicates[0])
         return by_day
+
+
+def _steps(
+    ranks: np.ndarray, buckets: np.ndarray, negatives: np.ndarray, positives: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The ranks that hold positives, rising; and replicates of their positives, their negatives, and the
+    negatives up to and including them. The last of these has one more row, for all the negatives."""
+    steps = np.unique(ranks[positives > 0])
+    above, n_steps = np.searchsorted(steps, ranks), len(steps)
+    is_between = np.searchsorted(steps, ranks, "right") == above
+    cells = np.concatenate([above, above + n_steps * (1 + is_between)])
+    sums = _replicated(cells, np.tile(buckets, 2), np.concatenate([positives, negatives]), 3 * n_steps + 1)
+    at_steps, tied, others = np.split(sums, [n_steps, 2 * n_steps])
+    others[:-1] += tied
+    return steps, at_steps, tied, np.cumsum(others, axis=0)
+
+
+def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Of each replicate's two columns."""
+    return np.einsum("ij,ij->j", one, other)
 
 
 def _buckets(seed: int, units: np.ndarray) -> np.ndarray:
@@ -184,10 +192,10 @@ def _buckets(seed: int, units: np.ndarray) -> np.ndarray:
 
 def _replicated(cells: np.ndarray, buckets: np.ndarray, values: np.ndarray, n_cells: int) -> np.ndarray:
     """(cells, replicates): the sum of each cell's values, each counted as often as its bucket was drawn."""
-    from scipy.sparse import csr_array  # slow to import
+    from scipy.sparse import coo_array  # slow to import
 
     kept = np.flatnonzero(values)
-    by_bucket = csr_array((values[kept], (cells[kept], buckets[kept])), (n_cells, _BUCKETS), np.float64)
+    by_bucket = coo_array((values[kept], (cells[kept], buckets[kept])), (n_cells, _BUCKETS), np.float64)
     return by_bucket @ _times_drawn()
 
 

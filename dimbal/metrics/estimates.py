@@ -29,7 +29,7 @@ Period = Literal["day", "week"]
 
 SMALL_BELOW = 20  # positives, or negatives
 
-_TAILS = (0.025, 0.975)
+_TAIL = 0.025
 _MOST_DAYS = 35
 _EPOCH = dt.date(1970, 1, 1)
 
@@ -178,7 +178,8 @@ def _interval(
 ) -> list[float] | None:
     if value is None or not len(errors := np.sort(errors[np.isfinite(errors)])):
         return None
-    below, above = errors[np.rint(np.multiply(_TAILS, len(errors) - 1)).astype(int)].tolist()
+    rank = max(int(_TAIL * (len(errors) + 1)), 1)
+    below, above = errors[[rank - 1, -rank]].tolist()
     return [min(max(value + below, lowest), value), max(min(value + above, highest), value)]
 
 
