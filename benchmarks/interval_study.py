@@ -19,23 +19,26 @@ from dimbal.metrics.threshold import Threshold
 from dimbal.table.block import AMOUNT, DAY, GROUP, WEIGHT, Block
 from dimbal.table.table import Table
 
-TRIALS, PLAIN_REPLICATES, DAYS = 1000, 1000, 7
+TRIALS, PLAIN_REPLICATES = 500, 500
 DAILY = ["precision_at_k", "group_precision_at_k", "alerts_per_day"]
 
 
 @dataclass(frozen=True)
 class Population:
-    """A week of scored rows, 2.5% of them frauds. A card's frauds come together, and score alike."""
+    """Scored rows, 2.5% of them frauds. A card's frauds come together, and score alike."""
 
     rows: int = 12_000
     rows_per_card: int | None = None
     weighted: bool = False
     n_classes: int = 2
+    days: int = 7
 
     @property
     def context(self):
-        days = dict.fromkeys(range(DAYS), 1.0)
-        return MetricContext(1, self.rows // 400, True, bool(self.rows_per_card), True, self.weighted, days)
+        days = dict.fromkeys(range(self.days), 1.0)
+        return MetricContext(
+            1, self.rows // (57 * self.days), True, bool(self.rows_per_card), True, self.weighted, days
+        )
 
     @property
     def rule(self):
@@ -52,7 +55,10 @@ class Population:
         truth = labels[:, None] == self.context.scored_classes(self.n_classes)
         noise = rng.normal(size=(n_cards, truth.shape[1]))[cards] + rng.normal(size=truth.shape)
         first = 4 * truth + 1.2 * noise - 5.5 + 5 * (np.arange(truth.shape[1]) == 0) * (self.n_classes > 2)
-        extras = {DAY: rng.integers(DAYS, size=size, dtype=np.int32), AMOUNT: rng.lognormal(3, 0.5, size)}
+        extras = {
+            DAY: rng.integers(self.days, size=size, dtype=np.int32),
+            AMOUNT: rng.lognormal(3, 0.5, size),
+        }
         extras |= {GROUP: cards} if self.rows_per_card else {}
         extras |= {WEIGHT: rng.uniform(0.2, 1.8, size)} if self.weighted else {}
         return [
@@ -120,6 +126,6 @@ def against_plain_bootstrap(population, replicates):
 
 if __name__ == "__main__":
     for case, population in wanted(CASES).items():
-        found = coverage(population, TRIALS, 3_000_000 / population.rows).add_prefix("coverage of ")
+        found = coverage(population, TRIALS, 2_000_000 / population.rows).add_prefix("coverage of ")
         found["from plain bootstrap"] = against_plain_bootstrap(population, PLAIN_REPLICATES)
         print(f"{case}\n{found.round(3).to_string()}\n", flush=True)

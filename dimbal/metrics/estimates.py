@@ -9,6 +9,7 @@ import datetime as dt
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
@@ -30,6 +31,7 @@ Period = Literal["day", "week"]
 SMALL_BELOW = 20  # positives, or negatives
 
 _TAIL = 0.025
+_FEWEST_UNITS = 5
 _MOST_DAYS = 35
 _EPOCH = dt.date(1970, 1, 1)
 
@@ -45,8 +47,7 @@ class Estimate:
 
     @cached_property
     def intervals(self) -> dict[str, list[float] | None]:
-        names = (name for name in TITLES if name in self.errors)
-        return {name: _interval(self.metrics[name], self.errors[name], *bounds_of(name)) for name in names}
+        return {name: self._interval_of(name) for name in TITLES if name in self.errors}
 
     def minus(self, other: Estimate) -> dict[str, dict[str, Any]]:
         """For each metric, this model's figure less the other's on the same rows, and its interval."""
@@ -54,7 +55,7 @@ class Estimate:
         for name in (name for name in self.intervals if name in other.errors):
             ours, theirs = self.metrics[name], other.metrics[name]
             difference = None if ours is None or theirs is None else ours - theirs
-            interval = _interval(difference, self.errors[name] - other.errors[name])
+            interval = _interval(difference, self.errors[name] - other.errors[name], self._tail)
             differences[name] = {"difference": difference, "interval": interval}
         return differences
 
@@ -68,6 +69,32 @@ class Estimate:
             **{name: self.metrics[name] for name in self.intervals},
             "intervals": self.intervals,
         }
+
+    def _interval_of(self, name: str) -> list[float] | None:
+        value, sums = self.metrics[name], self.sums
+        trials = {
+            "precision": sums["alerts"],
+            "recall": sums["positives"],
+            "false_positive_rate": sums["rows"] - sums["positives"],
+        }
+        if name in trials and value in (0, 1):  # Every replicate would agree, so take the binomial bound.
+            least = _TAIL ** (1 / int(trials[name])) if trials[name] else 0.0
+            return [least, 1.0] if value else [0.0, 1 - least]
+        return _interval(value, self.errors[name], self._tail, *bounds_of(name))
+
+    @cached_property
+    def _tail(self) -> float:
+        """The share of the replicates beyond each end.
+
+        With few frauds, or few cards that have any, replicates vary less than new samples would. This is
+        Hesterberg's expanded percentile interval, to the first order in 1 / n.
+        """
+        rate, errors = self.metrics["positive_rate"] or 0, self.errors["positive_rate"]
+        if not 0 < rate < 1:
+            return _TAIL
+        one_in_n = min(np.nanvar(errors) / min(rate, 1 - rate) ** 2, 1 / _FEWEST_UNITS)
+        z = NormalDist().inv_cdf(_TAIL)
+        return NormalDist().cdf(z * (1 + one_in_n * (z**2 + 3) / 4))
 
 
 async def estimate(scored: Table, context: MetricContext, rule: DecisionRule, seed: int) -> Estimate:
@@ -174,11 +201,11 @@ def _errors(replicates: np.ndarray) -> np.ndarray:
 
 
 def _interval(
-    value: float | None, errors: np.ndarray, lowest: float = -np.inf, highest: float = np.inf
+    value: float | None, errors: np.ndarray, tail: float, lowest: float = -np.inf, highest: float = np.inf
 ) -> list[float] | None:
     if value is None or not len(errors := np.sort(errors[np.isfinite(errors)])):
         return None
-    rank = max(int(_TAIL * (len(errors) + 1)), 1)
+    rank = max(int(tail * (len(errors) + 1)), 1)
     below, above = errors[[rank - 1, -rank]].tolist()
     return [min(max(value + below, lowest), value), max(min(value + above, highest), value)]
 

@@ -18,20 +18,20 @@ from dimbal.table.block import Block
 from dimbal.training.scorer import Scorer
 
 # dimbal scores the other kinds itself.
-_MODULES = {"sklearn": "sklearn", "boosted": "xgboost", "mlp": "torch", "embedding": "torch", "lstm": "torch"}
+MODULES = {"sklearn": "sklearn", "boosted": "xgboost", "mlp": "torch", "embedding": "torch", "lstm": "torch"}
 _ROWS = 32
 
 
 def library_version(kind: str) -> str | None:
     """The version of the library that scores this kind of model."""
-    return str(import_module(_MODULES[kind]).__version__) if kind in _MODULES else None
+    return str(import_module(MODULES[kind]).__version__) if kind in MODULES else None
 
 
 def library_requirement(kind: str) -> str | None:
     """That library and version, for pip."""
-    if kind not in _MODULES:
+    if kind not in MODULES:
         return None
-    package = packages_distributions()[_MODULES[kind]][0]
+    package = packages_distributions()[MODULES[kind]][0]
     return f"{package}=={version(package).partition('+')[0]}"  # Only its own index has a build such as +cpu.
 
 
@@ -45,7 +45,7 @@ class Probe:
 
     @staticmethod
     def of(scorer: Scorer, profile: Profile) -> Probe:
-        if scorer.kind not in _MODULES:
+        if scorer.kind not in MODULES:
             return Probe(scorer.kind, None, None)
         try:
             log_odds = np.nan_to_num(_scores(scorer, profile)).tolist()
@@ -92,7 +92,7 @@ class Probe:
         return bool(self.version) and library_version(self.kind) != self.version
 
     def _version_error(self, problem: str, otherwise: str = "") -> JobError:
-        package = _MODULES[self.kind].replace("sklearn", "scikit-learn")
+        package = MODULES[self.kind].replace("sklearn", "scikit-learn")
         return JobError(
             f"This model was saved with {package} {self.version}, and the installed "
             f"{library_version(self.kind)} {problem}. Run `pip install {package}=={self.version}`, or train "

@@ -57,6 +57,9 @@ class Run:
     >>> run = dimbal.Run("runs/first")
     >>> run.best in run.comparison().index
     True
+    >>> value, low, high = run.intervals().loc["recall"]
+    >>> low <= value <= high
+    True
     >>> {"precision", "recall"} <= set(run.thresholds().columns)
     True
     """
@@ -108,6 +111,97 @@ class Run:
             rows[result["name"]] = row | numbers
         return _frame(list(rows.values()), index=list(rows)).rename_axis("candidate")
 
+    def intervals(self, candidate: str | None = None) -> pd.DataFrame:
+        """Show how sure each test metric is.
+
+        Parameters
+        ----------
+        candidate : str or None, default=None
+            A candidate's name, as in `comparison`. None is the best one.
+
+        Returns
+        -------
+        DataFrame
+            A row for each metric: its ``value``, and the ``low`` and ``high`` end of its 95% interval.
+        """
+        tested = self._tested(candidate)
+        intervals = self._recorded(tested, "test_intervals", "intervals")
+        rows = [{"value": tested["test"][name], **_ends(ends)} for name, ends in intervals.items()]
+        return _frame(rows, index=list(intervals)).astype(float).rename_axis("metric")
+
+    def differences(self, metric: str | None = None) -> pd.DataFrame:
+        """Compare each finalist with the winner, on the same test rows.
+
+        Parameters
+        ----------
+        metric : str or None, default=None
+            A test metric. None is the one that chose the winner.
+
+        Returns
+        -------
+        DataFrame
+            A row for each other finalist: the ``difference``, which is its figure less the winner's, and the
+            ``low`` and ``high`` end of the 95% interval.
+        """
+        known = self._recorded(self._tested(None), "test_intervals", "intervals")
+        if (metric := metric or self.metrics["select_by"]) not in known:
+            raise JobError(f"This run has no metric {metric!r}. {did_you_mean(metric, known)}")
+        others = (one for one in self.metrics["candidates"] if one["test_difference"])
+        found = {one["name"]: one["test_difference"][metric] for one in others}
+        rows = [{"difference": one["difference"], **_ends(one["interval"])} for one in found.values()]
+        frame = _frame(rows, index=list(found)).reindex(columns=["difference", "low", "high"])
+        return frame.astype(float).rename_axis("candidate")
+
+    def segments(self, column: str) -> pd.DataFrame:
+        """Show the best candidate's test metrics for each value of a column.
+
+        Parameters
+        ----------
+        column : str
+            One of the job's ``evaluate.by``.
+
+        Returns
+        -------
+        DataFrame
+            A row for each value: ``rows``, ``positives``, ``alerts``, ``small``, the metrics, and the ends of
+            their intervals, such as ``recall_low`` and ``recall_high``.
+        """
+        if column not in (segments := self._recorded(self.metrics, "segments", "segments")):
+            hint = did_you_mean(column, segments) if segments else "Add it there, and submit the job again."
+            raise JobError(f"The job's evaluate.by does not list {column!r}. {hint}")
+        return _segment_frame(segments[column]).rename_axis(column)
+
+    def periods(self) -> pd.DataFrame:
+        """Show the best candidate's test metrics for each day or week.
+
+        Returns
+        -------
+        DataFrame
+            As `segments`, with a row for each period by its first date, and the ``days`` that it covers.
+        """
+        if not (periods := self._recorded(self.metrics, "periods", "figures by day or week")):
+            raise JobError(
+                "This run has no figures by day or week: they need timestamps or dates in data.time."
+            )
+        frame = _segment_frame(periods)
+        return frame.set_axis(frame.index.astype("datetime64[us]")).rename_axis(self.metrics["period"])
+
+    def windows(self) -> pd.DataFrame:
+        """Show which times were trained, validated and tested on.
+
+        Returns
+        -------
+        DataFrame
+            The ``first`` and ``last`` time of each fold's two sides, and of the training and test rows.
+        """
+        if not (windows := self._recorded(self.metrics, "windows", "dates of its windows")):
+            raise JobError("This run has no dates: its job has no data.time.")
+        folds = enumerate(windows["folds"], 1)
+        rows = {f"fold {number} {side}": times for number, fold in folds for side, times in fold.items()}
+        rows |= {side: windows[side] for side in ("train", "test")}
+        frame = _frame(list(rows.values()), index=list(rows)).rename_axis("window")
+        return frame.astype("datetime64[us]") if isinstance(windows["trained_until"], str) else frame
+
     def thresholds(self, candidate: str | None = None, rows: str = "validation") -> pd.DataFrame:
         """Show what each threshold would do.
 
@@ -121,7 +215,8 @@ class Run:
         Returns
         -------
         DataFrame
-            A row for each threshold. The columns include the precision-recall and ROC curves.
+            A row for each threshold, the chosen one among them. The columns include the precision-recall and
+            ROC curves.
         """
         curves = self._curves(candidate, rows)
         return _frame({name: values for name, values in curves.items() if name != "calibration"})
@@ -197,10 +292,22 @@ class Run:
         finalists = self.diagnostics["candidates"]
         if candidate and candidate not in finalists:
             raise JobError(
-                f"This run has no curves for {candidate!r}; a grid has them at its best point only. "
+                f"This run did not test {candidate!r}; a grid is tested at its best point only. "
                 f"{did_you_mean(candidate, finalists)}"
             )
         return finalists[candidate or self.best]
+
+    def _tested(self, candidate: str | None) -> dict[str, Any]:
+        self._finalist(candidate)
+        return next(one for one in self.metrics["candidates"] if one["name"] == (candidate or self.best))
+
+    def _recorded(self, figures: Mapping[str, Any], key: str, what: str) -> Any:
+        if key not in figures:
+            raise JobError(
+                f"This run has no {what}: the version of dimbal that wrote it did not compute them. "
+                "Submit its job again, with another output.path."
+            )
+        return figures[key]
 
     def _curves(self, candidate: str | None, rows: str) -> dict[str, Any]:
         if rows not in ("validation", "test"):
@@ -257,6 +364,20 @@ def load(
     folder = resolve_model(Location(os.fspath(run), storage_options or {}))
     trained = TrainedRun(SavedClassifier.open(folder, check), folder.parent)
     return cast(SavedClassifier, trained.with_threshold(threshold).model)
+
+
+def _ends(interval: list[float] | None, prefix: str = "") -> dict[str, float | None]:
+    return dict(zip((f"{prefix}low", f"{prefix}high"), interval or (None, None), strict=True))
+
+
+def _segment_frame(segments: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    rows = []
+    for segment in segments.values():
+        rows.append(row := dict(segment))
+        for name, interval in row.pop("intervals").items():
+            row |= _ends(interval, f"{name}_")
+    frame = _frame(rows, index=list(segments))
+    return frame.astype(dict.fromkeys(frame.select_dtypes(object), float))  # metrics that are never defined
 
 
 def _frame(data: Any, index: list[str] | None = None) -> pd.DataFrame:

@@ -1,12 +1,16 @@
 """What a run says about how sure it is, where and when it holds, and what it checked."""
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 from sklearn import metrics as peer
 
 import dimbal
 from dimbal.errors import JobError
+from dimbal.job.stages.versions import versions_of
+from dimbal.models import Boosted, Sklearn
 from tests.metrics.cases import recall_at_fpr
 
 
@@ -145,6 +149,31 @@ def test_the_gate_says_what_it_checked_and_skipped(run, best, tested):
     assert check["value"] == pytest.approx(recall_at_fpr(tested.fraud, tested.score, 0.02))
     assert check["interval"] == best["test_intervals"]["recall_at_fpr"]
     assert "gate.max_drop is skipped" in gate["summary"]
+
+
+def test_the_run_object_gives_the_figures_as_frames(run, best):
+    assert run.intervals().loc["f1"].tolist() == [best["test"]["f1"], *best["test_intervals"]["f1"]]
+    [(difference, low, high)] = run.differences("roc_auc").to_numpy()
+    assert low < difference < high
+    web = run.metrics["segments"]["channel"]["web"]
+    assert run.segments("channel").loc["web", ["rows", "f1_low"]].tolist() == [
+        web["rows"],
+        web["intervals"]["f1"][0],
+    ]
+    assert run.periods()["rows"].to_dict() == dict.fromkeys(pd.date_range("2027-01-24", periods=7), 400)
+    assert run.windows().loc["fold 1 train", "first"] == pd.Timestamp("2027-01-06")
+    chosen = run.thresholds().set_index("threshold").loc[best["threshold"]]
+    assert chosen["precision"] == pytest.approx(best["validation"]["precision"], rel=1e-4)
+    with pytest.raises(JobError, match="Did you mean 'channel'"):
+        run.segments("chanel")
+
+
+def test_the_manifest_names_the_libraries_of_the_winner(run):
+    assert (
+        run.manifest["versions"]["numba"] == numba.__version__ and "xgboost" not in run.manifest["versions"]
+    )
+    assert versions_of(Boosted())["xgboost"] == xgboost.__version__
+    assert {"skops", "xgboost"} <= versions_of(Sklearn(estimator="xgboost.XGBClassifier")).keys()
 
 
 def test_a_missed_rule_and_an_idle_gate_say_so(job, tmp_path):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from dimbal import Run, load
+from dimbal.errors import JobError
 from dimbal.job.config.loading import load_job
 from dimbal.job.store.submission import Submission
 from dimbal.report.page import render_report
@@ -61,6 +62,19 @@ def test_the_run_opens_whole(kind, path, scores):
     assert "risk" in set(run.influence()["feature"])
     tested = run.predictions().compute()
     np.testing.assert_allclose(tested["score"], scores["score"][tested["_row"]], atol=1e-5)
+
+
+def test_the_run_says_which_figures_it_lacks(path):
+    run = Run(path)
+    for figures in (
+        run.intervals,
+        run.differences,
+        run.periods,
+        run.windows,
+        lambda: run.segments("channel"),
+    ):
+        with pytest.raises(JobError, match="did not compute them"):
+            figures()
 
 
 def test_the_report_and_the_notebook_summary_show(path):
