@@ -1,14 +1,14 @@
 """What every model is given, and what it hands back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from dimbal.engine import Capacity
+from dimbal.engine import Algorithm, Capacity
 from dimbal.errors import JobError
 from dimbal.parameters import Configurable
 from dimbal.table.block import Block
@@ -41,10 +41,14 @@ class Training:
     input_names: Sequence[str] = ()  # of the columns of `design.matrix`
     numeric_names: Sequence[str] = ()  # the first of those: the user's own numeric columns
     positive: int = 1  # the class that a two-class score is reported for
+    # `await once(key, work)` does the work once for all the models that train on these rows.
+    once: Callable[[Hashable, Callable[[], Algorithm[Any]]], Algorithm[Any]] = lambda key, work: work()
 
 
 class Fitted(ABC):
     """A trained model. It travels between tasks, and is stored as files that hold no code."""
+
+    rows_used: int | None = None  # set by a model that may train on fewer rows than it is given
 
     @abstractmethod
     def log_odds(self, block: Block) -> np.ndarray:

@@ -8,26 +8,34 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
+import numpy as np
 from dask.utils import format_bytes
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
-from dimbal.engine import Capacity, capacity, compute, memory, reserve_memory, task
+from dimbal.engine import Capacity, Lazy, capacity, compute, memory, reserve_memory, task, together, visit
 from dimbal.errors import JobError, UnavailableError, did_you_mean
-from dimbal.models.base import Model, Training, require_extra, slices
+from dimbal.models.base import Model, Training, require_extra
 from dimbal.models.booster import FILE, Booster
+from dimbal.models.boosting import base_score, objective, train_booster, training_bytes
 from dimbal.models.gathered import for_training, gather
-from dimbal.models.scores import n_outputs
+from dimbal.models.importance_sample import ImportanceSample, most_rows
 from dimbal.parameters import Count, NotNegative, Positive
-from dimbal.table.block import WEIGHT, Block
+from dimbal.statistics.weights import class_weights, reweighted
+from dimbal.table.block import Block
 from dimbal.table.design import Design
+from dimbal.table.table import Table
 
 PositiveShare = Annotated[float, Field(gt=0, le=1)]
 Direction = Literal[-1, 0, 1]
 
+_NAME = "train-boosted"
+_OWN_KEYS = {"sample", "across_workers", "scale_pos_weight"}
+# Bins hold equal shares of the rows. A rare class needs many, unless the easy rows are left out.
+_BINS_FOR_ALL_ROWS, _BINS_FOR_A_SAMPLE = 2048, 512
+
 
 class Boosted(Model):
-    """XGBoost, on one worker if the rows fit there, else across all of them.
+    """XGBoost, trained on the rare class and an importance sample of the other rows.
 
     Parameters
     ----------
@@ -51,11 +59,22 @@ class Boosted(Model):
         The strength of the L2 penalty on the leaves' values.
     max_delta_step : float
         The largest value that a leaf may have before shrinking. At 0, there is no limit.
-    max_bin : int
-        The most bins into which a column's values are grouped.
+    max_bin : int or "auto"
+        The most bins into which a column's values are grouped. ``"auto"`` is 512 for a sample, and else 2048.
     monotone_constraints : dict or list
         For a numeric column, 1 if the positive class's score may only rise with it, or -1 if it may only
         fall. Give a dict by column name, or a list with -1, 0 or 1 for each numeric column.
+    scale_pos_weight : float
+        A factor on the weights of the positive class.
+    early_stopping_rounds : int
+        Stop once the loss on rows set aside has not fallen for this many rounds, and keep the best round.
+        At 0, no rows are set aside.
+    sample : "auto" or False
+        ``"auto"`` leaves out most of the easy rows if there are more than 150,000, and corrects for that.
+        ``False`` trains on every row.
+    across_workers : bool
+        Whether rows that do not fit on one worker may be divided among all. The workers then listen on every
+        network interface, without encryption.
     """
 
     kind: ClassVar[str] = "boosted"
@@ -71,55 +90,95 @@ class Boosted(Model):
     reg_alpha: NotNegative = 0.0
     reg_lambda: NotNegative = 1.0
     max_delta_step: NotNegative = 0.0
-    max_bin: Annotated[int, Field(ge=2)] = 2048
+    max_bin: Annotated[int, Field(ge=2)] | Literal["auto"] = "auto"
     monotone_constraints: Mapping[str | int, Direction] | Sequence[Direction] = ()
+    scale_pos_weight: Positive = 1.0
+    early_stopping_rounds: Annotated[int, Field(ge=0)] = 0
+    sample: Literal["auto", False] = "auto"
+    across_workers: bool = False
 
     def check_parameters(self) -> None:
         super().check_parameters()
         require_extra(self.kind, "xgboost", "boost")
+        if self.across_workers and self.stops_early:
+            raise JobError("early_stopping_rounds works on one worker. Remove it, or across_workers.")
+
+    @property
+    def stops_early(self) -> bool:
+        return self.early_stopping_rounds > 0
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
+        n_rows = min(n_rows, most_rows(design, n_classes)) if self.sample else n_rows
         size = training_bytes(n_rows, design, n_classes)
-        return size if size <= memory.ONE_FIT * capacity.worker_memory else size // capacity.workers
+        is_divided = self.across_workers and size > memory.ONE_FIT * capacity.worker_memory
+        return size // capacity.workers if is_divided else size
 
     async def train(self, training: Training) -> Booster:
-        rows, design, available = for_training(training.rows), training.design, capacity()
-        settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(Boosted)}
-        settings |= {"seed": training.seed, "tree_method": "hist", "objective": "binary:logistic"}
-        settings["monotone_constraints"] = self._directions(training)
-        names = _feature_names(training.input_names)
-        if len(rows.classes) > 2:
-            settings |= {"objective": "multi:softprob", "num_class": len(rows.classes)}
-        size = training_bytes(rows.n_rows, design, len(rows.classes))
-        usable = memory.ONE_FIT * available.worker_memory
-        if size <= usable:
-            async with reserve_memory(size) as thread_share:
-                blocks, threads = gather("train-boosted", rows), await thread_share()
-                stored = task("train-boosted", train_booster, blocks, settings, design, names, threads)
-                return Booster.of(await compute(stored), design)
-        if size > usable * available.workers:
-            raise UnavailableError(
-                f"Boosting {rows.n_rows:,} rows needs about {format_bytes(size)}. The workers have "
-                f"{format_bytes(available.memory)}, of which {memory.ONE_FIT:.0%} can be used. "
-                "Add workers or memory, or undersample."
-            )
-        from dimbal.models.collective import on_every_worker
+        design, n_classes = training.design, len(training.rows.classes)
+        settings = self._settings(training)
+        rows, stopping = await self._weighted(training)
+        sample = None
+        if self.sample:  # No other setting changes the sample, so the points of a grid share it.
+            key = "importance sample", self.scale_pos_weight
+            sample = await training.once(key, lambda: ImportanceSample.of(rows, design, training.seed))
+        if sample:
+            settings["base_score"] = base_score(sample.base_margins)
+        if self.max_bin == "auto":
+            settings["max_bin"] = _BINS_FOR_A_SAMPLE if sample else _BINS_FOR_ALL_ROWS
+        blocks, watched = (_chosen(table, sample) for table in (rows, stopping))
+        n_rows = sample.n_rows if sample else rows.n_rows
+        size = training_bytes(n_rows + (stopping.n_rows if stopping else 0), design, n_classes)
+        arguments = watched, settings, design, _feature_names(training.input_names)
+        n_workers = self._workers_needed(n_rows, size)
+        async with reserve_memory(size) as thread_share:
+            if n_workers == 1:
+                return await compute(task(_NAME, train_booster, blocks, *arguments, await thread_share()))
+            from dimbal.models.collective import on_every_worker
 
-        async with reserve_memory(size):
-            arguments = math.ceil(size / usable), train_booster, rows.blocks, settings, design, names
-            return Booster.of(on_every_worker("train-boosted", *arguments), design)
+            return on_every_worker(_NAME, n_workers, train_booster, blocks, *arguments)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> Booster:
         require_extra(cls.kind, "xgboost", "boost")
         return Booster.of(files[FILE], design)
 
+    def _settings(self, training: Training) -> dict[str, Any]:
+        """XGBoost's parameters, with those of `xgboost.train`."""
+        names = {field.name for field in dataclasses.fields(Boosted)} - _OWN_KEYS
+        settings = {name: getattr(self, name) for name in names} | objective(len(training.rows.classes))
+        return settings | {"seed": training.seed, "monotone_constraints": self._directions(training)}
+
+    async def _weighted(self, training: Training) -> tuple[Table, Table | None]:
+        """The rows to train on, and any that early stopping watches, with their classes weighted alike."""
+        rows = for_training(training.rows)
+        if self.scale_pos_weight != 1:
+            _require_two_classes("scale_pos_weight", rows)
+            rows = rows.map(reweighted, np.where(np.arange(2) == training.positive, self.scale_pos_weight, 1))
+        if not (self.stops_early and training.stopping):
+            return rows, None
+        stopping = for_training(training.stopping)
+        wanted, found = await together(class_weights("train-weights", table) for table in (rows, stopping))
+        return rows, stopping.map(reweighted, wanted / wanted.sum() * found.sum() / np.where(found, found, 1))
+
+    def _workers_needed(self, n_rows: int, size: int) -> int:
+        available = capacity()
+        needed = math.ceil(size / (memory.ONE_FIT * available.worker_memory))
+        if needed > (available.workers if self.across_workers else 1):
+            remedies = ["give the workers more memory"]
+            remedies += [] if self.sample else ['set sample = "auto"']
+            remedies += ["add workers" if self.across_workers else "set across_workers = true"]
+            raise UnavailableError(
+                f"Boosting {n_rows:,} rows needs about {format_bytes(size)}. A worker has "
+                f"{format_bytes(available.worker_memory)}, of which {memory.ONE_FIT:.0%} can be used. "
+                f"Undersample, {', '.join(remedies[:-1])}, or {remedies[-1]}."
+            )
+        return needed
+
     def _directions(self, training: Training) -> tuple[int, ...] | None:
         """`monotone_constraints` as XGBoost takes them: for class 1, and for each of the design's columns."""
         if not (given := self.monotone_constraints):
             return None
-        if len(training.rows.classes) > 2:
-            raise JobError("monotone_constraints needs two classes, and there are more. Remove it.")
+        _require_two_classes("monotone_constraints", training.rows)
         numeric = training.numeric_names
         if not isinstance(given, Mapping):
             if len(given) != len(numeric):
@@ -139,6 +198,21 @@ class Boosted(Model):
         return tuple(directions)
 
 
+def _chosen(table: Table | None, sample: ImportanceSample | None) -> list[Lazy[Block]]:
+    if not table:
+        return []
+    return (
+        [visit("train-sample", sample.draw, block) for block in table.blocks]
+        if sample
+        else gather(_NAME, table)
+    )
+
+
+def _require_two_classes(key: str, rows: Table) -> None:
+    if len(rows.classes) > 2:
+        raise JobError(f"{key} needs two classes, and there are {len(rows.classes)}. Remove it.")
+
+
 def _feature_names(names: Sequence[str]) -> list[str]:
     """XGBoost refuses names that repeat, or that hold one of three characters."""
     allowed, seen = [], Counter[str]()
@@ -147,38 +221,3 @@ def _feature_names(names: Sequence[str]) -> list[str]:
         seen[name] += 1
         allowed.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return allowed
-
-
-def training_bytes(n_rows: int, design: Design, n_classes: int) -> int:
-    """The blocks as float64, two copies of their bin numbers, and gradients and scores for each output."""
-    features = 8 * design.n_numeric + 4 * len(design.levels)
-    return n_rows * (features + 4 * design.width + 32 * n_outputs(n_classes) + 48)
-
-
-def train_booster(
-    blocks: list[Block], settings: dict[str, Any], design: Design, names: list[str], threads: int
-) -> bytes:
-    import xgboost
-
-    parts = [part for block in blocks for part in slices(block, design.width) if len(part)]
-
-    class Batches(xgboost.DataIter):
-        """XGBoost bins each in turn, so the one-hot matrix never exists whole."""
-
-        def reset(self) -> None:
-            self.waiting = iter(parts)
-
-        def next(self, take: Any) -> bool:
-            if part := next(self.waiting, None):
-                take(data=design.matrix(part), label=part.labels, weight=part.extras.get(WEIGHT))
-            return part is not None
-
-    batches, settings = Batches(), {**settings, "nthread": threads}
-    batches.reset()
-    n_estimators = settings.pop("n_estimators")
-    # Dask sets OMP_NUM_THREADS to 1, which caps `nthread`. XGBoost's own setting would not be undone.
-    with threadpool_limits(threads, user_api="openmp"):
-        matrix = xgboost.QuantileDMatrix(batches, max_bin=settings["max_bin"], nthread=threads)
-        booster = xgboost.train(settings, matrix, n_estimators)
-    booster.feature_names = names or None
-    return bytes(booster.save_raw("ubj"))

@@ -23,10 +23,13 @@ class Booster(Fitted):
     stored: bytes  # XGBoost's own format
     design: Design
     trees: Trees
+    rows_used: int | None = None
 
     @staticmethod
     def of(stored: bytes, design: Design) -> Booster:
-        return Booster(stored, design, _trees_of(_loaded(stored), design))
+        loaded = _loaded(stored)
+        rows_used = loaded.attr("rows_used")
+        return Booster(stored, design, _trees_of(loaded, design), rows_used and int(rows_used))
 
     @cached_property
     def xgboost(self) -> Any:
@@ -46,7 +49,7 @@ class Booster(Fitted):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the `xgboost.Booster`, so that a worker can score without importing XGBoost."""
-        return Booster, (self.stored, self.design, self.trees)
+        return Booster, (self.stored, self.design, self.trees, self.rows_used)
 
 
 def _loaded(stored: bytes) -> Any:

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import xgboost
 
@@ -19,6 +19,8 @@ from dimbal.errors import UnavailableError
 from dimbal.events import note
 from dimbal.table.block import Block
 
+T = TypeVar("T")
+
 _ATTEMPTS = 3
 _TIMEOUT_SECONDS = 300  # for a lost worker to be replaced, and for the workers to hear from each other
 _POLL_SECONDS = 0.5
@@ -29,11 +31,11 @@ _trackers: dict[str, Any] = {}  # on the first worker, which all the others can 
 def on_every_worker(
     name: str,
     fewest: int,
-    train: Callable[..., bytes],
+    train: Callable[..., T],
     blocks: Sequence[Lazy[Block]],
     *args: Any,
     patience: float = _TIMEOUT_SECONDS,
-) -> bytes:
+) -> T:
     """The first worker's result of `train(its blocks, *args, its threads)`. Blocks the driver meanwhile.
 
     The blocks need `fewest` workers. Lost workers get `patience` seconds to be replaced.
@@ -69,10 +71,10 @@ def _attempt(
     name: str,
     cluster: Cluster,
     workers: dict[str, int],
-    train: Callable[..., bytes],
+    train: Callable[..., T],
     blocks: Sequence[Lazy[Block]],
     args: tuple[Any, ...],
-) -> bytes:
+) -> T:
     client, token, first = cluster.client, uuid.uuid4().hex, min(workers)
     shares, futures = [], []
 
@@ -118,6 +120,6 @@ def _stop_tracker(token: str) -> None:
             tracker.free()
 
 
-def _train_in_collective(tracker_args: dict[str, Any], train: Callable[..., bytes], *args: Any) -> bytes:
+def _train_in_collective(tracker_args: dict[str, Any], train: Callable[..., T], *args: Any) -> T:
     with xgboost.collective.CommunicatorContext(**tracker_args):
         return train(*args)

@@ -70,6 +70,7 @@ class TrainingSet:
             input_names=preparation.input_names(self.layout),
             numeric_names=[str(name) for name in self.layout.numeric],
             positive=positive,
+            once=lambda key, work: self.context.once((self.rows, seed, key), work),
         )
         return Scorer(preparation, model.kind, await model.train(training), positive)
 

@@ -26,6 +26,7 @@ from dimbal.kernels.selecting import bucket_summaries, to_keys
 from dimbal.kernels.simd import LANES, store, zeros
 from dimbal.kernels.synthesis import interpolated, most_common
 from dimbal.kernels.tree_shapley import FlatTree, TreeSum
+from dimbal.kernels.trees import Trees
 from dimbal.table.block import Block
 from dimbal.table.space import Space
 from tests.history.reference import random_rows, recipe_of
@@ -182,6 +183,15 @@ def test_tree_shapley(spoiler, n_rows, width):
     left = np.where(np.arange(15) < 7, 2 * np.arange(15) + 1, -1)
     tree = FlatTree(left, left + 1, spoiler.rng.integers(width, size=15), *spoiler(3, 15))
     assert TreeSum.of([tree, tree]).shapley_values(spoiler(n_rows, width))[0].shape == (n_rows, width)
+
+
+@given(spoilers, sizes, st.sampled_from([0, 4, 6, 8]))
+def test_trees(spoiler, n_rows, depth):
+    nodes = np.arange(2 ** (depth + 1) - 1)
+    left, right = (np.where(nodes < len(nodes) // 2, 2 * nodes + side, nodes) for side in (1, 2))
+    feature, (threshold, value) = spoiler.rng.integers(3, size=len(nodes)), spoiler(2, len(nodes))
+    trees = Trees(feature, threshold, left, right, value, np.zeros(2, int), np.arange(2), np.zeros(2))
+    assert trees.sums(spoiler(n_rows, 3)).shape == (n_rows, 2)
 
 
 def test_dense_codes_outgrow_their_table():

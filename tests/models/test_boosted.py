@@ -10,6 +10,7 @@ from dimbal.engine import Capacity, memory, run
 from dimbal.engine.backends import Cluster
 from dimbal.errors import JobError, UnavailableError
 from dimbal.models import boosted
+from dimbal.models.boosting import training_bytes
 from dimbal.table.design import Design
 from tests.models.fitting import block_of, clusters, fit, quick, training_on
 
@@ -21,7 +22,7 @@ class Cramped(Cluster):
 
     def __init__(self, client, design, rows_each=0.8 * ROWS, **options):
         super().__init__(client, **options)
-        self.memory = int(boosted.training_bytes(rows_each, design, 2) / memory.ONE_FIT)
+        self.memory = int(training_bytes(rows_each, design, 2) / memory.ONE_FIT)
 
     def capacity(self):
         return replace(super().capacity(), worker_memory=self.memory)
@@ -96,17 +97,21 @@ def test_refuses_constraints_that_do_not_fit(constraints, n_classes, message):
 
 
 def test_trains_across_workers_when_one_has_no_positives(client):
-    training, model = positives_in_one_block(), quick("boosted", subsample=1.0)
+    training, model = positives_in_one_block(), quick("boosted", subsample=1.0, across_workers=True)
     assert training.rows.counts[1, 1] == 0
     cramped = Cramped(client, training.design)
     across, alone = run(model.train(training), cramped), run(model.train(training), Cluster(client))
     seen = block_of(*clusters(ROWS))
     np.testing.assert_allclose(across.log_odds(seen), alone.log_odds(seen), atol=1e-3)
+    assert across.rows_used == alone.rows_used == ROWS
     halved = model.memory_needed(ROWS, training.design, 2, cramped.capacity())
     assert halved == model.memory_needed(ROWS, training.design, 2, Capacity(2, 2, 10**9)) // 2
 
 
-def test_refuses_rows_that_all_workers_together_cannot_hold(client):
-    training = positives_in_one_block()
-    with pytest.raises(UnavailableError, match=r"1,200 rows needs about .*kiB. The workers have"):
-        run(quick("boosted").train(training), Cramped(client, training.design, ROWS // 4))
+@pytest.mark.parametrize(
+    ("across", "share", "remedy"), [(False, 0.8, "set across_workers = true"), (True, 0.25, "add workers")]
+)
+def test_refuses_rows_that_the_allowed_workers_cannot_hold(client, across, share, remedy):
+    training, model = positives_in_one_block(), quick("boosted", across_workers=across)
+    with pytest.raises(UnavailableError, match=f"1,200 rows needs about .*kiB. A worker has .*{remedy}"):
+        run(model.train(training), Cramped(client, training.design, share * ROWS))

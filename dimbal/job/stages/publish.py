@@ -13,7 +13,7 @@ from dimbal.metrics.estimates import SMALL_BELOW, default_period, estimate_by_pe
 from dimbal.metrics.names import TITLES
 from dimbal.selection.compare import Outcome, best_of
 from dimbal.selection.experiment import Experiment
-from dimbal.selection.fitting import counts_by_label, prepare_fold
+from dimbal.selection.fitting import Fit, counts_by_label, prepare_fold
 from dimbal.selection.insight import influence
 from dimbal.selection.rule_check import rule_check
 from dimbal.selection.segments import MOST_SEGMENTS, segments_of
@@ -47,6 +47,7 @@ async def metrics_of(
                 "model": one.candidate.model.name,
                 "grid": {"sampler": one.candidate.sampler.point, "model": one.candidate.model.point},
                 "resampled_rows": one.refit and one.refit.facts["resampled_rows"],
+                "rows_used": one.refit and _rows_used(one.refit),
                 "cv": one.cv,
                 "threshold": one.threshold and one.threshold.probability,
                 "rule": rule_check(one, protocol),
@@ -115,6 +116,10 @@ async def _windows(experiment: Experiment) -> dict[str, Any] | None:
     if not (clock := experiment.dataset.clock):
         return None
     return await windows_of(experiment.final, experiment.folds, experiment.protocol.splitter, clock)
+
+
+def _rows_used(fit: Fit) -> int:
+    return fit.scorer.fitted.rows_used or sum(fit.facts["resampled_rows"].values())
 
 
 async def diagnostics_of(
