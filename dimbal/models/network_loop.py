@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Self
 
@@ -106,10 +107,17 @@ class FittedNetwork(Fitted):
         if not len(block):
             return np.zeros((0, self.architecture.n_outputs))
         with _on_threads(1), torch.no_grad():
-            network = _network(self.architecture, self.weights, np.random.default_rng(0)).eval()
             parts = slices(block, self.architecture.activations)
-            margins = [network(*self.architecture.inputs(part, "cpu")) for part in parts]
+            margins = [self._built(*self.architecture.inputs(part, "cpu")) for part in parts]
             return against_the_rest(torch.cat(margins).numpy())
+
+    @cached_property
+    def _built(self) -> torch.nn.Module:
+        return _network(self.architecture, self.weights, np.random.default_rng(0)).eval()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the built network, which would double its size."""
+        return FittedNetwork, (self.architecture, self.weights)
 
     def to_files(self) -> dict[str, bytes]:
         architecture = {name: getattr(self.architecture, name) for name in ("kind", "settings", "n_outputs")}

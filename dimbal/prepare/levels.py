@@ -21,11 +21,19 @@ async def commonest_levels(table: Table, most: int | None) -> tuple[np.ndarray, 
 
 def slots(codes: np.ndarray, levels: tuple[np.ndarray, ...]) -> np.ndarray:
     """Each code's position among its column's kept levels; all other codes get the next position."""
+    return looked_up(codes, [*map(slot_by_code, levels)])
+
+
+def slot_by_code(kept: np.ndarray) -> np.ndarray:
+    """The last entry is for the codes above the highest kept one, and for UNKNOWN, which is -1."""
+    lookup = np.full(kept.max(initial=0) + 2, len(kept), np.int32)
+    lookup[kept] = np.arange(len(kept))
+    return lookup
+
+
+def looked_up(codes: np.ndarray, lookups: list[np.ndarray]) -> np.ndarray:
     numbered = np.empty_like(codes)
-    for column, kept in enumerate(levels):
-        # The last entry is for the codes above the highest kept one, and for UNKNOWN, which is -1.
-        lookup = np.full(kept.max(initial=0) + 2, len(kept), np.int32)
-        lookup[kept] = np.arange(len(kept))
+    for column, lookup in enumerate(lookups):
         numbered[:, column] = lookup[np.minimum(codes[:, column], len(lookup) - 1)]
     return numbered
 

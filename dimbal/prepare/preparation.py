@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from dimbal.engine import compute
 from dimbal.errors import DataError
 from dimbal.kernels.columns import rescaled
 from dimbal.prepare.cross_fitting import with_inputs
-from dimbal.prepare.levels import commonest_levels, slots
+from dimbal.prepare.levels import commonest_levels, looked_up, slot_by_code
 from dimbal.prepare.numbers import Scaling, scaling_for
 from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.target_encoding import EncodedLevels
@@ -82,15 +83,14 @@ class Preparation:
         }
         return replace(self, levels=levels, encoded=encoded)
 
-    @property
+    @cached_property
     def space(self) -> Space:
         return Space(self.scaling.fill, ~self.zeroed / self.scaling.spread)
 
     def apply(self, block: Block) -> Block:
         scaling, (matrix, positions) = self.scaling, block.row_view()
-        numbers = rescaled(matrix, scaling.fill, scaling.centre, scale := self.space.scale, positions)
-        # Reading refuses values over LARGEST, so only a column with a tiny spread can exceed this limit.
-        for column in np.flatnonzero(2 * LARGEST * scale > _LARGEST_SCALED).tolist():
+        numbers = rescaled(matrix, scaling.fill, scaling.centre, self.space.scale, positions)
+        for column in self._narrow_columns:
             if (abs(numbers[:, column]) > _LARGEST_SCALED).any():
                 raise DataError(
                     f"Column {self.names[column]!r} has a value too far from its usual ones to compute with. "
@@ -99,8 +99,17 @@ class Preparation:
         inputs = [levels.values_of(block.codes[:, column]) for column, levels in self.encoded.items()]
         return with_inputs(replace(self.apply_to_codes(block), numbers=numbers), inputs)
 
+    @cached_property
+    def _narrow_columns(self) -> list[int]:
+        """Reading refuses values over LARGEST, so only a column with a tiny spread can exceed the limit."""
+        return np.flatnonzero(2 * LARGEST * self.space.scale > _LARGEST_SCALED).tolist()
+
     def apply_to_codes(self, block: Block) -> Block:
-        return replace(block, codes=slots(block.codes, self.levels))
+        return replace(block, codes=looked_up(block.codes, self._slots_by_code))
+
+    @cached_property
+    def _slots_by_code(self) -> list[np.ndarray]:
+        return [*map(slot_by_code, self.levels)]
 
     def to_json(self, layout: Layout) -> dict[str, Any]:
         """By column name, and with only the levels that it knows. A missing level is null."""

@@ -84,7 +84,7 @@ class SavedModel:
 
     def score_block(self, block: Block) -> np.ndarray:
         """Raw scores. Raises DataError if one is not finite."""
-        log_odds = self.scorer.scored(block).to_numpy()
+        log_odds = self.scorer.log_odds(block)
         if not np.isfinite(log_odds).all():
             row = block.take(np.flatnonzero(~np.isfinite(log_odds).all(axis=1))[:1])
             sizes = np.abs(self.scorer.preparation.apply(row).to_numpy()[0, : len(self.layout.numeric)])

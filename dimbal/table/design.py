@@ -18,7 +18,7 @@ class Design:
     levels: tuple[int, ...] = ()
     drop_first: bool = False
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.n_numeric + sum(max(0, count - self.drop_first) for count in self.levels)
 

@@ -82,8 +82,9 @@ class TrainedRun:
     def _threshold_by(self, rule: ThresholdRule) -> Threshold:
         if rule.rule == "fixed" and rule.value:
             return at_probability(rule.value, self.model.calibration)
-        candidates = get_key(read_json(self.root / "diagnostics.json"), "candidates") or {}
-        if not (best := candidates.get(self.model.index["candidate"])):
+        diagnostics, index = read_json(self.root / "diagnostics.json") or {}, self.model.index
+        tested = diagnostics.get("candidates", {}).get(index["candidate"])
+        if not (best := diagnostics.get("refit") if index.get("refit") else tested):
             raise JobError(
                 f"threshold.rule {rule.rule!r} needs the run's validation curves, but {self.root} has no "
                 'diagnostics.json with them. Name the whole run folder, or use threshold.rule = "fixed".'
