@@ -15,10 +15,9 @@ from dimbal.table.layout import Layout
 from dimbal.table.table import Table
 from dimbal.training.scorer import Scorer
 
-_CELLS = 32
+_CELLS, _QUANTILES = 32, 256
 _PICTURE_ROWS, _MOST_CLASSES_DRAWN, _MOST_COLUMNS_DRAWN = 6_000, 6, 200
 _FEWEST_INFLUENCE_ROWS, _MOST_INFLUENCE_ROWS, _INFLUENCE_CELLS = 50, 1_000, 10**8
-_MOST_FEATURES_LISTED = 15
 _PICTURE, _INFLUENCE = "resample-picture", "publish-influence"
 
 
@@ -47,10 +46,14 @@ class DensityGrid:
 
 @dataclass(frozen=True, eq=False)
 class _Plane:
-    """The first two principal axes of the prepared training rows, with equal weight for each class."""
+    """The first two principal axes of the prepared training rows, with equal weight for each class.
+
+    Each column is replaced by its rank, because a few long tails would squeeze most rows into one corner.
+    """
 
     preparation: Preparation
     drawn: list[int]  # classes
+    quantiles: np.ndarray  # (_QUANTILES, columns)
     axes: np.ndarray  # (columns, 2)
     bounds: np.ndarray  # (2, 2): low and high on each axis
 
@@ -58,18 +61,17 @@ class _Plane:
     def fit(sample: Block, preparation: Preparation, drawn: list[int]) -> _Plane:
         matrix = _matrix(sample, preparation)
         weights = 1 / np.bincount(sample.labels)[sample.labels]
-        clipped = matrix.clip(
-            *np.quantile(matrix, [0.02, 0.98], axis=0)
-        )  # Outliers should not choose an axis.
-        centred = clipped - np.average(clipped, axis=0, weights=weights)
+        quantiles = np.quantile(matrix, np.linspace(0, 1, _QUANTILES), axis=0)
+        ranks = _ranks(matrix, quantiles)
+        centred = ranks - np.average(ranks, axis=0, weights=weights)
         axes = np.pad(np.linalg.eigh((centred.T * weights) @ centred)[1][:, ::-1], ((0, 0), (0, 2)))[:, :2]
-        low, high = np.quantile(matrix @ axes, [0.02, 0.98], axis=0)
-        margin = np.maximum((high - low) / 10, 1e-9 * (1 + np.abs(high)))
-        return _Plane(preparation, drawn, axes, np.column_stack([low - margin, high + margin]))
+        low, high = np.quantile(ranks @ axes, [0.005, 0.995], axis=0)
+        margin = np.maximum((high - low) / 20, 1e-9 * (1 + np.abs(high)))
+        return _Plane(preparation, drawn, quantiles, axes, np.column_stack([low - margin, high + margin]))
 
     def cells(self, sample: Block) -> dict[int, list[list[int]]]:
         """For each class, a grid of row counts: the first index runs along the first axis."""
-        points = (_matrix(sample, self.preparation) @ self.axes).clip(*self.bounds.T)
+        points = (_ranks(_matrix(sample, self.preparation), self.quantiles) @ self.axes).clip(*self.bounds.T)
         grids = {}
         for label in self.drawn:
             x, y = points[sample.labels == label].T
@@ -78,13 +80,13 @@ class _Plane:
 
 
 async def influence(rows: Table, scorer: Scorer, layout: Layout) -> list[dict[str, Any]]:
-    """The features whose shuffling moves the raw scores most, on average."""
+    """How far shuffling each feature moves the raw scores, on average. The largest comes first."""
     names = [*layout.numeric, *layout.levels]
     # The sample is scored once for each feature, so the work grows with the square of their number.
     size = min(max(_INFLUENCE_CELLS // len(names) ** 2, _FEWEST_INFLUENCE_ROWS), _MOST_INFLUENCE_ROWS)
     shifts = await compute(task(_INFLUENCE, _shifts, _sample(_INFLUENCE, rows, size), Constant(scorer)))
     ranked = sorted(zip(names, shifts, strict=True), key=lambda pair: -pair[1])
-    return [{"feature": name, "influence": shift} for name, shift in ranked[:_MOST_FEATURES_LISTED]]
+    return [{"feature": name, "influence": shift} for name, shift in ranked]
 
 
 def _sample(name: str, rows: Table, size: int) -> Lazy[Block]:
@@ -101,6 +103,14 @@ def _with_counts(cells: dict[int, Any], rows: Table) -> dict[str, Any]:
 
 def _matrix(sample: Block, preparation: Preparation) -> np.ndarray:
     return preparation.design.matrix(preparation.apply(sample))[:, :_MOST_COLUMNS_DRAWN].astype(np.float64)
+
+
+def _ranks(matrix: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Equal values share the middle of their ranks."""
+    ranks = np.empty_like(matrix)
+    for column, (values, known) in enumerate(zip(matrix.T, quantiles.T, strict=True)):
+        ranks[:, column] = (known.searchsorted(values, "left") + known.searchsorted(values, "right")) / 2
+    return ranks
 
 
 def _shifts(sample: Block, scorer: Scorer) -> list[float]:
