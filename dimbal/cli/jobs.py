@@ -67,7 +67,7 @@ def submit(
         if detach:
             click.echo(finished.path)
         else:
-            print_results(finished.metrics, finished.path)
+            print_results(finished.metrics, finished.manifest, finished.path)
         jobs.check_gate(finished)
 
 

@@ -34,7 +34,8 @@ class CurvePoints:
     async def of(scored: Table, context: MetricContext) -> CurvePoints:
         [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _choose_points)
         points = np.concatenate(ranges, axis=1)
-        log_odds, just_above, precision, recall, false_rate, alerts, missed = points[1:, _thinned(points[0])]
+        points = points[1:, _thinned(points[0])]
+        log_odds, just_above, precision, recall, false_rate, alerts, missed, caught = points
         lists = {"precision": precision, "recall": recall, "false_positive_rate": false_rate}
         if context.has_days:
             rows = alerts
@@ -44,7 +45,7 @@ class CurvePoints:
                 rows = await compute(counts)
             lists["alerts_per_day"] = rows / context.n_days
         if context.has_amounts:
-            lists["missed_amount"] = missed
+            lists |= {"missed_amount": missed, "amount_caught": caught}
         rounded = {name: _rounded(values) for name, values in lists.items()}
         return CurvePoints(log_odds, just_above, {"alerts": _rounded(alerts, 12), **rounded}, context)
 
@@ -83,6 +84,7 @@ class CurvePoints:
             "false_positive_rate": false_alerts / (false_alerts + passed),
             "alerts_per_day": np.divide(sums["alerts"], self.context.n_days),
             "missed_amount": round(sums.get("amount", 0) - sums.get("caught", 0), 6),
+            "amount_caught": np.divide(sums.get("caught", 0), sums.get("amount", 0)),
         }
         [alerts] = _rounded([caught + false_alerts], 12)
         return {"alerts": alerts, **dict(zip(point, _rounded(point.values()), strict=True))}
@@ -93,7 +95,8 @@ def _count_at_or_above(block: Block, label: int, thresholds: np.ndarray) -> np.n
 
 
 def _choose_points(points: OperatingPoints) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", divide="ignore"):
+        caught = points.caught_amount / points.amount
         recall, false_rate = points.true_alerts / points.positives, points.false_alerts / points.negatives
     # The log of the alerts is part of `progress`, to keep many points where alerts are few.
     depth = np.log1p(points.alerts) / np.log1p(points.positives + points.negatives)
@@ -104,7 +107,7 @@ def _choose_points(points: OperatingPoints) -> np.ndarray:
     thresholds = np.where(just_above, np.roll(points.thresholds, -1), points.thresholds)
     columns = progress, thresholds, just_above, points.precision, recall, false_rate, points.alerts, missed
     chosen = _thinned(progress)
-    return np.array([column[chosen] for column in columns])
+    return np.array([column[chosen] for column in (*columns, caught)])
 
 
 def _thinned(progress: np.ndarray) -> np.ndarray:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
+
+from dimbal.report.numbers import compact
 
 Values = Sequence[float | None]  # None is undefined, and is not drawn
 
@@ -20,6 +24,7 @@ class Axis:
     title: str
     ticks: Sequence[float] = (0, 0.2, 0.4, 0.6, 0.8, 1)
     is_log: bool = False
+    unit: str = ""  # of the ticks: "share", "date" for a date's ordinal, or none
 
     @staticmethod
     def linear(title: str, values: Iterable[float | None], least_step: float = 1e-4) -> Axis:
@@ -39,6 +44,18 @@ class Axis:
         first = max(min(math.floor(min(powers)), last - 1), last - 7)
         return Axis(title, [10.0**power for power in range(first, last + 1)], is_log=True)
 
+    @staticmethod
+    def dates(title: str, days: Sequence[int], step: int = 1) -> Axis:
+        """At most five ticks, a whole number of `step` days apart."""
+        length = max(days[-1] - days[0], step)
+        step *= math.ceil(length / step / 4)
+        return Axis(title, range(days[0], days[0] + length + step, step), unit="date")
+
+    def label(self, tick: float) -> str:
+        if self.unit == "date":
+            return f"{dt.date.fromordinal(round(tick)):%d %b}".lstrip("0")
+        return f"{100 * tick:g}%" if self.unit == "share" else compact(tick)
+
     def position(self, value: float) -> float:
         """From 0 at the first tick to 1 at the last."""
         low, high = self.ticks[0], self.ticks[-1]
@@ -54,6 +71,8 @@ class Line:
     y: Values
     colour: str = COLOURS[0]
     style: str = "solid"  # a class in style.css: solid, dashed or dotted
+    intervals: Sequence[Sequence[float] | None] = ()  # the low and high y of each point
+    hollow: Sequence[bool] = ()  # for each point of a dotted line
 
 
 @dataclass(frozen=True)
@@ -75,6 +94,17 @@ class Chart:
     def points(self, line: Line) -> list[tuple[float, float]]:
         pairs = [defined(pair) for pair in zip(line.x, line.y, strict=True)]
         return [(self.pixel_x(pair[0]), self.pixel_y(pair[1])) for pair in pairs if len(pair) == 2]
+
+    def dots(self, line: Line) -> list[tuple[float, float, bool]]:
+        """Each defined point of a dotted line, and whether it is hollow."""
+        marks = zip_longest(line.x, line.y, line.hollow) if line.style == "dotted" else ()
+        known = [(*defined([x, y]), hollow) for x, y, hollow in marks if len(defined([x, y])) == 2]
+        return [(self.pixel_x(x), self.pixel_y(y), bool(hollow)) for x, y, hollow in known]
+
+    def whiskers(self, line: Line) -> str:
+        """The intervals, as an SVG path."""
+        spans = [(x, ends) for x, ends in zip(line.x, line.intervals, strict=False) if x is not None and ends]
+        return "".join(f"M{self.pixel_x(x)} {self.pixel_y(a)}V{self.pixel_y(b)}" for x, (a, b) in spans)
 
 
 def defined(values: Iterable[float | None]) -> list[float]:

@@ -69,5 +69,7 @@ def _cells(density: DensityGrid, label: str) -> dict[tuple[int, int], float]:
 def _layers(cells: Mapping[tuple[int, int], float], colour: str, fullest: float) -> list[Layer]:
     paths: dict[int, str] = defaultdict(str)
     for (x, y), n in cells.items():
-        paths[math.ceil(_SHADES * math.log1p(n) / math.log1p(fullest))] += f"M{x} {y}h0"
+        # A square needs a line of some length: Poppler does not draw the square ends of an empty one.
+        mark = f"M{x - 0.5:g} {y}h1" if colour == _BACKGROUND else f"M{x} {y}h0"
+        paths[math.ceil(_SHADES * math.log1p(n) / math.log1p(fullest))] += mark
     return [Layer(colour, colour == _BACKGROUND, shade / _SHADES, path) for shade, path in paths.items()]

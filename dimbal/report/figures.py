@@ -1,12 +1,14 @@
 """The line charts: what goes on each axis."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from dimbal.report.charts import COLOURS, GREY, RED, Axis, Chart, Line, defined
+from dimbal.report.numbers import SHARES
 from dimbal.report.standings import Standing
 
-Curves = Mapping[str, Any]  # from `dimbal.metrics.curves.CurvePoints.curves`
 Epochs = Sequence[Mapping[str, float]]
 
 _MOST_EPOCHS_DRAWN = 150
@@ -44,40 +46,43 @@ def calibration(drawn: Sequence[Standing]) -> Chart:
     return Chart("Scores against outcomes", x, y, lines)
 
 
-def against_threshold(curves: Curves, chosen: float | None, fee: float | None) -> list[Chart]:
-    """Quality, workload and cost, over one axis of thresholds."""
-    thresholds = curves["threshold"]
-    x = Axis("Threshold")
-    if chosen and chosen < 0.1:
-        x = Axis.log("Threshold", [chosen / 3, 1])
-
-    def line(name: str, values: Sequence[float | None], colour: str = COLOURS[0]) -> Line:
-        return Line(name, thresholds, values, colour)
-
-    quality = [line("Precision", curves["precision"]), line("Recall", curves["recall"], COLOURS[1])]
-    load = "Alerts per day" if "alerts_per_day" in curves else "Alerts"
-    alerts = curves.get("alerts_per_day", curves["alerts"])
-    in_view = [n for n, threshold in zip(alerts, thresholds, strict=True) if threshold >= x.ticks[0]]
-    if "missed_amount" in curves:
-        unit, losses = "Amount", [line("Amount missed", curves["missed_amount"], RED)]
-    else:
-        unit, losses = "Rows", [line("Positives missed", _missed_rows(curves), RED)]
-    # The axis stops a little above the cost of never alerting: beyond that, no threshold is of interest.
-    y = Axis.linear(unit, [0, *(1.2 * loss for loss in defined(losses[0].y))])
-    if fee:
-        losses += [line("Fees", [fee * n for n in curves["alerts"]], GREY), line("Total", costs(curves, fee))]
-    elif unit == "Rows":
-        pairs = zip(curves["alerts"], curves["precision"], strict=True)
-        losses.append(line("False alerts", [n * (1 - (precision or 0)) for n, precision in pairs], GREY))
-    return [
-        Chart("Quality", x, Axis("Share"), quality, chosen),
-        Chart("Workload", x, Axis.log(load, in_view), [line(load, alerts)], chosen),
-        Chart("Cost", x, y, losses, chosen),
-    ]
+def over_time(
+    title: str,
+    values: Mapping[str, float | None],
+    period: str,
+    *,
+    is_share: bool = False,
+    intervals: Sequence[Sequence[float] | None] = (),
+    hollow: Sequence[bool] = (),
+    level: tuple[str, float | None] = ("", None),
+) -> Chart:
+    """`values` are by the first date of each "day" or "week". `level` is a named value to compare with."""
+    days = [dt.date.fromisoformat(first).toordinal() for first in values]
+    years = " to ".join(dict.fromkeys((min(values)[:4], max(values)[:4])))
+    x = Axis.dates(
+        f"{'Week from' if period == 'week' else 'Day'}, {years}", days, 7 if period == "week" else 1
+    )
+    lines = [Line(f"Each {period}", days, list(values.values()), COLOURS[0], "dotted", intervals, hollow)]
+    if level[1] is not None:
+        lines.insert(0, Line(level[0], [x.ticks[0], x.ticks[-1]], [level[1]] * 2, GREY, "dashed"))
+    ends = [end for pair in intervals for end in pair or ()]
+    y = Axis.linear("", [0, level[1], *values.values(), *ends])
+    return Chart(title, x, replace(y, unit="share" if is_share else ""), lines)
 
 
-def costs(curves: Curves, fee: float) -> list[float]:
-    return [fee * n + missed for n, missed in zip(curves["alerts"], curves["missed_amount"], strict=True)]
+def metric_over_time(
+    title: str, metric: str, periods: Mapping[str, Any], period: str, level: tuple[str, float | None]
+) -> Chart:
+    """One metric of the `periods` of metrics.json. Small periods are hollow."""
+    return over_time(
+        title,
+        {first: one[metric] for first, one in periods.items()},
+        period,
+        is_share=metric in SHARES,
+        intervals=[one["intervals"].get(metric) for one in periods.values()],
+        hollow=[one["small"] for one in periods.values()],
+        level=level,
+    )
 
 
 def learning(title: str, fits: Sequence[Epochs]) -> Chart:
@@ -95,9 +100,3 @@ def learning(title: str, fits: Sequence[Epochs]) -> Chart:
 
 def _chance(x: Sequence[float], y: Sequence[float | None]) -> Line:
     return Line("Chance", x, y, GREY, "dashed")
-
-
-def _missed_rows(curves: Curves) -> list[float | None]:
-    """The last point alerts on every row, so it tells how many are positive."""
-    positives = curves["alerts"][-1] * (curves["precision"][-1] or 0)
-    return [None if recall is None else positives * (1 - recall) for recall in curves["recall"]]

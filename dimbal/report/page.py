@@ -1,35 +1,46 @@
 """`report.html`, and its summary for a notebook."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.report import figures
+from dimbal.report.charts import Chart
 from dimbal.report.confusion import Confusion
 from dimbal.report.density import DensityMaps
+from dimbal.report.headline import Headline, span
+from dimbal.report.numbers import decimals_apart
 from dimbal.report.standings import Standings, fold_axis
 from dimbal.report.templating import pages
+from dimbal.report.thresholds import Thresholds
+from dimbal.report.timeline import lanes
 
-_RECALLS_LISTED = (0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95)
+_METRICS_BY_PART = 3  # for each segment and period
 
 
 def render_report(metrics: dict[str, Any], diagnostics: dict[str, Any], manifest: dict[str, Any]) -> str:
-    standings, rule = Standings.of(metrics, diagnostics), manifest["job"]["threshold"]
-    best, drawn = standings.best, standings.drawn
-    held_out, fee = best.diagnostics["validation"], rule["value"] if rule["rule"] == "cost" else None
+    standings, headline = Standings.of(metrics, diagnostics), Headline(metrics, manifest)
+    drawn = standings.drawn
     return pages.get_template("report.html").render(
         metrics=metrics,
         manifest=manifest,
+        headline=headline,
         standings=standings,
         fold_axis=fold_axis(standings.leaders),
+        decimals_apart=decimals_apart,
+        span=span,
+        higher_is_better=HIGHER_IS_BETTER,
+        segment_metrics=_metrics_by_part(headline, "_at_k", "_per_day"),
+        period_metrics=_metrics_by_part(headline, "_per_day"),
+        period_charts=_period_charts(headline) if metrics.get("periods") else [],
+        lanes=lanes(metrics),
         ranking_charts=[figures.precision_recall(drawn), figures.roc(drawn)],
-        threshold_charts=figures.against_threshold(held_out, best.metrics["threshold"], fee),
-        choices=_choices(held_out, fee),
+        thresholds=Thresholds(headline, standings.best.diagnostics["validation"]),
         calibration_chart=figures.calibration(drawn),
         confusion_of=Confusion.of,
         learning_charts=[
-            figures.learning(one.name, [epochs]) for one in drawn if (epochs := one.diagnostics["epochs"])
+            figures.learning(one.family, [epochs]) for one in drawn if (epochs := one.diagnostics["epochs"])
         ],
         influence=diagnostics["influence"],
         density=DensityMaps.of(standings),
@@ -38,8 +49,12 @@ def render_report(metrics: dict[str, Any], diagnostics: dict[str, Any], manifest
 
 def render_summary(metrics: dict[str, Any], diagnostics: dict[str, Any], manifest: dict[str, Any]) -> str:
     """A fragment with no styles of its own, so that it follows the notebook's theme."""
-    standings = Standings.of(metrics, diagnostics)
-    return pages.get_template("summary.html").render(metrics=metrics, manifest=manifest, standings=standings)
+    return pages.get_template("summary.html").render(
+        metrics=metrics,
+        manifest=manifest,
+        headline=Headline(metrics, manifest),
+        standings=Standings.of(metrics, diagnostics),
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -53,11 +68,21 @@ class Framed:
         return f'<iframe sandbox title="dimbal report" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
 
-def _choices(curves: Mapping[str, Any], fee: float | None) -> list[dict[str, Any]]:
-    """The highest threshold on the curve that reaches each of `_RECALLS_LISTED`."""
-    columns = {name: values for name, values in curves.items() if name != "calibration"}
-    if fee:
-        columns["cost"] = figures.costs(curves, fee)
-    points = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    reaching = ([point for point in points if (point["recall"] or 0) >= least] for least in _RECALLS_LISTED)
-    return list({above[0]["threshold"]: above[0] for above in reaching if above}.values())
+def _metrics_by_part(headline: Headline, *left_out: str) -> list[str]:
+    """The leading metrics without those that end in `left_out`. ROC AUC says least about a part."""
+    names = [name for name in headline.names if not name.endswith(left_out)]
+    return sorted(names, key=lambda name: name == "roc_auc" != names[0])[:_METRICS_BY_PART]
+
+
+def _period_charts(headline: Headline) -> list[Chart]:
+    metrics, names = headline.metrics, _metrics_by_part(headline, "_per_day")
+    names.insert(0 if headline.rule_name == "alerts" else len(names), "alerts_per_day")
+    levels = {name: ("All test rows", headline.best["test"][name]) for name in names}
+    if (rule := headline.best.get("rule")) and rule["metric"] in levels:
+        levels[rule["metric"]] = "The rule's aim", headline.rule_value
+    return [
+        figures.metric_over_time(
+            headline.scoped_title(name), name, metrics["periods"], metrics["period"], level
+        )
+        for name, level in levels.items()
+    ]

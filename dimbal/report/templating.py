@@ -1,64 +1,55 @@
-"""The Jinja environment of every page, and how numbers are written in it."""
+"""The Jinja environment of every page, and how users' text is written in it."""
 
-from collections.abc import Mapping
+import re
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from dimbal.metrics.names import TITLES
+from dimbal.report import numbers
 
-_UNDEFINED = "\N{EN DASH}"
-_LONGEST_NAME = 90
-
-
-def score(value: float | None) -> str:
-    return _UNDEFINED if value is None else f"{value:.3f}"
-
-
-def count(value: float | None) -> str:
-    """Weights and daily averages make counts fractional."""
-    if value is None:
-        return _UNDEFINED
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+_LONGEST_NAME = 300
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_ENDS_ISOLATION = re.compile("[\n\r\x1c-\x1e\x85\u2029\u2066-\u2069]")
 
 
-def percent(share: float | None) -> str:
-    if share is None:
-        return _UNDEFINED
-    return f"{share:.1%}" if share >= 0.01 or share == 0 else f"{100 * share:.2g}%"
+def brief(text: str) -> str:
+    """Names wrap, so only one that would fill the screen is cut. Similar names tend to differ at an end."""
+    half = _LONGEST_NAME // 2
+    return text if len(text) <= _LONGEST_NAME else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[-half:]}"
 
 
-def compact(value: float) -> str:
-    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            return f"{value / size:g}{suffix}"
-    return f"{value:g}"
+def isolated(text: str) -> Markup:
+    """A user's name or label, whose direction of writing cannot affect the words around it."""
+    return Markup("<bdi>{}</bdi>").format(_spelt_out(_ENDS_ISOLATION, brief(text)))
 
 
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
+def whole_dates(text: str) -> Markup:
+    """A sentence of ours, in which a line does not break at a date's hyphen."""
+    return Markup(_DATE.sub(r"<time>\g<0></time>", str(escape(text))))
 
 
-def brief(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}\N{HORIZONTAL ELLIPSIS}"
+def _without_direction_controls(value: Any) -> Any:
+    """A label inside a finished sentence cannot be isolated, and must not reverse the rest of it."""
+    return _spelt_out(_DIRECTION_CONTROLS, value) if type(value) is str else value
 
 
-def notable_classes(counts: Mapping[str, float], most: int = 6) -> list[str]:
-    """The commonest class and the rarest ones, in the order of `counts`."""
-    rising = sorted(counts, key=counts.__getitem__)
-    chosen = {*rising[: most - 1], rising[-1]}
-    return [label for label in counts if label in chosen]
+def _spelt_out(characters: re.Pattern[str], text: str) -> str:
+    return characters.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 pages = Environment(
     loader=PackageLoader("dimbal.report"),
     autoescape=True,
     undefined=StrictUndefined,
+    finalize=_without_direction_controls,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
-pages.filters |= {one.__name__: one for one in (score, count, percent, compact, duration, brief)}
-pages.globals |= {"titles": TITLES, "notable_classes": notable_classes}
+_FORMATS = ("score", "count", "percent", "figure", "interval", "compact", "duration", "minute", "threshold")
+pages.filters |= {name: getattr(numbers, name) for name in _FORMATS}
+pages.filters |= {one.__name__: one for one in (brief, isolated, whole_dates)}
+pages.globals |= {"titles": TITLES}

@@ -8,33 +8,42 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from dimbal.metrics.names import TITLES
+from dimbal.report.headline import Headline
+from dimbal.report.numbers import UNDEFINED, figure, percent, score
 from dimbal.report.progress import class_counts, data_lines, printable
+from dimbal.report.standings import Standings
 
-_SHORT_TITLES = {
-    "average_precision": "AP",
-    "roc_auc": "ROC AUC",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-}
-_MOST_CLASS_REPORTS = 6
+_MOST_CLASSES = 30
+_PAGE_WIDTH = 140  # of tables that go to a file
 
 
-def print_results(metrics: Mapping[str, Any], folder: str) -> None:
-    console = _console()
-    console.print("Candidates: * is best on the folds; the last five columns are on the test rows")
-    console.print(_comparison(metrics))
-    tested = [one for one in metrics["candidates"] if one["test"]]
-    if len(tested) > _MOST_CLASS_REPORTS:
-        tested = [one for one in tested if one["name"] == metrics["best"]]
-    for one in tested:
-        rule = "the most probable class (in brackets: uncalibrated)"
-        if one["threshold"] is not None:
-            rule = f"threshold {one['threshold']:.3g} (in brackets: uncalibrated, at 0.5)"
-        console.print(printable(f"{one['name']} on the test rows, at {rule}"))
-        console.print(_class_report(one))
-    _print_lines([metrics["verdict"], "", f"Run: {folder}", f"Report: {folder}/report.html"])
+def print_results(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folder: str) -> None:
+    """What the top of the report says. The verdict comes last, where a terminal leaves it in view."""
+    headline, standings = Headline(metrics, manifest), Standings.of(metrics, {})
+    data, best = metrics["data"], standings.best.family
+    weighted = f" Metrics are weighted by {headline.weight}." if headline.weight else ""
+    _print_lines(
+        [
+            f"Predicting {data['target']} from {data['rows']:,} rows. "
+            f"The positive class, {metrics['positive']}, is {headline.positives}.{weighted}",
+            *headline.training,
+            *filter(None, [standings.best.rows_used]),
+        ]
+    )
+    _print_comparison(headline, standings)
+    _print_classes(f"{best} on the test rows, by class", headline)
+    intervals = ["95% interval"] if headline.best.get("test_intervals") else []
+    rows = [
+        [headline.scoped_title(name), figure(headline.best["test"][name], name)]
+        + [headline.interval(name)] * len(intervals)
+        for name in headline.names
+    ]
+    _print_table(f"{best} on the test rows", ["Metric", "Value", *intervals], rows)
+    _print_lines(["", metrics["verdict"]])
+    for finding in filter(None, (headline.rule, headline.gate)):
+        details = [f"  {detail}" for detail in finding.details]
+        _print_lines([finding.title, *details] if finding.title else finding.details)
+    _print_lines(["", f"Run: {folder}", f"Report: {folder}/report.html"])
 
 
 def print_plan(plan: Mapping[str, Any]) -> None:
@@ -55,35 +64,35 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     )
 
 
-def _comparison(metrics: Mapping[str, Any]) -> Table:
-    metric = metrics["select_by"]
-    rows = [
-        [
-            one["name"] + " *" * (one["name"] == metrics["best"]),
-            f"{_number(one['cv'][metric]['mean'])}"
-            + f" +/- {_number(one['cv'][metric]['std'])}" * (len(one["cv"][metric]["folds"]) > 1),
-            *(_number((one["test"] or {}).get(name)) for name in _SHORT_TITLES),
-        ]
-        for one in metrics["candidates"]
-    ]
-    deciding = f"CV {_SHORT_TITLES.get(metric, TITLES[metric])}"
-    return _table(["Candidate", deciding, *_SHORT_TITLES.values()], rows)
+def _print_comparison(headline: Headline, standings: Standings) -> None:
+    deciding, rows = headline.metrics["select_by"], []
+    for one in standings.leaders:
+        mean, std = (figure(one.cv[key], deciding, standings.decimals) for key in ("mean", "std"))
+        test = one.metrics["test"]
+        rows.append(
+            [
+                " ".join(filter(None, [*standings.distinction(one), "*" * (one is standings.best)])),
+                f"{mean} +/- {std}" if len(one.cv["folds"]) > 1 else mean,
+                *(figure(test[name], name) if test else "" for name in headline.compared),
+            ]
+        )
+    headings = [f"Folds:\n{headline.scoped_title(deciding)}"]
+    headings += [f"Test:\n{headline.scoped_title(name)}" for name in headline.compared]
+    more = f" ({len(standings.rest):,} more are in the report)" if standings.rest else ""
+    _print_table(f"Candidates, with * for the winner{more}", ["Candidate", *headings], rows)
 
 
-def _class_report(candidate: Mapping[str, Any]) -> Table:
-    raw = candidate["test_uncalibrated"]["per_class"]
-    rows = [
-        [
-            label,
-            *(
-                f"{_number(scores[key])} ({_number(raw[label][key])})"
-                for key in ("precision", "recall", "f1")
-            ),
-            f"{scores['support']:,.0f}",
-        ]
-        for label, scores in candidate["test"]["per_class"].items()
-    ]
-    return _table(["Class", "Precision", "Recall", "F1", "Rows"], rows)
+def _print_classes(title: str, headline: Headline) -> None:
+    counts = headline.metrics["rows"]["test"]
+    views = [headline.best[view]["per_class"] for view in ("test", "test_uncalibrated")]
+    rows = [[label, f"{n:,}"] for label, n in counts.items()][:_MOST_CLASSES]
+    for row in rows:
+        for scores in (view[row[0]] for view in views):
+            row += [percent(scores["precision"]), percent(scores["recall"]), score(scores["f1"])]
+    more = f"; {len(counts) - len(rows):,} more are in the report" if len(counts) > len(rows) else ""
+    raw = "uncalibrated, at a threshold of 0.5" if headline.is_binary else "uncalibrated"
+    headings = ["Class", "Rows", "Precision", "Recall", "F1", "Raw precision", "Raw recall", "Raw F1"]
+    _print_table(f"{title} (raw is {raw}){more}", headings, rows)
 
 
 def _print_lines(lines: Iterable[str]) -> None:
@@ -91,20 +100,18 @@ def _print_lines(lines: Iterable[str]) -> None:
         print(printable(line))
 
 
-def _console() -> Console:
-    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 200)
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
-    for position, heading in enumerate(headings):
-        table.add_column(
-            heading, justify="right" if position else "left", no_wrap=bool(position), overflow="fold"
-        )
+def _print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Names and headings wrap, and numbers do not."""
+    width = None if sys.stdout.isatty() else _PAGE_WIDTH
+    console = Console(markup=False, highlight=False, emoji=False, width=width)
+    room = console.width // (len(headings) + 2)  # for a heading, while the names get three such shares
+    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True, show_edge=False)
+    table.add_column(headings[0], overflow="fold")
+    for position, heading in enumerate(headings[1:], 1):
+        unbroken = [*heading.split(), *(row[position] for row in rows)]
+        wanted = min(room - 2, max(map(len, heading.splitlines())))
+        table.add_column(heading, justify="right", overflow="fold", width=max(wanted, *map(len, unbroken)))
     for row in rows:
-        table.add_row(*map(printable, row))
-    return table
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+        table.add_row(printable(row[0]), *(cell.replace(UNDEFINED, "-") for cell in row[1:]))
+    _print_lines(["", title])
+    console.print(table)

@@ -32,7 +32,7 @@ class DensityGrid:
     async def of(rows: Table, preparation: Preparation) -> DensityGrid:
         preparation = replace(preparation, encoded={})  # These rows' own labels are in the encoding.
         by_size = np.argsort(rows.class_counts, kind="stable").tolist()
-        drawn = sorted({*by_size[: _MOST_CLASSES_DRAWN - 1], by_size[-1]})
+        drawn = [*by_size[:-1][: _MOST_CLASSES_DRAWN - 1], by_size[-1]]
         sample = _sample(_PICTURE, rows, _PICTURE_ROWS)
         plane = task(_PICTURE, _Plane.fit, sample, preparation, drawn)
         results: list[Any] = await compute([plane, task(_PICTURE, _Plane.cells, plane, sample)])
@@ -46,13 +46,14 @@ class DensityGrid:
 
 @dataclass(frozen=True, eq=False)
 class _Plane:
-    """The first two principal axes of the prepared training rows, with equal weight for each class.
+    """One axis runs from the commonest class's centre to the rarest's, and the other is the leading
+    principal axis at right angles to it. Every class has equal weight.
 
     Each column is replaced by its rank, because a few long tails would squeeze most rows into one corner.
     """
 
     preparation: Preparation
-    drawn: list[int]  # classes
+    drawn: list[int]  # classes, from the rarest to the commonest
     quantiles: np.ndarray  # (_QUANTILES, columns)
     axes: np.ndarray  # (columns, 2)
     bounds: np.ndarray  # (2, 2): low and high on each axis
@@ -64,7 +65,10 @@ class _Plane:
         quantiles = np.quantile(matrix, np.linspace(0, 1, _QUANTILES), axis=0)
         ranks = _ranks(matrix, quantiles)
         centred = ranks - np.average(ranks, axis=0, weights=weights)
-        axes = np.pad(np.linalg.eigh((centred.T * weights) @ centred)[1][:, ::-1], ((0, 0), (0, 2)))[:, :2]
+        across = weights * ((sample.labels == drawn[0]) * 1 - (sample.labels == drawn[-1])) @ centred
+        across /= np.linalg.norm(across) or 1
+        rest = centred - np.outer(centred @ across, across)
+        axes = np.column_stack([across, np.linalg.eigh((rest.T * weights) @ rest)[1][:, -1]])
         low, high = np.quantile(ranks @ axes, [0.005, 0.995], axis=0)
         margin = np.maximum((high - low) / 20, 1e-9 * (1 + np.abs(high)))
         return _Plane(preparation, drawn, quantiles, axes, np.column_stack([low - margin, high + margin]))

@@ -35,6 +35,7 @@ def test_each_point_is_what_its_threshold_does(seed, n_classes, either_route):
         "recall": alerts @ frauds / frauds.sum(),
         "false_positive_rate": alerts @ others / others.sum(),
         "missed_amount": ~alerts @ (frauds * case.amounts),
+        "amount_caught": alerts @ (frauds * case.amounts) / (frauds @ case.amounts),
     }
     for name, values in expected.items():
         np.testing.assert_allclose(found[name], values, rtol=1e-4, err_msg=name)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import dimbal
-from tests.report.runs import payments_job
+from tests.report.runs import classes_job, demo_job, grid_job, labels_job, payments_job
 
 
 @pytest.fixture(scope="package")
@@ -37,3 +37,15 @@ def finished(tmp_path_factory):
     job["samplers"] = ["none", "smote"]
     job |= {"threshold": {"rule": "cost", "value": 5.0}, "gate": {"min_roc_auc": 0.5}}
     return dimbal.run(job, quiet=True)
+
+
+def _run_of(job_in):
+    @pytest.fixture(scope="package")
+    def run(tmp_path_factory):
+        folder = tmp_path_factory.mktemp("report")
+        return dimbal.run(job_in(folder), output=folder / "runs/first", quiet=True)
+
+    return run
+
+
+demo, classes, grid, labels = map(_run_of, (demo_job, classes_job, grid_job, labels_job))

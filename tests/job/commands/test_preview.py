@@ -63,11 +63,12 @@ def test_the_printed_results_are_the_saved_ones(counts):
     metrics = json.loads(Path("run/metrics.json").read_text())
     best, other = sorted(metrics["candidates"], key=lambda one: one["name"] != metrics["best"])
     cv, test = best["cv"]["average_precision"], best["test"]
-    figures = " ".join(
-        f"{test[key]:.3f}" for key in ("average_precision", "roc_auc", "precision", "recall", "f1")
-    )
-    assert f"{best['name']} * {cv['mean']:.3f} +/- {cv['std']:.3f} {figures}" in lines
-    assert any(line.startswith(other["name"]) and line.endswith("- - - - -") for line in lines)
-    own, raw = test["per_class"]["Yes"], best["test_uncalibrated"]["per_class"]["Yes"]
-    figures = " ".join(f"{own[key]:.3f} ({raw[key]:.3f})" for key in ("precision", "recall", "f1"))
-    assert f"Yes {figures} 15" in lines
+    [winner] = (line.split() for line in lines if line.startswith(f"C={best['grid']['model']['C']} *"))
+    expected = [cv["mean"], cv["std"], test["average_precision"], test["roc_auc"]]
+    assert [float(winner[place]) for place in (2, 4, 5, 6)] == pytest.approx(expected, abs=0.0005)
+    assert winner[7:] == [f"{test[key]:.1%}" for key in ("precision", "recall")]
+    [untested] = (line.split() for line in lines if line.startswith(f"C={other['grid']['model']['C']} "))
+    assert len(untested) == 4
+    views = test["per_class"]["Yes"], best["test_uncalibrated"]["per_class"]["Yes"]
+    figures = (f"{view['precision']:.1%} {view['recall']:.1%} {view['f1']:.3f}" for view in views)
+    assert f"Yes 15 {' '.join(figures)}" in lines
