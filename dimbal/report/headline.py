@@ -139,10 +139,11 @@ class Headline:
             if not windows["in_order"]:
                 sentences.append("These overlap, so the test does not show how it does on later rows.")
         if refit:
-            until = "" if refit["last"] is None else f", up to {day(refit['last'])}"
+            until = "" if refit["last"] is None else f" up to {day(refit['last'])}"
+            cut = f", and alerts from a score of {threshold(refit['threshold'])}" if self.is_binary else ""
             sentences.append(
-                f"The shipped model was trained again on {sum(refit['rows'].values()):,} rows, test rows "
-                f"included{until}. Every figure here is of the tested model, in tested_model/."
+                f"The shipped model was trained again on {sum(refit['rows'].values()):,} rows{until}{cut}. "
+                "It has no test of its own: every other figure here is of the model in tested_model/."
             )
         elif windows:
             sentences.append(f"The shipped model saw no row after {day(windows['trained_until'])}.")
