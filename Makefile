@@ -29,6 +29,7 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python benchmarks/models.py
+	$(BIN)/python -m benchmarks.one_row
 
 bench-width: .venv/bench
 	$(BIN)/python -m benchmarks.width

@@ -85,9 +85,7 @@ def with_onnxruntime(n_numeric, levels, folder):
 
 
 if __name__ == "__main__":
-    lines = [
-        "| Model | XGBClassifier | A dict | Ratio | ONNX | Largest difference |"
-    ]
+    lines = ["| Model | XGBClassifier | A dict | Ratio | ONNX | Largest difference |"]
     lines.append("|---|---|---|---|---|---|")
     for name, (kind, *shape) in wanted(CASES).items():
         with tempfile.TemporaryDirectory() as folder:
