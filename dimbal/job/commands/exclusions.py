@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dimbal import events
 from dimbal.errors import DataError, JobError
 from dimbal.job.commands.spreadsheet import unprotected
 from dimbal.storage import Location
@@ -22,6 +23,7 @@ from dimbal.table.spelling import tidy
 
 _SEPARATORS = ",;\t|"
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)  # as a spreadsheet saves a long number
+_GROUPED = r"\d{1,3}(?:[,.'\s]\d{3})+|\d{4}(?:[\s-]\d{3,6}){2,}"  # as thousands, or as on a card
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +45,8 @@ class Exclusions:
         else:
             rows = _rows_of(content, file)
             start, place, column = _header(rows, keys, others, file)
-            ids = pd.Series([row[place] for row in rows[start:] if place < len(row)], dtype=object)
-            for rounded in filter(_ROUNDED.fullmatch, ids):
-                raise DataError(
-                    f"{file} holds {rounded!r}, a long id whose last digits a spreadsheet has lost. Format "
-                    "the column as text, enter the ids again and save it."
-                )
+            ids = _ids_in(rows[start:], place, len(rows[start - 1]) if start else None, file)
+        events.note(f"--exclude lists {ids.index.nunique():,} ids of {column!r}.")
         hashes = group_hashes(ids.rename(column), 0)
         return Exclusions(column, np.unique(hashes[hashes != ~np.arange(len(ids))]))  # A blank is no id.
 
@@ -101,6 +99,23 @@ def _header(
         f"It is not clear which ids {file} lists. Give it a header with {wanted}"
         f"{', or one id on each line' * bool(keys)}."
     )
+
+
+def _ids_in(rows: list[list[str]], place: int, width: int | None, file: Location) -> pd.Series:
+    """An id with its digits in groups comes twice, under one index: as written, and as digits alone."""
+    for row in rows:
+        if width and any(row[width:]):
+            raise DataError(
+                f"The line of {file} that starts {row[0]!r} has more cells than its header. Put "
+                "quotes around a cell that holds the separator."
+            )
+    ids = pd.Series([row[place] for row in rows if place < len(row) and row[place]], dtype=object)
+    for rounded in filter(_ROUNDED.fullmatch, ids):
+        raise DataError(
+            f"{file} holds {rounded!r}, an id that a spreadsheet has rounded. Format the column as text, "
+            "enter the ids again and save it."
+        )
+    return pd.concat([ids, ids[ids.str.fullmatch(_GROUPED)].str.replace(r"\D", "", regex=True)])
 
 
 def _name_key(name: str) -> str:

@@ -184,6 +184,8 @@ def test_cells(values, cells):
     "content",
     [
         b"7\n4111111111111111",
+        b"7\n4111 1111 1111 1111",
+        b'card\n7\n"4,111,111,111,111,111"\n',
         b"\xef\xbb\xbfCard\r\n 007 \r\n\r\n'4111111111111111\r\n",
         b"# blocked, so far\ncard_number,\n7.0,\n4111111111111111\t,\n",
         b'Blocked cards\n\nsince;card;why\n2027-01-01;7;"lost, then found"\n;="4111111111111111";\n;;\n',
@@ -201,7 +203,8 @@ def test_a_list_of_cards_as_people_save_it(content, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"4.11111E+15\n", "last digits"),
+        (b"4.11111E+15\n", "has rounded"),
+        (b"card\n1,042\n", "more cells"),
         (b"7,lost\n8,stolen\n", "a column 'card'"),
         (b"PK\3\4\0", "CSV UTF-8"),
     ],
