@@ -10,6 +10,7 @@ import numpy as np
 
 from dimbal.engine import Algorithm, Capacity
 from dimbal.errors import JobError
+from dimbal.models.explainers import Explainer
 from dimbal.parameters import Configurable
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -56,6 +57,13 @@ class Fitted(ABC):
 
         Two classes give one column, for class 1. More give a column for each class against the rest.
         """
+
+    def explainer(self, usual: np.ndarray) -> Explainer | None:
+        """An exact way to divide `log_odds` among the columns, if the kind has one. Else they are sampled.
+
+        `usual` is about the mean of the training rows, as a row of `Design.matrix`.
+        """
+        return None
 
     @abstractmethod
     def to_files(self) -> dict[str, bytes]:

@@ -9,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.kernels.tree_shapley import FlatTree, TreeSum
 from dimbal.kernels.trees import Trees
 from dimbal.models.base import Fitted, slices
+from dimbal.models.explainers import BoostingExplainer
 from dimbal.models.scores import against_the_rest
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -44,6 +46,13 @@ class Booster(Fitted):
     def log_odds(self, block: Block) -> np.ndarray:
         return against_the_rest(self.margins(block))
 
+    def explainer(self, usual: np.ndarray) -> BoostingExplainer:
+        """It gives the values of XGBoost's `pred_contribs`, in a fraction of the time."""
+        stored = json.loads(self.xgboost.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+        by_output = [np.flatnonzero(self.trees.outputs == output) for output in range(len(self.trees.base))]
+        sums = [TreeSum.of([_flat_tree(stored[tree]) for tree in trees]) for trees in by_output]
+        return BoostingExplainer(sums, self.trees.base)
+
     def to_files(self) -> dict[str, bytes]:
         return {FILE: self.stored}
 
@@ -56,6 +65,13 @@ def _loaded(stored: bytes) -> Any:
     import xgboost
 
     return xgboost.Booster({"nthread": 1}, model_file=bytearray(stored))
+
+
+def _flat_tree(tree: dict[str, Any]) -> FlatTree:
+    branches = (np.array(tree[key]) for key in ("left_children", "right_children", "split_indices"))
+    conditions, weights = (np.array(tree[key], np.float32) for key in ("split_conditions", "sum_hessian"))
+    below = np.nextafter(conditions, -np.inf)  # XGBoost sends a value that equals the condition right.
+    return FlatTree._make([*branches, below, weights, conditions])
 
 
 def _trees_of(booster: Any, design: Design) -> Trees:

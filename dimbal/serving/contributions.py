@@ -31,9 +31,7 @@ class Contributions:
         scorer, preparation = model.scorer, model.scorer.preparation
         usual = _usual_rows(preparation, model.profile, model.layout.dtype)
         mean = preparation.design.matrix(preparation.apply(usual)).mean(axis=0, dtype=float)
-        return Contributions(
-            scorer, len(model.classes_), usual, getattr(scorer.fitted, "explainer", lambda usual: None)(mean)
-        )
+        return Contributions(scorer, len(model.classes_), usual, scorer.fitted.explainer(mean))
 
     def for_class(self, block: Block, label: int) -> Parts:
         """A column for each feature. With the baseline, they add up to the class's raw log odds."""
