@@ -40,7 +40,7 @@ def check_columns(mentions: list[tuple[str, str]], schema: pa.Schema) -> None:
         kind = schema.field(name).type
         if key in ("data.amount", "data.weight", "history.of") and _kind(kind) != _NUMERIC:
             raise DataError(f"{key} must hold numbers, but {name!r} holds {kind}. Name another column.")
-        if key in ("history.by", "history.distinct") and pa.types.is_nested(kind):
+        if key in ("history.by", "history.distinct", "evaluate.by") and pa.types.is_nested(kind):
             raise DataError(f"{key} must hold single values, but {name!r} holds {kind}. Name another column.")
         if key == "data.target" and _kind(kind) not in (_NUMERIC, _TEXT, _EMPTY):
             raise DataError(f"{key} must hold labels, but {name!r} holds {kind}. Name another column.")
