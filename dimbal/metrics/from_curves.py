@@ -20,8 +20,9 @@ def threshold_from_curves(
 ) -> Threshold:
     """The rule's best point on the curves. For an alert budget, a threshold between two of them."""
     has_days, has_amounts = "alerts_per_day" in curves, "missed_amount" in curves
-    rule.check(MetricContext(calibration.positive, alerts_per_day, has_days, has_amounts=has_amounts))
-    value = rule.value or alerts_per_day or 0
+    context = MetricContext(calibration.positive, alerts_per_day, has_days, has_amounts=has_amounts)
+    rule.check(context)
+    value = rule.value_in(context) or 0
     if rule.rule == "fixed":
         return at_probability(value, calibration)
     points = _operating_points(curves)

@@ -16,7 +16,7 @@ def judged(metric="average_precision", **folds_by_sampler):
     for candidate, folds in zip(candidates, folds_by_sampler.values(), strict=True):
         mean, std = (None, None) if None in folds else (np.mean(folds), np.std(folds))
         outcomes.append(
-            Outcome(candidate, None, None, {metric: {"mean": mean, "std": std, "folds": folds}}, {})
+            Outcome(candidate, None, None, {metric: {"mean": mean, "std": std, "folds": folds}}, {}, {})
         )
     return outcomes, best_of(outcomes, metric), metric
 

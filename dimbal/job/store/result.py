@@ -292,7 +292,7 @@ class Run:
         finalists = self.diagnostics["candidates"]
         if candidate and candidate not in finalists:
             raise JobError(
-                f"This run did not test {candidate!r}; a grid is tested at its best point only. "
+                f"This run has no curves for {candidate!r}; a grid is tested at its best point only. "
                 f"{did_you_mean(candidate, finalists)}"
             )
         return finalists[candidate or self.best]
