@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import tempfile
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +26,8 @@ def mlflow_files(model: SavedModel) -> dict[str, bytes]:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     import mlflow.pyfunc
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")  # A model stores no rows.
         data, folder = Path(scratch, "model"), Path(scratch, "mlflow")
         data.mkdir()
         for name, content in {**model.files, "model.json": json.dumps(model.index).encode()}.items():

@@ -20,7 +20,7 @@ def _own_import_path(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["tree", "boosted"])
 def test_it_scores_raw_rows_under_its_signature(kind, tmp_path):
-    dimbal("export", FORMAT1 / kind, tmp_path, "--format", "mlflow")
+    assert not dimbal("export", FORMAT1 / kind, tmp_path, "--format", "mlflow").stderr
     model = mlflow.pyfunc.load_model(str(tmp_path))
     wanted = pd.read_parquet(FORMAT1 / f"scores/{kind}.parquet").loc[:, "score":]
     pd.testing.assert_frame_equal(model.predict(ROWS), wanted, atol=1e-6)
