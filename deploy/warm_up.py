@@ -28,6 +28,10 @@ split = {method = "group"}
 prepare = {scale = "robust"}
 cv = {folds = 2}
 """
+STRATIFIED = """
+split = {method = "stratified"}
+cv = {folds = 0}
+"""
 MODELS = ["--model=logistic", *(["--model=boosted"] if find_spec("xgboost") else [])]
 
 
@@ -40,7 +44,7 @@ def warm_up(folder: Path) -> None:
     features = rows.select_dtypes("number").filter(regex="^(?!.*_id$|is_fraud)")
     for dtype in ("float32", "float64"):  # Kernels are compiled for each.
         rows.astype(dict.fromkeys(features, dtype)).to_parquet(folder / "rows.parquet")
-        for name, settings in {"time": BY_TIME, "group": BY_GROUP}.items():
+        for name, settings in {"time": BY_TIME, "group": BY_GROUP, "stratified": STRATIFIED}.items():
             (folder / "job.toml").write_text(settings + DATA)
             dimbal("submit", "job.toml", *MODELS, f"--output={name}-{dtype}")
 
