@@ -143,7 +143,7 @@ async def _check_drop(
     [before] = await evaluate(old_scores, context, [(old.calibration, old.decision_threshold)])
     [after] = await evaluate(new_scores, context, [(best.calibration, best.threshold)])
     figures = {"key": "max_drop", "metric": metric, "limit": limit, "rows": later.n_rows}
-    figures |= {"value": after[metric], "promoted_value": before[metric]}
+    figures |= {"value": after[metric], "promoted_value": before[metric], "of_tested_model": is_refit}
     if before[metric] is None or after[metric] is None:
         message = f"{metric} is undefined for one of the two models"
         return [figures | {"passed": before[metric] is None, "message": message}]
