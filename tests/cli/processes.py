@@ -99,6 +99,9 @@ class _Pause:
             if self._waits <= 0 or event["event"] == "stage_finished":
                 self._inside, self._stage = False, None
                 self._pipe.send(True)
+                # Python misses a signal that comes just before a blocking read, until that read returns.
+                while not self._pipe.poll(0.1):
+                    pass
                 self._pipe.recv()
 
 
