@@ -11,6 +11,7 @@ from dimbal.engine import compute, task
 from dimbal.kernels.scores import piecewise_linear
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.histogram import Histogram, log_odds_of
+from dimbal.statistics.sample import evenly_spaced
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
@@ -19,6 +20,8 @@ LEAST_SLOPE = 0.01  # added to every curve, so that it rises even where the fit 
 _MOST_SEGMENTS = 16
 _RISE_PENALTY = 0.25  # a prior of about 2 log-odds for the rise of one segment
 _MOST_NEWTON_STEPS = 200
+_SAMPLED_SCORES, _FEWEST_SAMPLED_ROWS, _MOST_SAMPLED_ROWS = 2**22, 400, 2**16  # The rows are of each class.
+_MOST_SHIFTS = 20
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,12 @@ async def calibrate(scored: Table, context: MetricContext) -> Calibration:
     labels = context.scored_classes(len(scored.classes))
     histograms = scored.reduce("calibrate", _histograms, _merge_by_class, labels)
     counts = [(scored.n_rows - rows, rows) for rows in scored.class_counts[labels].tolist()]
-    return Calibration(context.positive, await compute(task("calibrate-fit", _fit_all, histograms, counts)))
+    curves = task("calibrate-fit", _fit_all, histograms, counts)
+    per_class = min(_SAMPLED_SCORES // len(labels) ** 2, _MOST_SAMPLED_ROWS)
+    if len(labels) > 1 and per_class >= min(_FEWEST_SAMPLED_ROWS, scored.class_counts.max()):
+        sample = evenly_spaced("calibrate-sample", scored, per_class)
+        curves = task("calibrate-fit", _shifted_to_match, curves, histograms, sample)
+    return Calibration(context.positive, await compute(curves))
 
 
 def _histograms(block: Block, labels: list[int]) -> list[Histogram]:
@@ -91,6 +99,29 @@ def _merge_by_class(parts: list[list[Histogram]]) -> list[Histogram]:
 
 def _fit_all(histograms: list[Histogram], counts: list[tuple[int, int]]) -> tuple[Curve, ...]:
     return tuple(map(_fit, histograms, counts))
+
+
+def _shifted_to_match(
+    curves: tuple[Curve, ...], histograms: list[Histogram], sample: Block
+) -> tuple[Curve, ...]:
+    """Normalising moves a class's mean probability off its share of the rows. Shifts move it back."""
+    totals = np.array([histogram.sums[1].sum() for histogram in histograms])
+    sampled = sample.class_weights(len(curves))
+    if not sampled.all():
+        return curves
+    weights = sample.weights * (totals / sampled)[sample.labels]
+    against = _odds_against(
+        np.column_stack([curve(log_odds_of(sample, i)) for i, curve in enumerate(curves)])
+    )
+    factors = np.ones(len(curves))  # of each class's odds
+    for _ in range(_MOST_SHIFTS):
+        shares = factors / (factors + against)
+        ratios = totals / ((weights / shares.sum(axis=1)) @ shares)
+        if np.abs(ratios - 1).max() < 0.005:
+            break
+        factors *= ratios.clip(0.5, 2)
+    shifts = zip(curves, np.log(factors).tolist(), strict=True)
+    return tuple(Curve(curve.knots, tuple(h + shift for h in curve.heights)) for curve, shift in shifts)
 
 
 def _fit(histogram: Histogram, counts: tuple[int, int]) -> Curve:
