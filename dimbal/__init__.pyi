@@ -8,6 +8,7 @@ from .errors import UnavailableError as UnavailableError
 from .job.commands.submit import run as run
 from .job.store.result import Run as Run
 from .job.store.result import load as load
+from .library.calibrated import CalibratedClassifierCV as CalibratedClassifierCV
 from .library.classifiers import BoostedClassifier as BoostedClassifier
 from .library.classifiers import EmbeddingClassifier as EmbeddingClassifier
 from .library.classifiers import LogisticRegression as LogisticRegression
@@ -16,7 +17,9 @@ from .library.classifiers import MLPClassifier as MLPClassifier
 from .library.classifiers import SGDClassifier as SGDClassifier
 from .library.classifiers import SklearnClassifier as SklearnClassifier
 from .library.classifiers import TreeClassifier as TreeClassifier
+from .library.grid_search import GridSearchCV as GridSearchCV
 from .library.history import add_history as add_history
+from .library.out_of_fold import cross_val_predict as cross_val_predict
 from .library.pipeline import Pipeline as Pipeline
 from .library.pipeline import make_pipeline as make_pipeline
 from .library.preprocessing import MinMaxScaler as MinMaxScaler

@@ -36,7 +36,7 @@ class Aligned:
     def _between(self, name: str, start: int, stop: int) -> Lazy[Any]:
         parts, bounds = self._parts[name], self._bounds[name]
         if isinstance(parts[0], Constant):  # A graph should carry each block's own rows, not all of them.
-            return Constant(take_rows(parts[0].value, slice(start, stop)))
+            return Constant(take_rows(parts[0].value.values, slice(start, stop)))
         touched = range(np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, stop))
         filled = [i for i in touched if bounds[i + 1] > bounds[i]]
         spans = {i: slice(max(0, start - bounds[i]), stop - bounds[i]) for i in filled}

@@ -8,20 +8,23 @@ import pandas as pd
 import scipy.sparse
 from dask.base import is_dask_collection
 
-from dimbal.containers.arrow import from_arrow, is_arrow
+from dimbal.containers.arrow import from_arrow, is_arrow, take_arrow
 from dimbal.engine.backends import process_memory
 from dimbal.errors import DataError
+from dimbal.table.block import take_rows
 
 
 class Container:
     def __init__(self, given: Any) -> None:
         self.given = given
         self.is_dask = is_dask_collection(given)
+        self.is_sparse = scipy.sparse.issparse(given)
 
     @cached_property
     def values(self) -> Any:
+        """NumPy's, pandas' or Dask's. Rows can be counted and taken without this conversion."""
         given = self.given
-        if scipy.sparse.issparse(given):
+        if self.is_sparse:
             values = _densified(given)
         elif self.is_dask or isinstance(given, pd.DataFrame | pd.Series):
             values = given
@@ -42,11 +45,20 @@ class Container:
     @cached_property
     def is_frame(self) -> bool:
         """A DataFrame or Series, in memory or Dask."""
-        return hasattr(type(self.values), "index")
+        return not self.is_sparse and hasattr(type(self.values), "index")
+
+    @cached_property
+    def n_rows(self) -> int:
+        """Of input in memory."""
+        if self.is_sparse:
+            return self.given.shape[0]
+        return len(self.given if is_arrow(self.given) else self.values)
 
     @cached_property
     def empty(self) -> Any:
         """No rows, with the right columns and types."""
+        if self.is_sparse:
+            return np.empty((0, *self.given.shape[1:]), self.given.dtype)
         if not self.is_dask:
             return self.values.iloc[:0] if self.is_frame else self.values[:0]
         if self.is_frame:
@@ -68,11 +80,17 @@ class Container:
     def has_one_plain_type(self) -> bool:
         return self.is_plain and len(self.dtypes) == 1
 
+    def take(self, rows: np.ndarray) -> Any:
+        """The rows at some positions of input in memory, in the kind of container that came in."""
+        if is_arrow(self.given):
+            return take_arrow(self.given, rows)
+        return self.as_given(self.given.tocsr()[rows] if self.is_sparse else take_rows(self.values, rows))
+
     def as_given(self, values: Any) -> Any:
         """An in-memory result as a list or a sparse matrix, if the input was one."""
         if isinstance(self.given, list):
             return values.tolist()
-        return type(self.given)(values) if scipy.sparse.issparse(self.given) else values
+        return type(self.given)(values) if self.is_sparse else values
 
 
 def _densified(matrix: Any) -> np.ndarray:

@@ -5,9 +5,11 @@ and may be anybody's code. `call_together` therefore gives each call a thread. W
 `run_on_dask`, it hands its algorithm over and waits, and the algorithms of all the calls run `together`.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -32,7 +34,9 @@ def run_in_process(algorithm: Algorithm[T], parallel: bool) -> T:
 
 def call_each(name: str, functions: Sequence[Callable[[], T]], parallel: bool) -> list[T]:
     """The results of independent calls: one at a time or, if `parallel`, one on each core."""
-    return run_in_process(compute(task(name, function) for function in functions), parallel)
+    return run_in_process(
+        compute(task(name, with_sklearn_config(function)) for function in functions), parallel
+    )
 
 
 def call_together(functions: Sequence[Callable[[], T]]) -> list[T]:
@@ -41,13 +45,13 @@ def call_together(functions: Sequence[Callable[[], T]]) -> list[T]:
     async def serve(calls: list[_Call]) -> None:
         while waiting := {call: algorithm for call in calls if (algorithm := call.next_algorithm())}:
             calls = list(waiting)
-            for call, result in zip(calls, await together(waiting.values()), strict=True):
-                call.replies.put(result)
+            for call, reply in zip(calls, await together(map(_outcome, waiting.values())), strict=True):
+                call.replies.put(reply)
 
     calls: list[_Call] = []
     with ThreadPoolExecutor(len(functions), "dimbal-call") as threads:
         try:
-            calls += (_Call(function, threads, len(functions)) for function in functions)
+            calls += (_Call(with_sklearn_config(function), threads, len(functions)) for function in functions)
             run_on_dask(serve(calls))
         finally:
             for call in calls:
@@ -55,10 +59,33 @@ def call_together(functions: Sequence[Callable[[], T]]) -> list[T]:
     return [call.future.result() for call in calls]
 
 
+def with_sklearn_config(function: Callable[..., T]) -> Callable[..., T]:
+    """The function under the caller's `sklearn.set_config`, which other threads and workers do not see."""
+    sklearn = sys.modules.get("sklearn")
+    return partial(_configured, sklearn.get_config(), function) if sklearn else function
+
+
+def _configured(config: dict[str, Any], function: Callable[..., T], *args: Any) -> T:
+    from sklearn import config_context
+
+    with config_context(**config):
+        return function(*args)
+
+
 def memory_share(share: float) -> float:
     """The share of memory that the caller may persist, so that calls made together do not overfill it."""
     call = getattr(_this_thread, "call", None)
     return min(share, memory.WORK / call.n_calls) if call else share
+
+
+async def _outcome(algorithm: Algorithm[T]) -> Future[T]:
+    """Its result or its error, which is then raised in the call that it belongs to."""
+    outcome: Future[T] = Future()
+    try:
+        outcome.set_result(await algorithm)
+    except Exception as error:
+        outcome.set_exception(error)
+    return outcome
 
 
 class _Call:
@@ -83,7 +110,7 @@ class _Call:
             self.replies.put(_CANCEL)  # The function may catch the error and ask again.
             algorithm.close()
             raise CancelledError
-        return reply
+        return reply.result()
 
     def _start(self, function: Callable[[], Any]) -> Any:
         _this_thread.call = self

@@ -15,10 +15,10 @@ from dimbal.containers.columns import columns_named, kinds_of, number_type, refu
 from dimbal.containers.container import Container
 from dimbal.containers.execution import memory_share, run_in_process, run_on_dask
 from dimbal.containers.partitions import partitions_of
-from dimbal.engine import Algorithm, Lazy, call, compute, memory, task, tree_reduce
+from dimbal.engine import Algorithm, Constant, Lazy, call, compute, memory, task, tree_reduce
 from dimbal.errors import DataError
 from dimbal.statistics.survey import Classes, survey_classes, survey_levels
-from dimbal.table.block import Block, take_rows
+from dimbal.table.block import Block
 from dimbal.table.encoding import encode_block
 from dimbal.table.layout import Layout
 from dimbal.table.table import Table, most_rows_per_block, rows_per_block
@@ -49,14 +49,17 @@ class Inputs:
         """Dask input goes to the current client; data in memory stays in this process."""
         if self.is_dask:
             return run_on_dask(algorithm)
-        return run_in_process(algorithm, parallel=len(self.containers["X"].values) > _ROWS_WORTH_THREADS)
+        return run_in_process(algorithm, parallel=self.containers["X"].n_rows > _ROWS_WORTH_THREADS)
 
     @cached_property
     def columns(self) -> list[Hashable]:
         empty = self.containers["X"].empty
-        if empty.ndim != 2 or not empty.shape[1]:
+        if empty.shape[1:] == (0,):
+            shape = "" if self.is_dask else f" (shape=({self.containers['X'].n_rows}, 0))"
+            raise DataError(f"X has 0 feature(s){shape} while a minimum of 1 is required. Give it a column.")
+        if empty.ndim != 2:
             raise DataError(
-                f"X must be a table with at least one column, but each row has shape {empty.shape[1:]}. "
+                f"X must be a table, but each row has shape {empty.shape[1:]}. "
                 "Reshape your data: a single feature is X.reshape(-1, 1) or X.to_frame()."
             )
         if isinstance(empty, pd.DataFrame):
@@ -66,15 +69,15 @@ class Inputs:
     @property
     def is_all_numbers(self) -> bool:
         """Whether the blocks' numbers are X itself, bit for bit."""
-        kinds = {*self._dtypes.values()}
-        return len(self.layout.numeric) == self.n_columns and kinds == {np.dtype(self.layout.dtype)}
+        is_all = len(self.layout.numeric) == self.n_columns
+        return is_all and {*self._dtypes.values()} == {np.dtype(self.layout.dtype)}
 
     def named(self, selection: Any) -> list[Hashable]:
         return columns_named(selection, self.columns)
 
     def taken(self, rows: np.ndarray) -> dict[str, Any]:
         """The rows at some positions of each in-memory container."""
-        return {name: one.as_given(take_rows(one.values, rows)) for name, one in self.containers.items()}
+        return {name: one.take(rows) for name, one in self.containers.items()}
 
     def describe_to(self, estimator: Any) -> None:
         """Set what scikit-learn expects a fitted estimator to know of its input."""
@@ -122,7 +125,11 @@ class Inputs:
         if not self.layout.width:  # With no features to convert, more blocks would gain nothing.
             size = most_rows_per_block(self.n_columns) if self.is_dask else aligned.n_rows
         starts = range(0, aligned.n_rows, size)
-        parts = {name: aligned.blocks(name, size) for name in self.containers}
+        parts = {name: aligned.blocks(name, size) for name in self.containers if self._is_read(name)}
+        if "X" not in parts:
+            parts["X"] = [
+                Constant(np.empty((length, 0))) for length in np.diff(starts, append=aligned.n_rows)
+            ]
         targets: Sequence[Lazy[Any] | None] = [None] * len(starts)
         classes = Classes([0], np.diff(starts, append=aligned.n_rows)[:, None])
         if classified:
@@ -142,6 +149,11 @@ class Inputs:
             return table
         n_bytes = table.n_rows * (self.n_columns * carries_X + self.layout.width + len(self.containers)) * 8
         return await table.persist_if_fits("read", n_bytes, self._memory_share)
+
+    def _is_read(self, name: str) -> bool:
+        """In memory, a container that is only passed along is not converted, so a sparse one stays sparse."""
+        is_features = name == "X" and self.layout.width > 0
+        return self.is_dask or is_features or name in ("y", "sample_weight", "groups", "times")
 
     def _carried(self, as_arrays: bool) -> dict[str, bool]:
         """The containers that blocks carry, and whether each becomes an array."""
@@ -170,6 +182,8 @@ class Inputs:
     ) -> tuple[list[Lazy[Any]], Classes]:
         if "y" not in parts:
             raise DataError("This requires y to be passed, but the target y is None.")
+        if any(dtype.kind == "c" for dtype in self.containers["y"].dtypes):
+            raise DataError("Complex data not supported: y must hold classes.")
         targets = [call(one_column, part) for part in parts["y"]]
         classes = await survey_classes(targets)
         if any(isinstance(label, float) and not label.is_integer() for label in classes.labels):

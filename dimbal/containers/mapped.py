@@ -6,9 +6,10 @@ from typing import Any
 
 import dask
 import numpy as np
+import pandas as pd
 
 from dimbal.containers.container import Container
-from dimbal.containers.execution import run_on_dask
+from dimbal.containers.execution import run_on_dask, with_sklearn_config
 from dimbal.containers.partitions import first_row
 from dimbal.table.block import take_rows
 
@@ -27,9 +28,14 @@ def mapped(method: Method, X: Any, takes_no_rows: bool = False) -> Any:
     example = _applied(given.empty if takes_no_rows else run_on_dask(first_row(X)), method, None)
     empty = take_rows(example, slice(0))
     # A copy, so that fitting the estimator again does not change a result that is not yet computed.
-    lazy_method = dask.delayed(deepcopy(method), traverse=False)
+    lazy_method = dask.delayed(with_sklearn_config(deepcopy(method)), traverse=False)
     if given.is_frame:
         return X.map_partitions(_applied, lazy_method, _Boxed(empty), meta=empty, enforce_metadata=False)
+    if isinstance(empty, pd.DataFrame):  # as under scikit-learn's `transform_output="pandas"`
+        from dask.dataframe import from_delayed
+
+        parts = [dask.delayed(_applied)(part, lazy_method, _Boxed(empty)) for part in X.to_delayed().ravel()]
+        return from_delayed(parts, empty, verify_meta=False)
     empty = np.asarray(empty)
     axes = {"drop_axis": list(range(1, X.ndim)), "new_axis": list(range(1, empty.ndim))}
     chunks = X.chunks[0], *((width,) for width in empty.shape[1:])

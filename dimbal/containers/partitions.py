@@ -18,7 +18,7 @@ from dimbal.table.block import take_rows
 
 
 class Partition(NamedTuple):
-    rows: Lazy[Any]
+    rows: Lazy[Any]  # for input in memory, its Container
     size: int
     is_persisted: bool  # if not, it is computed again in each pass
 
@@ -30,12 +30,11 @@ async def partitions_of(containers: Mapping[str, Container]) -> dict[str, list[P
     arrays = {name: one.values.nbytes for name, one in containers.items() if one.is_dask and not one.is_frame}
     known_bytes = {name: size for name, size in arrays.items() if not math.isnan(size)}
     for name, container in containers.items():
-        values = container.values
         if not container.is_dask:
-            partitions[name] = [Partition(Constant(values), len(values), True)]
+            partitions[name] = [Partition(Constant(container), container.n_rows, True)]
         # The arrays count as one, because a small array may be computed from a large one.
         elif name in known_bytes and sum(known_bytes.values()) > room:
-            pairs = zip(_lazy_partitions(values), values.chunks[0], strict=True)
+            pairs = zip(_lazy_partitions(container.values), container.values.chunks[0], strict=True)
             partitions[name] = [Partition(part, size, False) for part, size in pairs]
         elif not any(name in group for group in groups):
             groups.append({name: container})

@@ -49,7 +49,7 @@ def without_features(block: Block) -> Block:
     return replace(block, numbers=nothing, codes=nothing)
 
 
-def _representable(values: np.ndarray, dtype: Any) -> np.ndarray:
+def representable(values: np.ndarray, dtype: Any) -> np.ndarray:
     """Whole numbers are rounded, and noise must not carry them out of their type's range."""
     if dtype.kind not in "biu":
         return values
@@ -58,7 +58,7 @@ def _representable(values: np.ndarray, dtype: Any) -> np.ndarray:
 
 
 def _as_type(values: np.ndarray, dtype: Any) -> Any:
-    whole = _representable(values, dtype)
+    whole = representable(values, dtype)
     if isinstance(dtype, np.dtype):
         return whole.astype(dtype, copy=False)
     if isinstance(dtype, pd.ArrowDtype):

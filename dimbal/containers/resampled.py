@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dimbal.containers.arrow import is_arrow, take_arrow, with_rows
+from dimbal.containers.container import Container
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.outputs import Origins, input_rows, lazy_containers
 from dimbal.containers.records import new_records, with_final_records, without_features
@@ -26,24 +28,39 @@ async def resampled_containers(inputs: Inputs, table: Table, by_class: bool, kee
         shuffled = table.shuffled("resample-mix", seed=0)
         return tuple(lazy_containers(inputs, shuffled, renumber=True).values()), Origins(shuffled)
 
-    built: dict[str, Any] = {}
-    if table.row_limit == len(X.values) or not layout.width:  # Every row is an input row, or a copy of one.
-        blocks = await compute(call(without_features, block) for block in table.blocks)
+    if table.row_limit == X.n_rows or not layout.width:  # Every row is an input row, or a copy of one.
+        built, blocks = None, await compute(call(without_features, block) for block in table.blocks)
     elif inputs.is_all_numbers:
         blocks, numbers = await _as_one_matrix(table, layout)
-        built["X"] = pd.DataFrame(numbers, columns=X.values.columns, copy=False) if X.is_frame else numbers
+        built = pd.DataFrame(numbers, columns=X.values.columns, copy=False) if X.is_frame else numbers
     else:
         blocks = await compute(table.blocks)
-        built["X"] = _with_new_rows(X.values, blocks, layout)
+        built = _with_new_rows(X.values, blocks, layout)
     origins = Block.concat([without_features(block) for block in blocks])
     if by_class:
         order = np.lexsort((origins.extras.get(ORDER, origins.rows), origins.labels))
-        origins, built = origins.take(order), {name: take_rows(rows, order) for name, rows in built.items()}
+        origins, built = origins.take(order), None if built is None else take_rows(built, order)
+    return containers_in_memory(inputs, origins, built, keep_index)
+
+
+def containers_in_memory(inputs: Inputs, origins: Block, X: Any, keep_index: bool) -> Resampled:
+    """Each container's rows for these origins. X is given if some rows are new, and is otherwise None."""
     results = []
     for name, one in inputs.containers.items():
-        rows = built[name] if name in built else take_rows(one.values, input_rows(origins))
-        results.append(one.as_given(rows.reset_index(drop=True) if one.is_frame and not keep_index else rows))
+        rows = one.take(input_rows(origins)) if name != "X" or X is None else _as_given(one, X, origins)
+        is_renumbered = isinstance(rows, pd.DataFrame | pd.Series) and not keep_index
+        results.append(rows.reset_index(drop=True) if is_renumbered else rows)
     return tuple(results), Origins(origins)
+
+
+def _as_given(container: Container, rows: Any, origins: Block) -> Any:
+    if not is_arrow(container.given):
+        return container.as_given(rows)
+    # Real rows are taken from the input, because pandas cannot tell NaN from null.
+    is_new = origins.extras[SYNTHETIC]
+    positions = np.where(is_new, container.n_rows + np.cumsum(is_new) - 1, input_rows(origins))
+    both = with_rows(container.given, rows[is_new])
+    return both if np.array_equal(positions, np.arange(len(both))) else take_arrow(both, positions)
 
 
 async def _as_one_matrix(table: Table, layout: Layout) -> tuple[list[Block], np.ndarray]:

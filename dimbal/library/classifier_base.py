@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from dask.base import is_dask_collection
 from sklearn.base import ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.validation import check_is_fitted
 
 from dimbal.containers.inputs import Inputs
@@ -15,11 +17,11 @@ from dimbal.errors import DataError
 from dimbal.library.added_rows import mark_added_rows
 from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 from dimbal.library.scoring import default_score
-from dimbal.library.weights import checked_weights
+from dimbal.library.weights import checked_weights, with_class_weights
 from dimbal.metrics.calibration import Calibration
 from dimbal.models.base import Epoch, Model
 from dimbal.models.gathered import for_training
-from dimbal.parameters import Count, RandomState, seed_of
+from dimbal.parameters import Count, NotNegative, RandomState, seed_of
 from dimbal.prepare.options import PrepareOptions
 from dimbal.sampling.baselines import ClassWeight
 from dimbal.table.encoding import encode_block
@@ -34,8 +36,9 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
 
     Parameters
     ----------
-    class_weight : "balanced" or None
-        ``"balanced"`` weights the rows so that every class counts the same.
+    class_weight : "balanced", dict or None
+        ``"balanced"`` weights the rows so that every class counts the same. A dict gives each class's
+        weight, which is 1 if it is left out.
     categorical_features : list, str or None
         Columns to treat as categories whatever their type, by name, by position or as a mask.
     passthrough : list, str or None
@@ -55,9 +58,11 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
     history_ : list of dict
         Each epoch's ``train_loss`` and, with early stopping, ``validation_loss``. It is empty for a model
         without epochs.
+    n_iter_ : int
+        How many epochs or passes the fit took, for a model that has them.
     """
 
-    class_weight: Literal["balanced"] | None = None
+    class_weight: Literal["balanced"] | Mapping[Any, NotNegative] | None = None
     categorical_features: Columns = None
     passthrough: Columns = None
     max_levels: Count = 100
@@ -88,6 +93,9 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         with unfitted_on_failure(self):
             inputs = Inputs(X, y, sample_weight=sample_weight)
             self._learn_columns(inputs)
+            if y is not None and inputs.containers["y"].empty.shape[1:] == (1,):
+                message = "A column-vector y was passed when a 1d array was expected. Its one column is used."
+                warnings.warn(message, DataConversionWarning, stacklevel=2)
             inputs.run(self._fit(inputs, X_val, y_val))
         return self
 
@@ -162,7 +170,9 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         rows = await inputs.persist_if_fits(for_training(await inputs.table()), carries_X=False)
         if len(rows.classes) < 2:
             raise DataError(f"y needs more than 1 class to train on, but has {len(rows.classes)} class.")
-        if "sample_weight" in inputs.containers:
+        if isinstance(self.class_weight, Mapping):
+            rows = with_class_weights(rows, self.class_weight)
+        if "sample_weight" in inputs.containers or isinstance(self.class_weight, Mapping):
             rows = await checked_weights(rows, self._rescales_weights)
         self._layout, seed = inputs.layout, seed_of(self.random_state)
         stopping = None if X_val is None else await self._validation_rows(X_val, y_val, rows.classes)
@@ -176,11 +186,13 @@ class Classifier(ClassifierMixin, KnowsColumns, Model):
         training_set = await prepare(
             rows, inputs.layout, options, seed, stops_early=self.stops_early, stopping=stopping
         )
-        if self.class_weight:
+        if self.class_weight == "balanced":
             training_set = await training_set.resample(ClassWeight())
         epochs = list[Epoch]()
         self._scorer = await training_set.train(self, seed, epochs.append)
         self.classes_, self.history_ = np.array(rows.classes), epochs
+        if n_iter := len(epochs) or getattr(self._scorer.fitted, "n_passes", 0):
+            self.n_iter_ = n_iter
 
     async def _validation_rows(self, X: Any, y: Any, classes: Sequence[Any]) -> Table:
         watched = Inputs(X if is_dask_collection(X) else self._features(X), y)

@@ -37,6 +37,30 @@ class _LinearClassifier(Classifier):
         return self._scorer.fitted.intercept  # type: ignore[attr-defined]
 
 
+class _WithImportances(Classifier):
+    """A classifier that says how much it uses each column.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray
+        The importance of each column of ``X``, as the model's library measures it. A categorical column has
+        the sum over its levels, and a column that is no feature has 0.
+    """
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        check_is_fitted(self)
+        features = [*self._layout.numeric, *self._layout.levels]
+        sums = np.bincount(
+            self._scorer.preparation.features_of_inputs, self._input_importances(), len(features)
+        )
+        by_name = dict(zip(features, sums, strict=True))
+        return np.array([by_name.get(name, 0.0) for name in self._columns])
+
+    def _input_importances(self) -> np.ndarray:
+        return self._scorer.fitted.importances  # type: ignore[attr-defined]
+
+
 class LogisticRegression(_LinearClassifier, Logistic):
     """Logistic regression with an L2 penalty, trained on all workers.
 
@@ -128,7 +152,7 @@ class LSTMClassifier(Classifier, LSTM):
     """
 
 
-class TreeClassifier(Classifier, Tree):
+class TreeClassifier(_WithImportances, Tree):
     """scikit-learn's decision tree, trained on one worker.
 
     Rows that do not fit in one worker's memory are refused before training.
@@ -146,7 +170,7 @@ class TreeClassifier(Classifier, Tree):
     """
 
 
-class BoostedClassifier(Classifier, Boosted):
+class BoostedClassifier(_WithImportances, Boosted):
     """Gradient-boosted trees, trained by XGBoost.
 
     It trains on one worker if the rows fit there, and otherwise across all the workers. Row weights are
@@ -166,8 +190,14 @@ class BoostedClassifier(Classifier, Boosted):
 
     _rescales_weights = True  # XGBoost makes no split where the weights sum to less than `min_child_weight`.
 
+    def _input_importances(self) -> np.ndarray:
+        booster = self._scorer.fitted.xgboost  # type: ignore[attr-defined]
+        gains = booster.get_score(importance_type="gain")  # XGBClassifier's default
+        found = np.array([gains.get(name, 0.0) for name in booster.feature_names])
+        return found / (found.sum() or 1)
 
-class SklearnClassifier(Classifier, Sklearn):
+
+class SklearnClassifier(_WithImportances, Sklearn):
     """A scikit-learn classifier, named by its import path, with text encoded and missing values filled.
 
     It is streamed in batches if it has ``partial_fit``, and otherwise trained on one worker.
@@ -185,3 +215,6 @@ class SklearnClassifier(Classifier, Sklearn):
     >>> model.score(X, y) > 0.9
     True
     """
+
+    def _input_importances(self) -> np.ndarray:
+        return self._scorer.fitted.estimator.feature_importances_  # type: ignore[attr-defined]

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.base import clone, is_classifier
 
+from dimbal.containers.execution import with_sklearn_config
 from dimbal.containers.inputs import Inputs
 from dimbal.models.gathered import gathered_size, on_one_worker
-from dimbal.models.incremental import fit_with, partial_fit
+from dimbal.models.incremental import can_stream, fit_with, partial_fit
 from dimbal.parameters import seed_of
 from dimbal.table.block import WEIGHT, Block
 
@@ -29,18 +30,19 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None, **options: An
     if not inputs.is_dask or takes_dask(estimator):
         fit_with(estimator.fit, X, y, sample_weight, **options)
         return estimator
-    if _can_stream(estimator) and not options:
+    if can_stream(estimator) and not options:
         return inputs.run(_fit_in_batches(clone(estimator), inputs))
     return on_all_rows("train", partial(_fit_a_copy, estimator, options), inputs)
 
 
 def on_all_rows(name: str, function: Callable[[Any, Any, Any], T], inputs: Inputs) -> T:
     """`function(X, y, weights)` on one worker. Raises if the rows do not fit there."""
+    configured = with_sklearn_config(function)
 
     async def gathered() -> T:
         table = await inputs.table(classified=False)
         size = gathered_size(table.n_rows, inputs.n_columns)
-        return await on_one_worker(name, function, table, containers_of, size=size)
+        return await on_one_worker(name, configured, table, containers_of, size=size)
 
     return inputs.run(gathered())
 
@@ -66,13 +68,6 @@ def classifies(estimator: Any) -> bool:
 
 def containers_of(block: Block) -> tuple[Any, Any, np.ndarray | None]:
     return block.extras["X"], block.extras.get("y"), block.extras.get(WEIGHT)
-
-
-def _can_stream(estimator: Any) -> bool:
-    """scikit-learn's `partial_fit` refuses the two settings that need all the rows."""
-    stops_early = getattr(estimator, "early_stopping", False)
-    is_balanced = getattr(estimator, "class_weight", None) == "balanced"
-    return hasattr(estimator, "partial_fit") and not stops_early and not is_balanced
 
 
 async def _fit_in_batches(estimator: Any, inputs: Inputs) -> Any:

@@ -12,6 +12,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from dimbal import events
+from dimbal.containers.arrow import is_arrow, with_columns
 from dimbal.containers.collections import as_collections
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.partitions import partitions_of
@@ -95,7 +96,7 @@ def add_history(
     container = inputs.containers["X"]
     empty = container.empty
     if not isinstance(empty, pd.DataFrame):
-        raise DataError(f"add_history needs a pandas or Dask DataFrame, but got {type(frame).__name__}.")
+        raise DataError(f"add_history needs a DataFrame, but got {type(frame).__name__}.")
     if time not in empty.columns:
         raise DataError(f"There is no time column {time!r}. {did_you_mean(time, empty.columns)}")
     table = _options(by=by, windows=windows, of=of, distinct=distinct, stats=stats)
@@ -117,7 +118,8 @@ def add_history(
         labels = container.values[target].dropna().unique() if recipe.target and positive is not None else ()
         if len(labels) > 1 and label_key(positive) not in map(label_key, labels):
             raise DataError(f"No row has the label positive={positive!r}. {did_you_mean(positive, labels)}")
-        return _with_features(container.values, inputs.run(features_in_memory(recipe, container.values)))
+        result = _with_features(container.values, inputs.run(features_in_memory(recipe, container.values)))
+        return with_columns(frame, result, empty.columns) if is_arrow(frame) else result
 
     async def partitions() -> Any:
         frames = [partition.rows for partition in (await partitions_of({"X": container}))["X"]]

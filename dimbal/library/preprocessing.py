@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
 from dataclasses import field, replace
 from typing import Any, Literal
 
@@ -70,7 +69,8 @@ class _Scaler(_Rescaler):
 
     def _inverse(self, X: Any) -> Any:
         scaling = self._scaling
-        return self._rescaled(X, scaling.fill, -scaling.centre / scaling.spread, scaling.spread)
+        result = self._rescaled(X, scaling.fill, -scaling.centre / scaling.spread, scaling.spread)
+        return self._as_given(X, result)
 
 
 class StandardScaler(_Scaler):
@@ -296,11 +296,7 @@ class OneHotEncoder(Transformer):
             for name, levels in zip(self._layout.levels, self.categories_, strict=True)
             for level in as_text(pd.Index(levels))[bool(self.drop) :]
         ]
-        return np.array([names[name] for name in self._others] + encoded, object)
-
-    @property
-    def _others(self) -> list[Hashable]:
-        return [name for name in self._columns if name not in self._layout.levels]
+        return np.array([names[name] for name in self._unchanged] + encoded, object)
 
     async def _fit(self, inputs: Inputs) -> None:
         chosen = await self._chosen(inputs, "categorical")
@@ -319,7 +315,9 @@ class OneHotEncoder(Transformer):
         block = encode_block(records, self._layout)
         design = Design(0, tuple(map(len, self._encoded_codes)), bool(self.drop))
         flags = design.matrix(replace(block, codes=slots(block.codes, self._encoded_codes)))
-        encoded = pd.concat([records[self._others], pd.DataFrame(flags, records.index, copy=False)], axis=1)
+        encoded = pd.concat(
+            [records[self._unchanged], pd.DataFrame(flags, records.index, copy=False)], axis=1
+        )
         if column_names(X):
             return encoded.set_axis(self.get_feature_names_out(), axis=1)
         return encoded.infer_objects().to_numpy()

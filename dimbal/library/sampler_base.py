@@ -115,8 +115,12 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         check_is_fitted(self, ["sampling_strategy_", "_origins"], msg=message)
         return self._origins
 
-    def _reads_features(self) -> bool:
+    def _reads_features(self, inputs: Inputs) -> bool:
         return True
+
+    def _default_seed(self) -> int:
+        """Only a sampler that needs a seed and has none draws from NumPy's global generator."""
+        return seed_of(None) if getattr(self, "random_state", 0) is None else 0
 
     def _resolved(self, y: Any) -> Self:
         """A copy in which a callable `sampling_strategy` is replaced by its result."""
@@ -132,11 +136,11 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         smote = getattr(self, "smote", None)
         return smote._categorical_columns(inputs) if smote else ()
 
-    async def _fit(self, inputs: Inputs) -> tuple[Sampler, Table]:
+    async def _fit(self, inputs: Inputs) -> tuple[Self, Table]:
         self.check_parameters()
         inputs.describe_to(self)
         self.__dict__.pop("_origins", None)
-        if self._reads_features():
+        if self._reads_features(inputs):
             owners = self, *(getattr(self, part, None) for part in ("smote", "tomek", "enn"))
             carried = [name for one in owners for name in inputs.named(getattr(one, "passthrough", None))]
             await inputs.use_features(self._categorical_columns(inputs), carried)
@@ -155,8 +159,9 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         resolved, table = await self._fit(inputs)
         resolved.expected_counts(table.class_counts, table.classes)
         fill = await means_for_gaps("resample-fill", table) if inputs.layout.numeric else np.empty(0)
-        seed = seed_of(None) if getattr(self, "random_state", 0) is None else 0
-        context = SamplingContext(Space(fill, np.ones_like(fill)), seed, len(inputs.layout.levels))
+        context = SamplingContext(
+            Space(fill, np.ones_like(fill)), self._default_seed(), len(inputs.layout.levels)
+        )
         result = await resolved.resample(table, context)
         return await resampled_containers(inputs, result, self._groups_by_class, self._keeps_index)
 

@@ -6,9 +6,15 @@ from collections.abc import Hashable, Sequence
 from dataclasses import field
 from typing import Any
 
+import numpy as np
+import scipy.sparse
+
 from dimbal import sampling
 from dimbal.containers.inputs import Inputs
+from dimbal.containers.records import without_features
+from dimbal.containers.resampled import Resampled, containers_in_memory
 from dimbal.library.sampler_base import Resampler
+from dimbal.library.sparse_smote import smote_on_sparse
 
 
 class SMOTE(Resampler, sampling.SMOTE):
@@ -31,6 +37,19 @@ class SMOTE(Resampler, sampling.SMOTE):
     >>> np.bincount(y_res)
     array([180,  90])
     """
+
+    def _reads_features(self, inputs: Inputs) -> bool:
+        X = inputs.containers["X"]
+        stays_sparse = X.is_sparse and not inputs.is_dask and self.passthrough is None
+        return not (stays_sparse and np.isfinite(X.given.tocsr().data).all())
+
+    async def _fit_resample(self, inputs: Inputs) -> Resampled:
+        if self._reads_features(inputs):
+            return await super()._fit_resample(inputs)
+        resolved, table = await self._fit(inputs)
+        matrix = scipy.sparse.csr_array(inputs.containers["X"].given)
+        X, origins = await smote_on_sparse(resolved, table, matrix, self._default_seed())
+        return containers_in_memory(inputs, without_features(origins), X, keep_index=False)
 
 
 class SMOTENC(Resampler, sampling.SMOTE):
@@ -139,7 +158,7 @@ class RandomOverSampler(Resampler, sampling.RandomOverSampler):
     (array([180,  20]), array([180, 180]))
     """
 
-    def _reads_features(self) -> bool:
+    def _reads_features(self, inputs: Inputs) -> bool:
         return self.shrinkage is not None
 
 
@@ -176,7 +195,7 @@ class RandomUnderSampler(Resampler, sampling.RandomUnderSampler):
 
     _groups_by_class = _keeps_index = True
 
-    def _reads_features(self) -> bool:
+    def _reads_features(self, inputs: Inputs) -> bool:
         return False
 
 

@@ -117,6 +117,7 @@ class CrossValidator(BaseEstimator, Configurable):
     n_splits: Annotated[int, Field(ge=2)] = field(default=5, kw_only=False)
 
     _stratifies: ClassVar[bool] = False
+    __metadata_request__split = {"groups": False}  # noqa: RUF012
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds.
@@ -263,6 +264,8 @@ class GroupKFold(KFold):
     [[7, 7], [8, 8], [9, 9]]
     """
 
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
+
     def inputs(self, X: Any, y: Any, groups: Any, **companions: Any) -> Inputs:
         if groups is None:
             raise JobError(f"{type(self).__name__} needs `groups`: each row's card or customer.")
@@ -326,6 +329,8 @@ class TimeSplit(CrossValidator):
     gap: Length = None
     train: Length = None
     end: Any = None
+
+    __metadata_request__split = {"groups": True}  # noqa: RUF012
 
     def inputs(self, X: Any, y: Any, groups: Any, **companions: Any) -> Inputs:
         if self.time is not None:

@@ -5,13 +5,48 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import Any, Self
 
+from sklearn import get_config
 from sklearn.base import TransformerMixin
 
+from dimbal.containers.arrow import is_arrow, with_columns
 from dimbal.containers.inputs import Inputs
 from dimbal.library.features import Columns, KnowsColumns, unfitted_on_failure
 
 
-class Transformer(TransformerMixin, KnowsColumns):
+class _InMemory(TransformerMixin, KnowsColumns):
+    """scikit-learn wraps this `transform`, so that it follows `set_output`."""
+
+    def transform(self, X: Any) -> Any:
+        return self._transform(X)
+
+    def _transform(self, X: Any) -> Any:
+        raise NotImplementedError
+
+
+class _AnyContainer:
+    """Outside scikit-learn's classes, whose wrapping would collect a Dask result on the client."""
+
+    def transform(self: Any, X: Any) -> Any:
+        """Transform the chosen columns, and pass the others through.
+
+        Parameters
+        ----------
+        X : array or DataFrame, in memory or Dask
+            The features.
+
+        Returns
+        -------
+        array or DataFrame
+            The same rows, in the kind of container that came in. Lazy for Dask input.
+        """
+        return self._mapped(self._transform_in_memory, X)
+
+    def fit_transform(self: Any, X: Any, y: Any = None) -> Any:
+        """Call `fit`, and then `transform` on the same rows."""
+        return self.fit(X, y).transform(X)
+
+
+class Transformer(_AnyContainer, _InMemory):
     """A transformer that changes some columns and passes the others through.
 
     Parameters
@@ -43,20 +78,20 @@ class Transformer(TransformerMixin, KnowsColumns):
             inputs.run(self._fit(inputs))
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Transform the chosen columns, and pass the others through.
+    def _transform_in_memory(self, X: Any) -> Any:
+        result = _InMemory.transform(self, X)
+        output = getattr(self, "_sklearn_output_config", {}).get(
+            "transform", get_config()["transform_output"]
+        )
+        return self._as_given(X, result) if output == "default" else result
 
-        Parameters
-        ----------
-        X : array or DataFrame, in memory or Dask
-            The features.
+    def _as_given(self, X: Any, result: Any) -> Any:
+        return with_columns(X, result, self._unchanged) if is_arrow(X) else result
 
-        Returns
-        -------
-        array or DataFrame
-            The same rows, in the kind of container that came in. Lazy for Dask input.
-        """
-        return self._mapped(self._transform, X)
+    @property
+    def _unchanged(self) -> list[Hashable]:
+        changed = {*self._layout.numeric, *self._layout.levels}
+        return [name for name in self._columns if name not in changed]
 
     async def _chosen(self, inputs: Inputs, kind: str) -> list[Hashable]:
         if self.columns is not None:
@@ -65,7 +100,4 @@ class Transformer(TransformerMixin, KnowsColumns):
         return [name for name, its_kind in (await inputs.kinds()).items() if its_kind == kind]
 
     async def _fit(self, inputs: Inputs) -> None:
-        raise NotImplementedError
-
-    def _transform(self, X: Any) -> Any:
         raise NotImplementedError

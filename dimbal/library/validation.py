@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
-import sklearn.model_selection
-from sklearn.base import clone
 
-from dimbal.containers.execution import call_each, call_together
-from dimbal.containers.inputs import Inputs
-from dimbal.containers.outputs import selected_containers
 from dimbal.errors import JobError
-from dimbal.library.fitting import classifies, fit
+from dimbal.library.folds import Folds, Side
 from dimbal.library.scoring import Scorer, check_scorer, default_scorer, scores
-from dimbal.library.splitting import CrossValidator, KFold, StratifiedKFold
-from dimbal.table.table import Table
 
 Scoring = Scorer | Iterable[str] | Mapping[str, Scorer] | None
-Rows = Callable[[], dict[str, Any]]  # one side of a fold; its rows are copied only when it is called
 
 
 def cross_validate(
@@ -88,26 +79,16 @@ def cross_validate(
     >>> sorted(results)
     ['fit_time', 'score_time', 'test_recall', 'test_roc_auc']
     """
-    scorers, options = _scorers(scoring, estimator), dict(params or {})
-    # Weights for one step of a pipeline must be split with their rows too.
-    weight_key = next((key for key in options if key.endswith("sample_weight")), "sample_weight")
-    inputs, folds = _folds(estimator, cv, X, y, groups, options.pop(weight_key, None))
-
-    def validate(train_rows: Rows, test_rows: Rows) -> dict[str, Any]:
-        train, started = train_rows(), time.perf_counter()
-        weights = {weight_key: train["sample_weight"]} if "sample_weight" in train else {}
-        fitted = fit(clone(estimator), train["X"], train.get("y"), **weights, **options)
-        result = {"fit_time": time.perf_counter() - started}
-        for side, rows in ({"test": test_rows()} | ({"train": train} if return_train_score else {})).items():
-            for name, score in scores(fitted, rows["X"], rows.get("y"), scorers).items():
-                result[f"{side}_{name}"] = score
-            result.setdefault("score_time", time.perf_counter() - started - result["fit_time"])
-        return result | ({"estimator": fitted} if return_estimator else {})
-
-    calls, parallel = [partial(validate, *fold) for fold in folds], n_jobs != 1
-    results = call_together(calls) if inputs.is_dask and parallel else call_each("validate", calls, parallel)
-    columns = {key: [result[key] for result in results] for key in results[0]}
-    return {key: values if key == "estimator" else np.array(values) for key, values in columns.items()}
+    scorers, folds = named_scorers(scoring, estimator), Folds(estimator, cv, X, y, groups, params or {})
+    results = validate(estimator, folds, scorers, n_jobs, return_train_score, return_estimator)
+    columns: dict[str, Any] = {
+        key: np.array([one[key] for one in results]) for key in ("fit_time", "score_time")
+    }
+    for side in ("test", "train")[: 1 + return_train_score]:
+        columns |= {
+            f"{side}_{name}": np.array([one[f"{side}_scores"][name] for one in results]) for name in scorers
+        }
+    return columns | ({"estimator": [one["estimator"] for one in results]} if return_estimator else {})
 
 
 def cross_val_score(
@@ -144,7 +125,7 @@ def cross_val_score(
     return cross_validate(estimator, X, y, scoring=scoring, **options)["test_score"]
 
 
-def _scorers(scoring: Scoring, estimator: Any) -> dict[str, Scorer]:
+def named_scorers(scoring: Scoring, estimator: Any) -> dict[str, Scorer]:
     scoring = scoring or default_scorer(estimator)
     if isinstance(scoring, str) or callable(scoring):
         scoring = {"score": scoring}
@@ -156,29 +137,25 @@ def _scorers(scoring: Scoring, estimator: Any) -> dict[str, Scorer]:
     return scorers
 
 
-def _folds(
-    estimator: Any, cv: Any, X: Any, y: Any, groups: Any, weights: Any
-) -> tuple[Inputs, list[list[Rows]]]:
-    if cv is None or isinstance(cv, int | np.integer):
-        if groups is not None:
-            raise JobError(
-                "A number of folds ignores `groups`, and would put a group on both sides. Pass a splitter "
-                "that uses them, such as cv=dimbal.StratifiedGroupKFold(5), or leave them out."
-            )
-        cv = (StratifiedKFold if classifies(estimator) else KFold)(5 if cv is None else cv)
-    if isinstance(cv, CrossValidator):
-        inputs = cv.inputs(X, y, groups, sample_weight=weights)
-        folds = inputs.run(cv.folds(inputs, inputs.persist_if_fits))
-        sides = [(fold.train, fold.held_out) for fold in folds]
-        return inputs, [[partial(_selected, inputs, rows) for rows in pair] for pair in sides]
-    inputs = Inputs(X, y, sample_weight=weights)
-    if inputs.is_dask:
-        raise JobError("Dask input needs one of dimbal's splitters as cv, such as dimbal.StratifiedKFold(5).")
-    splits = sklearn.model_selection.check_cv(cv).split(X, y, groups)
-    positions = np.arange(len(inputs.containers["X"].values))  # A side may be given as a mask.
-    chosen = [[positions[np.asarray(rows)] for rows in split] for split in splits]
-    return inputs, [[partial(inputs.taken, rows) for rows in pair] for pair in chosen]
+def validate(
+    estimator: Any,
+    folds: Folds,
+    scorers: Mapping[str, Scorer],
+    n_jobs: int | None,
+    scores_training_rows: bool,
+    keeps_estimator: bool = False,
+) -> list[dict[str, Any]]:
+    """Each fold's times and scores, under the keys that scikit-learn's searches use."""
 
+    def on_fold(train: Side, test: Side) -> dict[str, Any]:
+        training_rows, started = train.containers(), time.perf_counter()
+        fitted = folds.fit(estimator, training_rows)
+        result: dict[str, Any] = {"fit_time": time.perf_counter() - started}
+        test_rows = test.containers()
+        result["test_scores"] = scores(fitted, test_rows["X"], test_rows.get("y"), scorers)
+        result["score_time"] = time.perf_counter() - started - result["fit_time"]
+        if scores_training_rows:
+            result["train_scores"] = scores(fitted, training_rows["X"], training_rows.get("y"), scorers)
+        return result | ({"estimator": fitted} if keeps_estimator else {})
 
-def _selected(inputs: Inputs, rows: Table) -> dict[str, Any]:
-    return inputs.run(selected_containers(inputs, rows))
+    return folds.each(on_fold, n_jobs)

@@ -18,8 +18,8 @@ from dimbal.models.estimator_explainers import explainer_of
 from dimbal.models.estimator_files import estimator_from_files, estimator_to_files
 from dimbal.models.explainers import Explainer
 from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
-from dimbal.models.incremental import explaining_refusals, fit_with, partial_fit
-from dimbal.models.scores import against_the_rest, from_probabilities, n_outputs
+from dimbal.models.incremental import can_stream, explaining_refusals, fit_with, partial_fit
+from dimbal.models.scores import from_estimator, from_probabilities, n_outputs
 from dimbal.parameters import Count
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -28,7 +28,7 @@ _EXAMPLE = 'estimator = "sklearn.ensemble.RandomForestClassifier"'
 
 
 class Sklearn(Model):
-    """Streamed if the classifier has `partial_fit`, else trained on one worker.
+    """Streamed if the classifier can use `partial_fit`, else trained on one worker.
 
     Parameters
     ----------
@@ -73,13 +73,13 @@ class Sklearn(Model):
         estimator_to_files(trial)
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
-        return 0 if hasattr(self._build(seed=0), "partial_fit") else gathered_size(n_rows, design.width)
+        return 0 if can_stream(self._build(seed=0)) else gathered_size(n_rows, design.width)
 
     async def train(self, training: Training) -> FittedEstimator:
         rows, design, seed = for_training(training.rows), training.design, training.seed
         estimator, classes = self._build(seed), np.arange(len(rows.classes))
         name, arrays, width = "train-sklearn", Encoded(design), design.width
-        if hasattr(estimator, "partial_fit"):
+        if can_stream(estimator):
             epochs = None if self.epochs == "auto" else self.epochs
             fitted = await partial_fit(name, estimator, rows, arrays, width, seed, classes, epochs)
             labels = classes.tolist()
@@ -139,23 +139,10 @@ class FittedEstimator(Fitted):
         return np.concatenate(parts, dtype=np.float64)
 
     def _log_odds(self, matrix: np.ndarray) -> np.ndarray:
-        from scipy.special import softmax
-
-        estimator, labels = self.estimator, np.array(self.labels)
+        labels = np.array(self.labels)
         if len(labels) == 1:
             return from_probabilities(np.ones((len(matrix), 1)), labels, self.n_classes)
-        has_probabilities = hasattr(estimator, "predict_proba")
-        # Margins are preferred, because high probabilities round to 1 and tie.
-        if hasattr(estimator, "decision_function") and (self.n_classes == 2 or not has_probabilities):
-            margins = estimator.decision_function(matrix).reshape(len(matrix), -1)
-            if len(labels) == self.n_classes:
-                return against_the_rest(margins)
-            probabilities = softmax(np.pad(margins, ((0, 0), (len(labels) - margins.shape[1], 0))), axis=1)
-            return from_probabilities(probabilities, labels, self.n_classes)
-        if self.n_classes == 2 and hasattr(estimator, "predict_joint_log_proba"):
-            log_odds = np.diff(estimator.predict_joint_log_proba(matrix))
-            return np.nan_to_num(log_odds, posinf=1e30, neginf=-1e30)
-        return from_probabilities(estimator.predict_proba(matrix), labels, self.n_classes)
+        return from_estimator(self.estimator, matrix, labels, self.n_classes)
 
     def explainer(self, usual: np.ndarray) -> Explainer | None:
         has_every_class = len(self.labels) == self.n_classes

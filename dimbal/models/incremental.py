@@ -17,6 +17,13 @@ from dimbal.table.table import Table
 _EPOCHS = 10
 
 
+def can_stream(estimator: Any) -> bool:
+    """scikit-learn's `partial_fit` refuses the two settings that need all the rows."""
+    stops_early = getattr(estimator, "early_stopping", False)
+    is_balanced = getattr(estimator, "class_weight", None) == "balanced"
+    return hasattr(estimator, "partial_fit") and not stops_early and not is_balanced
+
+
 async def partial_fit(
     name: str,
     estimator: Any,

@@ -22,6 +22,7 @@ class Linear(Fitted):
     intercept: np.ndarray  # (outputs,)
     design: Design
     softmax: bool = True  # or else each output was trained on its own, against the other classes
+    n_passes: int = 0  # of the fit; it is not stored
 
     def log_odds(self, block: Block) -> np.ndarray:
         of_numbers, of_levels = np.split(self.coef, [self.design.n_numeric], axis=1)

@@ -79,7 +79,7 @@ class Logistic(Model):
             descent = await on_rows.descend(descent.restarted(tol, self.max_iter), rows)
         if not descent.converged:
             note(f"logistic stopped short of its optimum after {self.max_iter} passes. Raise max_iter.")
-        return problem.fitted(descent.point)
+        return replace(problem.fitted(descent.point), n_passes=descent.evaluations)
 
     load = Linear.from_files
 

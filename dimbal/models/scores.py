@@ -1,5 +1,7 @@
 """From what models output to log odds."""
 
+from typing import Any
+
 import numpy as np
 
 from dimbal.table.block import Block
@@ -51,3 +53,20 @@ def from_probabilities(probabilities: np.ndarray, labels: np.ndarray, n_classes:
     shares[:, labels] += probabilities
     logs = np.log(shares)
     return logs[:, 1:] - logs[:, :1] if n_classes == 2 else against_the_rest(logs)
+
+
+def from_estimator(estimator: Any, X: Any, labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """Log odds from a scikit-learn classifier that has an output for each class in `labels`."""
+    from scipy.special import softmax
+
+    has_probabilities = hasattr(estimator, "predict_proba")
+    # Margins are preferred, because high probabilities round to 1 and tie.
+    if hasattr(estimator, "decision_function") and (n_classes == 2 or not has_probabilities):
+        margins = np.c_[estimator.decision_function(X)]
+        if len(labels) == n_classes:
+            return against_the_rest(margins)
+        probabilities = softmax(np.pad(margins, ((0, 0), (len(labels) - margins.shape[1], 0))), axis=1)
+        return from_probabilities(probabilities, labels, n_classes)
+    if n_classes == 2 and hasattr(estimator, "predict_joint_log_proba"):
+        return np.nan_to_num(np.diff(estimator.predict_joint_log_proba(X)), posinf=1e30, neginf=-1e30)
+    return from_probabilities(estimator.predict_proba(X), labels, n_classes)

@@ -58,7 +58,8 @@ class Tree(Model):
         arguments = self, training.seed, len(rows.classes)
         size = gathered_size(rows.n_rows, design.width)
         arrays = await on_one_worker("train-tree", _fit, rows, Encoded(design), *arguments, size=size)
-        return FittedTree(arrays, design)
+        importances = arrays.pop("importances")
+        return FittedTree(arrays, design, importances)
 
     @classmethod
     def load(cls, files: Mapping[str, bytes], design: Design) -> FittedTree:
@@ -71,6 +72,7 @@ class Tree(Model):
 class FittedTree(Fitted):
     arrays: dict[str, np.ndarray]  # by node: left, right (-1 at a leaf), feature, threshold, log_odds
     design: Design
+    importances: np.ndarray | None = None  # of the design's columns; they are not stored
 
     def log_odds(self, block: Block) -> np.ndarray:
         leaves = [self._leaves(self.design.matrix(part)) for part in slices(block, self.design.width)]
@@ -127,4 +129,5 @@ def _fit(
         "feature": tree.feature.copy(),
         "threshold": tree.threshold.copy(),
         "log_odds": from_probabilities(tree.value[:, 0], fitted.classes_, n_classes),
+        "importances": fitted.feature_importances_,
     }

@@ -67,6 +67,14 @@ class Preparation:
         return names
 
     @property
+    def features_of_inputs(self) -> list[int]:
+        """For each column of `Design.matrix`, the feature that it comes from. Numeric features come first."""
+        first = len(self.names)
+        encoded = [first + column for column, levels in self.encoded.items() for _ in levels.values.T]
+        one_hot = [first + column for column, kept in enumerate(self.levels) for _ in kept[self.drop_first :]]
+        return [*range(first), *encoded, *one_hot]
+
+    @property
     def known_codes(self) -> tuple[np.ndarray, ...]:
         """For each categorical column, the levels with a column each, and then the encoded ones."""
         return tuple(

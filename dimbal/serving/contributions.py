@@ -52,7 +52,7 @@ class Contributions:
         preparation = self.scorer.preparation
         parts, baseline = explainer.contributions(preparation.design.matrix(preparation.apply(block)), output)
         sums = np.zeros((len(preparation.names) + len(preparation.levels), len(block)))
-        for feature, of_input in zip(_features_of_inputs(preparation), parts.T, strict=True):
+        for feature, of_input in zip(preparation.features_of_inputs, parts.T, strict=True):
             sums[feature] += of_input
         return sums.T, baseline
 
@@ -95,15 +95,3 @@ def _usual_rows(preparation: Preparation, profile: Profile | None, dtype: type) 
 
 def _block(numbers: np.ndarray, codes: np.ndarray) -> Block:
     return Block(numbers, codes, np.zeros(len(codes), np.int16), np.arange(len(codes)))
-
-
-def _features_of_inputs(preparation: Preparation) -> list[int]:
-    """For each column of `Design.matrix`, the feature that it comes from."""
-    first = len(preparation.names)
-    encoded = [first + column for column, levels in preparation.encoded.items() for _ in levels.values.T]
-    one_hot = [
-        first + column
-        for column, kept in enumerate(preparation.levels)
-        for _ in kept[preparation.drop_first :]
-    ]
-    return [*range(first), *encoded, *one_hot]

@@ -49,7 +49,9 @@ def test_reversed_columns_score_the_same(steps, frame, fitted_on, given):
 )
 def test_transformers_keep_the_names(kind, transformer):
     expected = transformer.fit_transform(FRAME)
-    pd.testing.assert_frame_equal(transformer.fit(kind(FRAME)).transform(kind(backwards(FRAME))), expected)
+    found = transformer.fit(kind(FRAME)).transform(kind(backwards(FRAME)))
+    assert type(found) is type(kind(FRAME))
+    pd.testing.assert_frame_equal(found.to_pandas(), expected)
     with pytest.raises(DataError, match="lacks column 'b'"):
         transformer.transform(kind(FRAME.rename(columns={"b": "z"})))
 

@@ -91,3 +91,45 @@ def test_parameters_reach_the_steps_and_weights_follow_the_rows():
     assert (changed.get_params()["logisticregression__C"], pipeline[-1].C) == (2.0, 1.0)
     assert changed.fit(X, y).predict(X).mean() < 0.05
     assert pipeline.fit(X, y, sample_weight=1 + 1e3 * y).predict(X).mean() > 0.9
+
+
+def test_a_dict_of_class_weights_and_the_passes_of_a_fit():
+    expected = linear_model.LogisticRegression(tol=1e-9, class_weight={1: 7}).fit(X, y)
+    found = dimbal.LogisticRegression(class_weight={1: 7}).fit(X, y)
+    np.testing.assert_allclose(found.coef_, expected.coef_, rtol=1e-3)
+    assert found.n_iter_ > dimbal.LogisticRegression(max_iter=2).fit(X, y).n_iter_ == 2
+    with pytest.raises(dimbal.JobError, match="class_weight names 'fraud'"):
+        dimbal.LogisticRegression(class_weight={"fraud": 7}).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [
+        dimbal.TreeClassifier(),
+        dimbal.BoostedClassifier(n_estimators=3),
+        dimbal.SklearnClassifier(estimator="sklearn.tree.DecisionTreeClassifier"),
+    ],
+    ids=lambda one: one.kind,
+)
+def test_importances_are_by_column_of_X(classifier):
+    frame = pd.DataFrame({"shop": np.where(y, "web", "till"), "id": range(len(y)), "noise": X[::-1, 0]})
+    np.testing.assert_allclose(
+        classifier.set_params(passthrough="id").fit(frame, y).feature_importances_, [1, 0, 0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("estimator", "parameters"),
+    [
+        ("sklearn.linear_model.SGDClassifier", {"class_weight": "balanced"}),
+        ("sklearn.neural_network.MLPClassifier", {"early_stopping": True, "learning_rate_init": 0.05}),
+    ],
+)
+def test_settings_that_partial_fit_refuses_train_on_one_worker(estimator, parameters):
+    model = dimbal.SklearnClassifier(estimator=estimator, parameters=parameters, random_state=0).fit(X, y)
+    assert roc_auc_score(y, model.decision_function(X)) > 0.8
+
+
+def test_a_job_refuses_a_frame_as_its_path():
+    with pytest.raises(dimbal.JobError, match=r"data\.path must be a path, but is a DataFrame"):
+        dimbal.run({"data": {"path": pd.DataFrame(X), "target": "y"}})

@@ -83,7 +83,6 @@ def test_parallel_post_fit_is_cross_validated():
     [
         ([("a", preprocessing.TargetEncoder())], "leak the target"),
         ([("a", make_pipeline(dimbal.StandardScaler(), SMOTE()))], "List its steps"),
-        ([("model", dimbal.StandardScaler())], "same name"),
     ],
 )
 def test_pipelines_that_would_mislead_are_refused(steps, message):

@@ -68,6 +68,11 @@ def _make_paths_absolute(keys: dict[str, Any], base: Path) -> None:
     def absolute(key: str, path: Any) -> Any:
         if isinstance(path, list | tuple):
             return [absolute(key, each) for each in path]
+        if hasattr(path, "shape"):
+            raise JobError(
+                f"{key} must be a path, but is a {type(path).__name__}. A job reads files, so that it can "
+                "resume: save the rows with to_parquet, and name that file."
+            )
         if path == "":  # An unset shell variable must not stand for the working directory.
             raise JobError(f"{key} is empty. Name a path.")
         if not isinstance(path, str | os.PathLike) or "://" in str(path):
