@@ -1,4 +1,4 @@
-"""Training speed beside plain use of each library: `python benchmarks/models.py [mlp embedding ...]`.
+"""The networks' speed beside plain PyTorch: `python benchmarks/models.py [mlp embedding ...]`.
 
 Each side runs in its own process, may use every core, and is timed after a short warm-up.
 """
@@ -10,10 +10,8 @@ import time
 import numpy as np
 
 # Rows, and how many times as fast as the plain loop dimbal should be.
-CASES = {"mlp": (200_000, 2), "embedding": (100_000, 2), "lstm": (10_000, 1), "boosted": (300_000, 1)}
+CASES = {"mlp": (200_000, 2), "embedding": (100_000, 2), "lstm": (10_000, 1)}
 COLUMNS, LEVELS, BATCH_SIZE, EPOCHS, REPEATS = 29, (3, 12, 150), 256, 2, 3
-BOOSTING = {"learning_rate": 0.05, "max_depth": 3, "subsample": 0.7, "max_bin": 2048}
-TREES = 100
 
 
 def make_data(kind, n_rows):
@@ -38,17 +36,11 @@ def with_dimbal(kind, numbers, codes, labels):
     blocks = [whole.take(slice(start, start + size)) for start in range(0, n_rows, size)]
     counts = np.array([block.class_counts(2) for block in blocks])
     rows = Table([Constant(block) for block in blocks], counts, [0, 1], size, n_rows)
-    network = {"epochs": EPOCHS, "batch_size": BATCH_SIZE, "device": "cpu"}
-    model = MODELS[kind](**({"n_estimators": TREES, **BOOSTING} if kind == "boosted" else network))
+    model = MODELS[kind](epochs=EPOCHS, batch_size=BATCH_SIZE, device="cpu")
     run(model.train(Training(rows, Design(COLUMNS, LEVELS[: codes.shape[1]]), seed=0)), Threads())
 
 
 def plainly(kind, numbers, codes, labels):
-    if kind == "boosted":
-        from xgboost import XGBClassifier
-
-        XGBClassifier(n_estimators=TREES, **BOOSTING).fit(numbers, labels)
-        return
     import torch
     from torch.utils.data import DataLoader, TensorDataset
 

@@ -1,6 +1,7 @@
 """The pandas + imbalanced-learn + scikit-learn script that a job replaces.
 
-`train DATA OUT FOLDS SAMPLER...`, `boost DATA OUT`, `predict MODEL DATA OUT` or `resample DATA OUT`
+`train DATA OUT FOLDS SAMPLER...`, `boost DATA OUT`, `boost-job DATA OUT FOLDS`,
+`predict MODEL DATA OUT` or `resample DATA OUT`
 """
 
 import json
@@ -47,13 +48,35 @@ def train(data, out, folds, *samplers):
     Path(out, "metrics.json").write_text(json.dumps(results))
 
 
-def boost(data, out):
-    """Trees of the number and depth that dimbal's `boosted` has, for `predict`."""
+def boosted_by_xgboost(X, y, n_estimators=300):
+    """The trees of dimbal's `boosted`, on every core, with XGBoost's own faster default of 256 bins."""
     from xgboost import XGBClassifier
 
-    model = XGBClassifier(n_estimators=300, learning_rate=0.03, max_depth=4).fit(*_read(data))
+    return XGBClassifier(n_estimators=n_estimators, learning_rate=0.03, max_depth=4, subsample=0.7).fit(X, y)
+
+
+def boost(data, out):
     Path(out).mkdir(parents=True)
+    joblib.dump(boosted_by_xgboost(*_read(data)), f"{out}/model.joblib")
+
+
+def boost_job(data, out, folds):
+    from sklearn.metrics import average_precision_score
+    from sklearn.model_selection import StratifiedKFold, train_test_split
+
+    X, y = (part.to_numpy() for part in _read(data))
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+    validated = [
+        average_precision_score(y[held], boosted_by_xgboost(X[kept], y[kept]).predict_proba(X[held])[:, 1])
+        for kept, held in StratifiedKFold(int(folds)).split(X, y)
+    ]
+    model = boosted_by_xgboost(X, y)
+    scores = model.predict_proba(X_test)[:, 1]
+    Path(out).mkdir(parents=True)
+    pd.DataFrame({"Class": y_test, "score": scores}).to_parquet(f"{out}/predictions.parquet")
     joblib.dump(model, f"{out}/model.joblib")
+    results = {"cv": validated, "test": average_precision_score(y_test, scores)}
+    Path(out, "metrics.json").write_text(json.dumps(results))
 
 
 def predict(model, data, out):
@@ -79,4 +102,5 @@ def _read(data):
 
 
 if __name__ == "__main__":
-    {"train": train, "boost": boost, "predict": predict, "resample": resample}[sys.argv[1]](*sys.argv[2:])
+    commands = train, boost, boost_job, predict, resample
+    {one.__name__.replace("_", "-"): one for one in commands}[sys.argv[1]](*sys.argv[2:])

@@ -10,19 +10,25 @@ from benchmarks.data import write_lake
 from benchmarks.timing import DIMBAL, SCRATCH, command, wanted
 
 OUT = SCRATCH / "scale-output"
-SMOTE_JOB = ["submit", "--sampler", "smote", "--set", "cv.folds=3", "--output", OUT, "--data"]
+JOB = ["submit", "--set", "cv.folds=3", "--output", OUT]
+CANDIDATES = {"SMOTE": ["--sampler", "smote"], "Boosted": ["--sampler", "none", "--model", "boosted"]}
 
 
 def run(work, millions, memory, workers=2):
     lake = write_lake(SCRATCH / f"{millions}M-float32", millions * 1_000_000, 0.0017, np.float32)
     shutil.rmtree(OUT, ignore_errors=True)
     is_job, sampler = "job" in work, "smote" if work.startswith("SMOTE") else "nearmiss"
-    arguments = [*SMOTE_JOB, lake] if is_job else ["resample", lake, OUT, "--sampler", sampler]
+    arguments = (
+        [*JOB, *CANDIDATES[work.split()[0]], "--data", lake]
+        if is_job
+        else ["resample", lake, OUT, "--sampler", sampler]
+    )
     cluster = ["--workers", workers, "--memory-limit", memory, "--set", "cluster.threads=1"]
-    usage = command(*DIMBAL, *arguments, "--target", "Class", *cluster)
+    usage = command(*DIMBAL, *arguments, "--target", "Class", *cluster, watch_ports=True)
     if is_job:
         stages = json.loads((OUT / "manifest.json").read_text())["stage_seconds"]
         result = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in stages.items())
+        result += f"; listened on {', '.join(sorted(usage.addresses))}"
     else:
         result = f"{pyarrow.dataset.dataset(OUT).count_rows():,} rows written"
     # A restarted worker would be one more process.
@@ -36,6 +42,8 @@ CASES = {
     "SMOTE job, 100M rows, 2 x 2 GB": (100, "2GB"),
     "SMOTE job, 100M rows, 1 x 2 GB": (100, "2GB", 1),
     "SMOTE job, 20M rows, 2 x 1 GB": (20, "1GB"),
+    "Boosted job, 2M rows, 2 x 2 GB": (2, "2GB"),
+    "Boosted job, 100M rows, 2 x 2 GB": (100, "2GB"),
     "SMOTE resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 100M rows, 2 x 2 GB": (100, "2GB"),

@@ -8,7 +8,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -46,9 +46,10 @@ class Usage:
     driver: int = 0
     largest_child: int = 0
     children: int = 0
+    addresses: set = field(default_factory=set)  # that any of its processes listened on
 
 
-def command(*arguments):
+def command(*arguments, watch_ports=False):
     """Run a command to its end, watching its memory."""
     usage, started, seen = Usage(), time.perf_counter(), set()
     with tempfile.TemporaryFile("w+") as log:
@@ -60,6 +61,8 @@ def command(*arguments):
                 seen.update(child.pid for child in children)
                 usage.total, usage.driver = max(usage.total, own + sum(others)), max(usage.driver, own)
                 usage.largest_child = max(usage.largest_child, *others, 0)
+                for one in (process, *children) if watch_ports else ():
+                    usage.addresses |= {c.laddr.ip for c in one.net_connections() if c.status == "LISTEN"}
                 process.wait(0.1)
         log.seek(0)
         if process.returncode:

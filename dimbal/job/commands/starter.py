@@ -170,7 +170,7 @@ def _samplers(training: np.ndarray, fewest: int) -> list[dict[str, Any]]:
 
 
 def _models(job: Job, dataset: Dataset, training: np.ndarray, n_history: int = 0) -> list[dict[str, Any]]:
-    """Boosted trees hold their rows in memory, so they are chosen only if the balanced rows fit."""
+    """Boosted trees hold a sample in memory, so they are chosen only if that of the balanced rows fits."""
     layout, room, n_rows = dataset.layout, capacity(), int(training.max()) * len(training)
     levels = tuple(min(len(known), job.prepare.max_levels) for known in layout.levels.values())
     design = Design(len(layout.numeric) + n_history, levels)
