@@ -29,6 +29,8 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.search
 	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python benchmarks/models.py
+	$(BIN)/python -m benchmarks.boosted 2M
+	$(BIN)/python -m benchmarks.boosted 3M
 	$(BIN)/python -m benchmarks.one_row
 
 bench-width: .venv/bench
@@ -38,6 +40,7 @@ bench-width: .venv/bench
 
 bench-scale: .venv/bench
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.boosted 20M clustered
 	$(BIN)/python -m benchmarks.projection
 
 data/transactions/_SUCCESS: | .venv/base

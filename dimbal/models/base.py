@@ -81,6 +81,11 @@ class Model(Configurable):
         """Whether `train` wants `Training.stopping`."""
         return False
 
+    @property
+    def memory_remedy(self) -> str:
+        """What to do, besides adding memory or undersampling, if `memory_needed` is too much."""
+        return "use a model that streams"
+
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
         """Bytes that one fit holds on a worker besides a few blocks. Jobs check this before training."""
         return 0

@@ -12,7 +12,7 @@ import numpy as np
 from dask.utils import format_bytes
 from pydantic import Field
 
-from dimbal.engine import Capacity, Lazy, capacity, compute, memory, reserve_memory, task, together, visit
+from dimbal.engine import Capacity, Lazy, capacity, compute, memory, reserve_memory, task, together
 from dimbal.errors import JobError, UnavailableError, did_you_mean
 from dimbal.models.base import Model, Training, require_extra
 from dimbal.models.booster import FILE, Booster
@@ -107,6 +107,11 @@ class Boosted(Model):
     def stops_early(self) -> bool:
         return self.early_stopping_rounds > 0
 
+    @property
+    def memory_remedy(self) -> str:
+        across = "add workers" if self.across_workers else "set across_workers = true"
+        return across if self.sample else f'set sample = "auto", or {across}'
+
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
         n_rows = min(n_rows, most_rows(design, n_classes)) if self.sample else n_rows
         size = training_bytes(n_rows, design, n_classes)
@@ -117,17 +122,21 @@ class Boosted(Model):
         design, n_classes = training.design, len(training.rows.classes)
         settings = self._settings(training)
         rows, stopping = await self._weighted(training)
-        sample = None
-        if self.sample:  # No other setting changes the sample, so the points of a grid share it.
-            key = "importance sample", self.scale_pos_weight
-            sample = await training.once(key, lambda: ImportanceSample.of(rows, design, training.seed))
+
+        async def choose() -> tuple[ImportanceSample | None, list[Lazy[Block]]]:
+            sample = await ImportanceSample.of(rows, design, training.seed) if self.sample else None
+            return sample, _blocks(rows, sample)
+
+        # No other setting changes the rows, so the points of a grid share them.
+        sample, blocks = await training.once((_NAME, self.sample, self.scale_pos_weight), choose)
         if sample:
             settings["base_score"] = base_score(sample.base_margins)
         if self.max_bin == "auto":
             settings["max_bin"] = _BINS_FOR_A_SAMPLE if sample else _BINS_FOR_ALL_ROWS
-        blocks, watched = (_chosen(table, sample) for table in (rows, stopping))
+        watched = _blocks(stopping, sample) if stopping else []
         n_rows = sample.n_rows if sample else rows.n_rows
-        size = training_bytes(n_rows + (stopping.n_rows if stopping else 0), design, n_classes)
+        n_watched = stopping.n_rows * n_rows // rows.n_rows if stopping else 0
+        size = training_bytes(n_rows + n_watched, design, n_classes)
         arguments = watched, settings, design, _feature_names(training.input_names)
         n_workers = self._workers_needed(n_rows, size)
         async with reserve_memory(size) as thread_share:
@@ -164,13 +173,10 @@ class Boosted(Model):
         available = capacity()
         needed = math.ceil(size / (memory.ONE_FIT * available.worker_memory))
         if needed > (available.workers if self.across_workers else 1):
-            remedies = ["give the workers more memory"]
-            remedies += [] if self.sample else ['set sample = "auto"']
-            remedies += ["add workers" if self.across_workers else "set across_workers = true"]
             raise UnavailableError(
                 f"Boosting {n_rows:,} rows needs about {format_bytes(size)}. A worker has "
                 f"{format_bytes(available.worker_memory)}, of which {memory.ONE_FIT:.0%} can be used. "
-                f"Undersample, {', '.join(remedies[:-1])}, or {remedies[-1]}."
+                f"Give the workers more memory, undersample, or {self.memory_remedy}."
             )
         return needed
 
@@ -198,14 +204,8 @@ class Boosted(Model):
         return tuple(directions)
 
 
-def _chosen(table: Table | None, sample: ImportanceSample | None) -> list[Lazy[Block]]:
-    if not table:
-        return []
-    return (
-        [visit("train-sample", sample.draw, block) for block in table.blocks]
-        if sample
-        else gather(_NAME, table)
-    )
+def _blocks(table: Table, sample: ImportanceSample | None) -> list[Lazy[Block]]:
+    return sample.blocks(table) if sample else gather(_NAME, table)
 
 
 def _require_two_classes(key: str, rows: Table) -> None:

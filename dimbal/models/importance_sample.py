@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dimbal.engine import compute, task
+from dimbal.engine import Constant, Lazy, compute, task, visit
+from dimbal.events import note
 from dimbal.kernels.draws import derive_seed, uniform
 from dimbal.models.base import slices
 from dimbal.models.booster import Booster
@@ -60,13 +61,24 @@ class ImportanceSample:
         per_class = _PILOT_ROWS // len(rows.classes)
         seen = evenly_spaced("train-pilot", rows, per_class)
         sample = await compute(task("train-pilot-fit", _plan, seen, rows.class_counts, design, seed))
-        saves_little = rows.n_rows <= min(2 * sample.n_rows, most_rows(design, len(rows.classes)))
-        return None if saves_little else sample
+        limit = most_rows(design, len(rows.classes))
+        if rows.n_rows <= min(2 * sample.n_rows, limit):  # It would save little.
+            return None
+        if sample.scale < 0.5:
+            note(
+                f"Boosted trees train on at most {limit:,} rows of this width, though more might help. "
+                "Set sample = false to train on all of them."
+            )
+        return sample
 
     @property
     def base_margins(self) -> np.ndarray:
         """Where boosting on all the rows would start."""
         return prior_margins(self.total_weight)
+
+    def blocks(self, table: Table) -> list[Lazy[Block]]:
+        rule = Constant(self)
+        return [visit("train-sample", _drawn, block, rule) for block in table.blocks]
 
     def draw(self, block: Block) -> Block:
         """The block's kept rows, with their weights and starting margins."""
@@ -79,8 +91,8 @@ class ImportanceSample:
         block = block.take(kept)
         # Margins can stand in only for so many rows: too large a correction would make the first trees
         # overshoot. Weights do the rest, as when the classes are balanced.
-        others = self.total_weight.sum() - self.total_weight
-        least = np.minimum(_KEPT_PER_RAREST * others / np.maximum(self.total_weight, 1e-300), 1)
+        wanted = _KEPT_PER_RAREST * (self.total_weight.sum() - self.total_weight)
+        least = wanted / np.maximum(self.total_weight, wanted)
         shares = np.maximum(by_class[:, kept].T, least)
         weights = block.weights * shares[np.arange(len(block)), block.labels] / chances[kept]
         logs = np.log(shares)
@@ -90,9 +102,9 @@ class ImportanceSample:
     def _importance(self, block: Block) -> np.ndarray:
         """(classes, rows): each row's chance if it were of each class, before scaling and the limit of 1."""
         margins = self.pilot.margins(block).T
-        margins = (
-            np.vstack([np.zeros_like(margins), margins]) if len(margins) == 1 else margins
-        ) + self.shift[:, None]
+        if len(margins) == 1:
+            margins = np.vstack([np.zeros_like(margins), margins])
+        margins = margins + self.shift[:, None]
         odds = np.exp(margins - margins.max(axis=0))
         wanted = self.rivals[:, None] * odds / odds.sum(axis=0)
         return np.maximum(self.floor[:, None], wanted.sum(axis=0) - wanted)
@@ -103,6 +115,10 @@ class ImportanceSample:
         if WEIGHT in block.extras:
             chances *= np.maximum(block.weights / self.mean_weight[block.labels], 1)
         return np.minimum(chances, 1)
+
+
+def _drawn(block: Block, sample: ImportanceSample) -> Block:
+    return sample.draw(block)
 
 
 def _plan(seen: Block, counts: np.ndarray, design: Design, seed: int) -> ImportanceSample:

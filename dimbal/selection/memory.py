@@ -25,5 +25,5 @@ def memory_needed(experiment: Experiment, candidate: Candidate) -> int:
 
 def check_memory(experiment: Experiment) -> None:
     largest = max(experiment.candidates, key=partial(memory_needed, experiment))
-    remedy = " or fewer threads, undersample, or use a model that streams"
+    remedy = f" or fewer threads, undersample, or {largest.model.built.memory_remedy}"
     memory.check_limit(largest.name, memory_needed(experiment, largest), capacity().worker_memory, remedy)

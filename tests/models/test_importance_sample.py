@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from dimbal.engine import Capacity, run
+from dimbal.engine import Capacity, Once, run, together
 from dimbal.engine.backends import Threads
 from dimbal.models.boosting import START
 from dimbal.models.importance_sample import SMALL, ImportanceSample, most_rows
@@ -90,6 +90,16 @@ def test_threads_do_not_change_the_model_but_the_seed_does():
     one, several = trained(training), trained(training, Threads())
     np.testing.assert_allclose(one.trees.value, several.trees.value, atol=1e-6)
     assert one.rows_used == several.rows_used != trained(replace(training, seed=1)).rows_used
+
+
+def test_the_points_of_a_grid_share_one_pilot():
+    training, on = replace(training_of(RARE), once=Once()), Counting()
+
+    async def grid():
+        return await together(quick("boosted", n_estimators=n).train(training) for n in (1, 2))
+
+    assert [len(fitted.trees.roots) for fitted in run(grid(), on)] == [1, 2]
+    assert sum(names.count("train-pilot-fit") for names in on.requests) == 1
 
 
 def test_small_data_uses_every_row():
