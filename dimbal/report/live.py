@@ -12,6 +12,7 @@ from typing import Any
 from dimbal.events import Event
 from dimbal.report import figures, run_state
 from dimbal.report.charts import COLOURS
+from dimbal.report.numbers import decimals_apart
 from dimbal.report.stage_progress import Position
 from dimbal.report.standings import MOST_LEADERS, Standing, fold_axis, ranked
 from dimbal.report.templating import pages
@@ -135,5 +136,6 @@ class LiveJob:
             "share": self._shares.get(self.stage or "", 0.0),
             "status_command": shlex.join(["dimbal", "status", self.folder]),
             "fold_axis": fold_axis(self.leaders),
+            "decimals": decimals_apart(one.cv["mean"] for one in self.leaders),
             "charts": [figures.learning(name, list(self.epochs[name].values())) for name in drawn],
         }

@@ -25,6 +25,7 @@ from dimbal.report import run_state
 from dimbal.report.stage_progress import Position, StageProgress
 from tests.cli.processes import eventually
 from tests.report.runs import FRAUD, payments_job
+from tests.report.test_layout import faults_at
 
 
 @contextmanager
@@ -107,8 +108,10 @@ def test_two_tabs_follow_a_job_on_its_own_cluster_to_its_verdict(page, browser, 
         page.wait_for_selector("li.done:has-text('validate')")
         assert page.locator(".scores circle").count() == 4
         assert sorted(page.locator("figcaption").all_inner_texts()) == ["none+sgd", "smote+sgd"]
-        assert "50.0%" in page.inner_text("tr:has(th:text-is('smote'))")
+        assert "50.0%" in page.inner_text("tr:has(bdi:text-is('smote'))")
         assert page.locator("#injected").count() == 0
+        for width in (390, 1280):  # Only the notices for a silent scheduler and an empty page are hidden.
+            assert [fault.split(":")[0] for fault in faults_at(page, width)] == ["hidden"] * 2
         with urlopen(link.replace("/dimbal", "/status")) as status:
             assert '<a href="dimbal">' in status.read().decode()
         assert page.errors == []
