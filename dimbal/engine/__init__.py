@@ -9,10 +9,11 @@ from dimbal.engine.lazy import Constant, Lazy, call, identity, task, tree_reduce
 from dimbal.engine.memory import Capacity
 from dimbal.engine.reservations import fits_in_memory, reserve_memory
 from dimbal.engine.resources import task_cache
-from dimbal.engine.rounds import Algorithm, Once, capacity, compute, in_step, persist, run, together
+from dimbal.engine.rounds import Algorithm, Batches, Once, capacity, compute, in_step, persist, run, together
 
 __all__ = [
     "Algorithm",
+    "Batches",
     "Capacity",
     "Constant",
     "Lazy",

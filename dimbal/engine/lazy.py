@@ -24,6 +24,10 @@ class Lazy(Generic[T_co]):
         """The same value from a block that was read without its features, if its source can do that."""
         return self
 
+    def origin(self) -> Lazy[Any]:
+        """What a chain of `call`s starts from, through their first arguments, such as a view's block."""
+        return self
+
 
 @dataclass(eq=False)
 class Call(Lazy[T]):
@@ -43,6 +47,10 @@ class Call(Lazy[T]):
             # Cached, so that all its users share one task.
             self.featureless = None if bare is block else replace(self, args=(bare, *self.args[1:]))
         return self.featureless or self
+
+    def origin(self) -> Lazy[Any]:
+        is_view = not self.name and self.args and isinstance(self.args[0], Lazy)
+        return self.args[0].origin() if is_view else self
 
 
 @dataclass(eq=False)

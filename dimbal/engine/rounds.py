@@ -23,6 +23,7 @@ from dimbal.errors import UnavailableError
 T = TypeVar("T")
 Algorithm = Coroutine[Any, Any, T]  # what calling an `async def` that awaits the engine's verbs returns
 _Requests = list[tuple[Lazy[Any], bool]]  # each value, and whether to bring it to the driver
+_ROUNDS_TO_JOIN = 2  # An algorithm falls a round behind when it waits for a `Once`.
 
 
 @dataclass
@@ -187,6 +188,35 @@ class Once:
             finally:
                 self._under_way.remove(key)
         return self._results[key]
+
+
+class Batches:
+    """Does similar pieces of work as one, for the algorithms that ask at about the same time.
+
+    Use it when algorithms that run `together` are served faster at once than in turn, as folds are by a
+    search. Give them one `Batches`, and let each `await batches(key, request, work)`. `work` is given a list
+    of the requests under that key, and returns a result for each. One that asks late starts a new batch.
+    """
+
+    def __init__(self) -> None:
+        self._open: dict[Hashable, tuple[list[Any], Once]] = {}
+
+    async def __call__(
+        self, key: Hashable, request: Any, work: Callable[[list[Any]], Algorithm[list[T]]]
+    ) -> T:
+        requests, once = batch = self._open.setdefault(key, ([], Once()))
+        position = len(requests)
+        requests.append(request)
+
+        async def serve() -> list[T]:
+            for _ in range(_ROUNDS_TO_JOIN):
+                await skip_round()
+            if self._open.get(key) is batch:
+                del self._open[key]
+            return await work(requests)
+
+        results: list[T] = await once(key, serve)
+        return results[position]
 
 
 @asynccontextmanager

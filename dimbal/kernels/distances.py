@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dimbal.kernels.boxes import Boxes
-from dimbal.kernels.exact_distance import Best, Metric, Rows, SearchData, limit_for, measure_pair
+from dimbal.kernels.direction_filter import Tiles, aim, filter_by_direction, radius_for
+from dimbal.kernels.exact_distance import (
+    Best,
+    Metric,
+    Rows,
+    SearchData,
+    in_both_types,
+    limit_for,
+    measure_pair,
+    worst_of,
+)
 from dimbal.kernels.float32_filter import (
     STRIP_ROWS,
     FilterSettings,
@@ -24,14 +34,24 @@ from dimbal.kernels.simd import LANES, count_bits, equal_to, load, lowest_bit
 
 _PACKETS = 16
 _MAX_DEPTH = 64
-_FEWEST_COLUMNS_FOR_GRID, _FEWEST_PACKETS_FOR_GRID = 12, 4
+_FEWEST_COLUMNS_FOR_GRID, _FEWEST_PACKETS_FOR_GRID = 12, 2
 _LEADING_SHARE_FOR_GRID = 0.45  # Summing more in float32 takes longer than summing all in int16.
 _LEAVES_BETWEEN_MEASUREMENTS = 64
+
+
+class Index(NamedTuple):
+    references: Rows  # in the order of the tree or, to find the farthest, longest first
+    boxes: Boxes
+    tiles: Tiles
 
 
 class _Workspace(NamedTuple):
     columns: np.ndarray  # (packets, columns, LANES)
     limits: np.ndarray  # (packets, LANES)
+    radii: np.ndarray  # (packets, LANES): the limits, as the direction filter takes them
+    centres: np.ndarray  # (packets, columns of the tiles)
+    direction: np.ndarray  # (columns of the tiles,)
+    candidates: np.ndarray  # (packets, strips of a leaf): a bit for each point that its direction leaves
     lengths: np.ndarray  # (packets, LANES): how far each point is from the origin
     start_leaves: np.ndarray  # (packets, LANES): the leaf that each query visits first, or -1
     sums: np.ndarray  # (STRIP_ROWS, LANES)
@@ -41,33 +61,42 @@ class _Workspace(NamedTuple):
 
 
 @np.errstate(over="ignore")  # A penalty past float32's range is infinite, as the limits then are.
-def updated_best(best: Best, queries: Rows, references: Rows, boxes: Boxes, metric: Metric) -> Best:
-    """A copy of `best` that includes these references. To find the farthest, sort them longest first."""
+def updated_best(best: Best, queries: Rows, index: Index, metric: Metric) -> Best:
+    """A copy of `best` that includes the references in the index."""
+    references, boxes, tiles = index
     data = SearchData(
         Best(*(array.copy() for array in best)),
-        Rows(*map(frozen, queries)),
-        Rows(*map(frozen, references)),
-        metric._replace(fill=frozen(metric.fill), scale=frozen(metric.scale)),
+        _frozen_rows(queries),
+        _frozen_rows(references),
+        Metric(frozen(metric.fill), frozen(metric.scale), frozen(metric.penalty), *metric[3:]),
     )
-    settings = FilterSettings(
-        len(metric.scale), np.float32(metric.penalty * metric.zoom * metric.zoom), metric.farthest
-    )
+    penalty = np.float32(metric.penalty.min() * metric.zoom * metric.zoom)
+    settings = FilterSettings(metric.scale.shape[1], penalty, metric.farthest)
     width, (starts, stops, children, _) = queries.points.shape[1], boxes.nodes.T
     may_use_grid = settings.n_numeric == width >= _FEWEST_COLUMNS_FOR_GRID and not metric.farthest
-    leaf_rows = (stops - starts)[children == 0].max() if may_use_grid else 0
+    leaf_rows = (stops - starts)[children == 0].max()
     work = _Workspace(
         columns=_aligned_zeros(_PACKETS, width, LANES),
         limits=_aligned_zeros(_PACKETS, LANES),
+        radii=_aligned_zeros(_PACKETS, LANES),
+        centres=_aligned_zeros(_PACKETS, tiles.centres.shape[1]),
+        direction=_aligned_zeros(tiles.centres.shape[1]),
+        candidates=np.zeros((_PACKETS, leaf_rows // STRIP_ROWS + 1), np.int64),
         lengths=np.zeros((_PACKETS, LANES)),
         start_leaves=_aligned_zeros(_PACKETS, LANES),
         sums=_aligned_zeros(STRIP_ROWS, LANES),
         stack=np.zeros((_MAX_DEPTH + _PACKETS * LANES, 3), np.int64),
-        grid=empty_grid(_aligned_zeros(_PACKETS, (width + 1) // 2, LANES), leaf_rows),
+        grid=empty_grid(_aligned_zeros(_PACKETS, (width + 1) // 2, LANES), leaf_rows * may_use_grid),
         n_leading_for_grid=_LEADING_SHARE_FOR_GRID * width if may_use_grid else np.inf,
     )
     if len(references.rows):
-        _search(data, Boxes(*map(frozen, boxes)), settings, work)
+        vectors = Tiles(frozen(tiles.values).reshape(-1, LANES), frozen(tiles.centres))
+        _search(data, Boxes(*map(frozen, boxes)), vectors, settings, work)
     return data.best
+
+
+def _frozen_rows(rows: Rows) -> Rows:
+    return Rows._make([*map(frozen, rows[:-1]), in_both_types(rows.numbers)])
 
 
 def _aligned_zeros(*shape: int) -> np.ndarray:
@@ -76,7 +105,7 @@ def _aligned_zeros(*shape: int) -> np.ndarray:
 
 
 @jit_in_place
-def _search(data: SearchData, boxes: Boxes, settings: FilterSettings, work: _Workspace) -> None:
+def _search(data: SearchData, boxes: Boxes, tiles: Tiles, settings: FilterSettings, work: _Workspace) -> None:
     n_queries, width = data.queries.points.shape
     points, stack, n_leading = data.references.points, work.stack, float(width)
     leaves = 0
@@ -95,7 +124,9 @@ def _search(data: SearchData, boxes: Boxes, settings: FilterSettings, work: _Wor
                 depth += 2
                 continue
             leaf, use_grid = boxes.nodes[node], False
-            if count_bits(packets) >= _FEWEST_PACKETS_FOR_GRID and n_leading >= work.n_leading_for_grid:
+            packets, n_candidates = _find_candidates(work, packets, leaf, tiles.values, tiles.centres[node])
+            is_busy = n_candidates >= _FEWEST_PACKETS_FOR_GRID * (leaf[1] - leaf[0])
+            if is_busy and n_leading >= work.n_leading_for_grid:
                 # Now and then a leaf skips the grid, to measure `n_leading` again.
                 use_grid, leaves = leaves % _LEAVES_BETWEEN_MEASUREMENTS > 0, leaves + 1
             if use_grid:
@@ -112,6 +143,26 @@ def _search(data: SearchData, boxes: Boxes, settings: FilterSettings, work: _Wor
 
 
 @jit_inlined
+def _find_candidates(
+    work: _Workspace, packets: int, leaf: np.ndarray, vectors: np.ndarray, centre: np.ndarray
+) -> tuple[int, int]:
+    """Set the packets' candidates in a leaf. Return the packets that have any, and how many they have."""
+    remaining = total = 0
+    while packets:
+        packet = lowest_bit(packets)
+        packets &= packets - 1
+        radii = load(work.radii, packet)
+        floor = aim(work.direction, centre, work.centres[packet], work.columns[packet], radii)
+        for strip, start in enumerate(range(leaf[0], leaf[1], STRIP_ROWS)):
+            candidates = ~(-2 << min(STRIP_ROWS, leaf[1] - start) - 1)
+            if len(centre):
+                candidates &= filter_by_direction(vectors, start, work.direction, floor)
+            work.candidates[packet, strip] = candidates
+            remaining, total = remaining | np.int64(candidates != 0) << packet, total + count_bits(candidates)
+    return remaining, total
+
+
+@jit_inlined
 def _visit_leaf(
     data: SearchData,
     work: _Workspace,
@@ -123,7 +174,7 @@ def _visit_leaf(
     n_leading: float,
     use_grid: bool,
 ) -> float:
-    """Filter a leaf for some lanes of a packet, measure the pairs that pass, and tighten the limits."""
+    """Filter a leaf's candidates for some lanes, measure the pairs that pass, and tighten the limits."""
     columns, limits, sums = work.columns[packet], work.limits, work.sums
     first += packet * LANES
     lanes &= (1 << min(LANES, len(data.queries.rows) - first)) - 1
@@ -131,9 +182,11 @@ def _visit_leaf(
         set_floors(work.grid, packet, limits[packet])
     for start in range(leaf[0], leaf[1] if lanes else 0, STRIP_ROWS):
         strip = data.references.points[start : min(start + STRIP_ROWS, leaf[1])]
-        survivors = ~(-2 << len(strip) - 1)
+        survivors = work.candidates[packet, (start - leaf[0]) // STRIP_ROWS]
         if use_grid:
-            survivors = filter_on_grid(work.grid, packet, start - leaf[0], len(strip))
+            survivors = filter_on_grid(work.grid, packet, start - leaf[0], survivors)
+        if not survivors:
+            continue
         survivors, next_n_leading = filter_strip(
             columns, load(limits, packet), strip, sums, survivors, n_leading, settings
         )
@@ -146,9 +199,15 @@ def _visit_leaf(
                 lane = lowest_bit(passing)
                 passing &= passing - 1
                 measure_pair(data, first + lane, start + survivor)
-                worst = data.best.scores[first + lane, -1]
-                limits[packet, lane] = limit_for(worst, work.lengths[packet, lane], len(columns), data.metric)
+                _set_limit(work, packet, lane, worst_of(data.best.scores[first + lane]), data.metric)
     return n_leading
+
+
+@jit_inlined
+def _set_limit(work: _Workspace, packet: int, lane: int, worst: float, metric: Metric) -> None:
+    length = work.lengths[packet, lane]
+    work.limits[packet, lane] = limit = limit_for(worst, length, work.columns.shape[1], metric)
+    work.radii[packet, lane] = radius_for(limit, length)
 
 
 @jit_inlined
@@ -161,21 +220,23 @@ def _load_queries(work: _Workspace, data: SearchData, first: int, boxes: Boxes) 
     n_packets, depth = min(_PACKETS, (len(points) - first + LANES - 1) // LANES), 1
     stack[0, 0], stack[0, 1], stack[0, 2] = 0, (1 << n_packets) - 1, False
     for packet in range(n_packets):
-        columns, start_leaves = work.columns[packet], work.start_leaves[packet]
+        columns, centre, start_leaves = work.columns[packet], work.centres[packet], work.start_leaves[packet]
         for lane in range(LANES):
             place = first + packet * LANES + lane
             query = min(place, len(points) - 1)
             for column in range(len(columns)):
                 columns[column, lane] = points[query, column]
-            worst, length = data.best.scores[query, -1], _length(points[query], len(metric.scale))
+            for column in range(len(centre)):
+                centre[column] = (centre[column] if lane else 0) + points[query, column] / np.float32(LANES)
+            worst, length = worst_of(data.best.scores[query]), _length(points[query], metric.scale.shape[1])
             work.lengths[packet, lane], start_leaves[lane] = length, -1
-            work.limits[packet, lane] = limit_for(worst, length, len(columns), metric)
+            _set_limit(work, packet, lane, worst, metric)
             if place != query:  # An unused lane gets a limit that nothing passes.
-                work.limits[packet, lane] = np.inf if metric.farthest else -1
+                work.limits[packet, lane], work.radii[packet, lane] = np.inf if metric.farthest else -1, 0
             elif worst == np.inf and not metric.farthest:
                 node: Any = np.int64(0)
                 while boxes.nodes[node, 2]:
-                    node = _nearer_child(boxes, node, columns, lane, metric.farthest)
+                    node = _nearer_child(boxes, node, columns, np.int64(lane), metric.farthest)
                 start_leaves[lane] = node
         for lane in range(LANES):
             if (

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dimbal.kernels.jit import jit_step
+from dimbal.kernels.jit import jit_inlined, jit_step
 from dimbal.kernels.simd import (
     clipped,
     count_bits,
@@ -21,7 +21,7 @@ from dimbal.kernels.simd import (
 )
 
 STRIP_ROWS = 64  # references that are filtered at once, with one bit for each
-_SURVIVING_SHARE = 0.2  # of a strip, that should be left after the leading columns
+_SURVIVING_SHARE = 0.2  # of the points, that should be left after the leading columns
 _FEWEST_COLUMNS_PER_STEP = 8
 
 
@@ -31,7 +31,7 @@ class FilterSettings(NamedTuple):
     farthest: bool
 
 
-@jit_step
+@jit_inlined
 def reaches_box(
     columns: np.ndarray, limits: Any, low: np.ndarray, high: np.ndarray, settings: FilterSettings
 ) -> bool:
@@ -69,14 +69,25 @@ def filter_strip(
     """
     width = len(columns)
     done: Any = np.int64(0)  # A literal would compile the callee twice.
-    upto = int(n_leading)
+    upto, n_given = int(n_leading), count_bits(survivors)
     while survivors and done < width:
         survivors = _add_columns(columns, limits, points, sums, survivors, done, upto, settings)
         if not done and not settings.farthest:
-            excess = count_bits(survivors) / len(points) - _SURVIVING_SHARE
+            excess = (count_bits(survivors) - _SURVIVING_SHARE * n_given) / len(points)
             n_leading = min(max(n_leading + 2 * excess, 1.0), float(width))
         done, upto = upto, min(width, upto + max(upto // 2, _FEWEST_COLUMNS_PER_STEP))
     return survivors, n_leading
+
+
+@jit_inlined
+def next_four(bits: int) -> tuple[Any, ...]:
+    """The positions of the four lowest bits, with the first for any that is lacking, and the other bits."""
+    second = bits & bits - 1
+    third = second & second - 1
+    fourth = third & third - 1
+    p, q = np.uint64(lowest_bit(bits)), np.uint64(lowest_bit(second or bits))
+    r, s = np.uint64(lowest_bit(third or bits)), np.uint64(lowest_bit(fourth or bits))
+    return p, q, r, s, fourth & fourth - 1
 
 
 @jit_step
@@ -91,18 +102,10 @@ def _add_columns(
     settings: FilterSettings,
 ) -> int:
     """Add more columns to the survivors' sums, four at a time, with no branch to mispredict."""
-    border, remaining = np.uint64(min(max(settings.n_numeric, done), upto)), 0
+    border = np.uint64(min(max(settings.n_numeric, done), upto))
+    remaining: Any = 0
     while survivors:
-        second = survivors & survivors - 1
-        third = second & second - 1
-        fourth = third & third - 1
-        p = lowest_bit(survivors)
-        q, r, s = (
-            lowest_bit(second or survivors),
-            lowest_bit(third or survivors),
-            lowest_bit(fourth or survivors),
-        )
-        survivors = fourth & fourth - 1
+        p, q, r, s, survivors = next_four(survivors)
         a = b = c = d = zeros()
         if done:
             a, b, c, d = load(sums, p), load(sums, q), load(sums, r), load(sums, s)
@@ -118,5 +121,5 @@ def _add_columns(
             d = plus_mismatch(d, ours, points[s, column], settings.penalty)
         for point, total in ((p, a), (q, b), (r, c), (s, d)):
             store(sums, point, total)
-            remaining |= np.int64(lanes_within_limit(total, limits, settings) != 0) << point
+            remaining |= np.int64(lanes_within_limit(total, limits, settings) != 0) << np.int64(point)
     return remaining

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dimbal.kernels.jit import jit_step
+from dimbal.kernels.float32_filter import next_four
+from dimbal.kernels.jit import jit_inlined, jit_step
 from dimbal.kernels.simd import LANES, any_at_least, load, plus_products, repeated
 
 _HALF_WIDTH = 3.0  # of the grid, in units where a typical point's largest coordinate is 1
@@ -73,7 +74,7 @@ def set_queries(grid: Grid, queries: np.ndarray) -> None:
                 grid.query_pairs[packet, pair, lane] = grid.cell_pairs[lane, pair]
 
 
-@jit_step
+@jit_inlined
 def set_floors(grid: Grid, packet: int, limits: np.ndarray) -> None:
     """Convert the limits to sums, allowing each point to be rounded by half a step in every column."""
     rounding = 1.01 * math.sqrt(grid.cells.shape[1])
@@ -83,15 +84,14 @@ def set_floors(grid: Grid, packet: int, limits: np.ndarray) -> None:
         grid.floors[0, lane] = _HIGHEST if limits[lane] < 0 else floor if floor > _LOWEST else _LOWEST
 
 
-@jit_step
-def filter_on_grid(grid: Grid, packet: int, first: int, count: int) -> int:
-    """A bit for each point of a strip, from `first` on the grid, that may be within a lane's limit."""
+@jit_inlined
+def filter_on_grid(grid: Grid, packet: int, first: int, candidates: int) -> int:
+    """A bit for each of the candidates, counted from `first` on the grid, that may be within a limit."""
     columns, theirs, starts = grid.query_pairs[packet], grid.cell_pairs[first:], grid.start_bits[first:]
-    floors, last = load(grid.floor_bits, 0), count - 1
+    floors = load(grid.floor_bits, 0)
     survivors: Any = 0
-    for start in range(0, count, 4):
-        p, q = np.uint64(start), np.uint64(min(start + 1, last))
-        r, s = np.uint64(min(start + 2, last)), np.uint64(min(start + 3, last))
+    while candidates:
+        p, q, r, s, candidates = next_four(candidates)
         a, b, c, d = repeated(starts[p]), repeated(starts[q]), repeated(starts[r]), repeated(starts[s])
         for pair in range(np.uint64(len(columns))):
             ours = load(columns, pair)

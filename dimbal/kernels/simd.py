@@ -102,6 +102,31 @@ def plus_square(typing: Any, total: Any, ours: Any, theirs: Any) -> Any:
 
 
 @intrinsic
+def plus_product(typing: Any, total: Any, ours: Any, theirs: Any) -> Any:
+    """`total + ours * theirs`"""
+
+    def emit(code: Any, total: Any, ours: Any, theirs: Any) -> Any:
+        return code.fadd(total, code.fmul(ours, theirs, flags=_FUSED), flags=_FUSED)
+
+    return _lanewise(_vector, (total, ours, theirs), emit)
+
+
+@intrinsic
+def least(typing: Any, values: Any) -> Any:
+    """The least of the lanes, in every lane. NaN counts as minus infinity."""
+
+    def emit(code: Any, values: Any) -> Any:
+        lowest, picks = _VECTOR([float("-inf")] * LANES), ir.VectorType(ir.IntType(32), LANES)
+        values = code.select(code.fcmp_ordered(">", values, lowest), values, lowest)
+        for bit in range(LANES.bit_length() - 1):
+            others = code.shuffle_vector(values, values, picks([lane ^ 1 << bit for lane in range(LANES)]))
+            values = code.select(code.fcmp_ordered("<", values, others), values, others)
+        return values
+
+    return _lanewise(_vector, (values,), emit)
+
+
+@intrinsic
 def plus_mismatch(typing: Any, total: Any, ours: Any, theirs: Any, penalty: Any) -> Any:
     """`total + penalty * (ours != theirs)`"""
 

@@ -3,21 +3,20 @@
 import numpy as np
 
 from dimbal.engine import Lazy, persist, visit
-from dimbal.neighbors.search import Neighbors, nearest
+from dimbal.neighbors.search import Neighbors
 from dimbal.table.block import Block
-from dimbal.table.space import Space
 from dimbal.table.table import Table
 
 
 async def outvoted(
-    name: str, queries: Table, references: Table, k: int, space: Space, *, unanimous: bool
+    name: str, queries: Table, neighbors: list[Lazy[Neighbors]], *, unanimous: bool
 ) -> list[Lazy[np.ndarray]]:
     """For each query block, persisted on the workers, the sorted numbers of the rows that lose the vote.
 
-    With `unanimous`, a row loses if any of its k nearest has another label. Otherwise it loses if their
+    With `unanimous`, a row loses if any of its neighbours has another label. Otherwise it loses if their
     most common label differs from its own. Among equally common labels the lowest wins.
     """
-    pairs = zip(queries.blocks, await nearest(name, queries, references, k, space), strict=True)
+    pairs = zip(queries.blocks, neighbors, strict=True)
     return await persist(visit(name, _losers, block, near, unanimous) for block, near in pairs)
 
 

@@ -15,6 +15,8 @@ from dimbal.report.stage_progress import StageProgress
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MOST_NAMES = 40
+_SECONDS_BETWEEN_SEARCH_LINES = 30
+_UNITS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60}
 
 
 @contextmanager
@@ -53,12 +55,17 @@ class PlainLog:
     def __init__(self, timestamps: bool = True) -> None:
         self._timestamps = timestamps
         self._notes: set[str] = set()
+        self._last_search_line = 0.0
 
     def __call__(self, event: Event) -> None:
         if event["event"] == "note":  # Every fold may send the same note.
             if event["message"] in self._notes:
                 return
             self._notes.add(event["message"])
+        if event["event"] == "search_progress":  # Several searches may be under way.
+            if event["time"] - self._last_search_line < _SECONDS_BETWEEN_SEARCH_LINES:
+                return
+            self._last_search_line = event["time"]
         for line in stamped_lines(event) if self._timestamps else map(printable, _lines(event)):
             print(line, file=sys.stderr, flush=True)
 
@@ -90,6 +97,17 @@ def data_lines(data: Mapping[str, Any]) -> Iterator[str]:
         yield "Left out: " + _listed([f"{name} ({reason})" for name, reason in data["left_out"].items()])
 
 
+def search_times(seconds: Mapping[str, float]) -> str:
+    return _listed([f"{_roughly(own)} for {sampler}" for sampler, own in seconds.items()]) or "under a minute"
+
+
+def _roughly(seconds: float) -> str:
+    for unit, length in _UNITS.items():
+        if seconds >= 1.5 * length:
+            return f"about {seconds / length:,.0f} {unit}"
+    return "about a minute" if seconds >= 45 else "under a minute"
+
+
 def _listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(names[:_MOST_NAMES]) + more
@@ -109,6 +127,12 @@ def _lines(event: Event) -> list[str]:
         case "balance" if event["before"] != event["after"]:
             before, after = class_counts(event["before"]), class_counts(event["after"])
             return [f"{event['sampler']}: from {before}, to {after}"]
+        case "search_estimate":
+            threads = f"{event['threads']:,} thread{'s' * (event['threads'] > 1)}"
+            return [f"Neighbour searches on {threads}: {search_times(event['seconds'])}"]
+        case "search_progress" if event["done"] < event["total"]:
+            share, left = 100 * event["done"] // event["total"], _roughly(event["seconds_left"])
+            return [f"{event['search']}: {share}% of a neighbour search done, {left} left"]
         case "validated" if event["mean"] is not None:
             return [f"{event['candidate']}: {event['metric']} {event['mean']:.4f} on the folds"]
         case "resumed":

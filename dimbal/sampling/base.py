@@ -11,6 +11,7 @@ import numpy as np
 from dimbal.errors import DataError, JobError
 from dimbal.parameters import Configurable, RandomState, seed_of
 from dimbal.sampling.context import SamplingContext
+from dimbal.sampling.searches import PlannedSearch
 from dimbal.sampling.strategy import Direction, Strategy, check_strategy, wanted_counts
 from dimbal.table.table import Table
 
@@ -24,9 +25,9 @@ class Step(Configurable):
         """At most how many rows each class ends with. Raises if there are too few to work with."""
         return counts
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        """At most how many pairs of rows are compared."""
-        return 0
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        """The neighbour searches that take most of its time, from which a job estimates that time."""
+        return []
 
     async def resample(self, table: Table, context: SamplingContext) -> Table:
         raise NotImplementedError

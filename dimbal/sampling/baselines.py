@@ -7,6 +7,7 @@ import numpy as np
 
 from dimbal.sampling.base import Step
 from dimbal.sampling.context import SamplingContext
+from dimbal.sampling.searches import PlannedSearch
 from dimbal.statistics.weights import class_weights, reweighted
 from dimbal.table.table import Table
 
@@ -37,12 +38,14 @@ class Chain(Step):
             counts = step.expected_counts(counts, classes)
         return counts
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        needed = 0
-        for step in self.steps:
-            needed += step.distances_needed(counts, classes)
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        planned = []
+        for position, step in enumerate(self.steps):
+            planned += [
+                one._replace(is_shared=False) if position else one for one in step.searches(counts, classes)
+            ]
             counts = step.expected_counts(counts, classes)
-        return needed
+        return planned
 
     async def resample(self, table: Table, context: SamplingContext) -> Table:
         for position, step in enumerate(self.steps):

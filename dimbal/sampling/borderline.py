@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,44 @@ from dimbal.neighbors import Neighbors
 from dimbal.parameters import Count
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.neighborhoods import Neighborhoods, gather_neighborhood
-from dimbal.sampling.smote import SMOTE, Interpolator, neighbors_of_class
+from dimbal.sampling.searches import ClassSearch, PlannedSearch, Side
+from dimbal.sampling.smote import SMOTE, Interpolator, neighbors_of_class, search_from_class
 from dimbal.table.table import Table
 
-Weigh = Callable[[Neighbors, int, int], np.ndarray]
+
+class _Weighting(NamedTuple):
+    """A row's partners are its `k` nearest. Its `m` nearest of any class weigh it as a parent."""
+
+    weigh: Callable[[Neighbors, int, int], np.ndarray]
+    k: int
+    m: int
+    any_class: bool = False  # whether a partner may be of another class
+
+    def searches(self, label: int, counts: np.ndarray) -> list[ClassSearch]:
+        """The one for the weights, and then the one for the partners if that is another."""
+        if self.any_class:
+            return [search_from_class(label, max(self.k, self.m), Side.all_of(counts))]
+        return [search_from_class(label, self.m, Side.all_of(counts)), search_from_class(label, self.k)]
 
 
 class _NearOtherClasses(Interpolator):
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        return sum(int(counts[label]) * int(counts.sum()) for label in self._changes(counts, classes))
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        weighting, labels = self._weighting(), self._changes(counts, classes)
+        return [PlannedSearch(one, counts) for label in labels for one in weighting.searches(label, counts)]
+
+    def _weighting(self) -> _Weighting:
+        raise NotImplementedError
+
+    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
+        weigh, k, m, any_class = weighting = self._weighting()
+        members, searches = await context.members(table, label), weighting.searches(label, table.class_counts)
+        found = [await neighbors_of_class(table, search, context) for search in searches]
+        return [
+            gather_neighborhood(
+                block, near, k, table if any_class else members, call(weigh, around, m, label)
+            )
+            for block, around, near in zip(members.blocks, found[0], found[-1], strict=True)
+        ]
 
 
 class BorderlineSMOTE(_NearOtherClasses, SMOTE):
@@ -50,9 +79,8 @@ class BorderlineSMOTE(_NearOtherClasses, SMOTE):
         super()._check_counts(counts, classes, label)
         self._require(counts.sum(), self.m_neighbors + 1, "any class", "m_neighbors")
 
-    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
-        k, m = self.k_neighbors, self.m_neighbors
-        return await _weighted(table, label, context, _is_on_border, k, m, self.kind == "borderline-2")
+    def _weighting(self) -> _Weighting:
+        return _Weighting(_is_on_border, self.k_neighbors, self.m_neighbors, self.kind == "borderline-2")
 
 
 class ADASYN(_NearOtherClasses):
@@ -72,21 +100,8 @@ class ADASYN(_NearOtherClasses):
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.n_neighbors + 1, f"class {classes[label]!r}", "n_neighbors")
 
-    async def _neighborhoods(self, table: Table, label: int, context: SamplingContext) -> Neighborhoods:
-        return await _weighted(table, label, context, _n_of_other_classes, self.n_neighbors, self.n_neighbors)
-
-
-async def _weighted(
-    table: Table, label: int, context: SamplingContext, weigh: Weigh, k: int, m: int, any_class: bool = False
-) -> Neighborhoods:
-    """Each row with its `k` nearest neighbours, weighted as a parent by its `m` nearest of any class."""
-    members = await context.members(table, label)
-    around = await neighbors_of_class(table, label, max(k, m) if any_class else m, context, among_all=True)
-    partners = around if any_class else await neighbors_of_class(table, label, k, context)
-    return [
-        gather_neighborhood(block, near, k, table if any_class else members, call(weigh, nearby, m, label))
-        for block, near, nearby in zip(members.blocks, partners, around, strict=True)
-    ]
+    def _weighting(self) -> _Weighting:
+        return _Weighting(_n_of_other_classes, self.n_neighbors, self.n_neighbors)
 
 
 def _n_of_other_classes(neighbors: Neighbors, count: int, label: int) -> np.ndarray:

@@ -7,15 +7,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dimbal.engine import Constant, compute, persist, task, tree_reduce
-from dimbal.neighbors import Neighbors, nearest, outvoted
+from dimbal.engine import Constant, Lazy, compute, persist, task, tree_reduce
+from dimbal.neighbors import Neighbors, features_only, nearest, outvoted
 from dimbal.parameters import Count
 from dimbal.sampling.base import TakesNJobs
-from dimbal.sampling.context import SamplingContext, features_only
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.row_numbers import rows_numbered, without_rows
+from dimbal.sampling.searches import ClassSearch, PlannedSearch, Side
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import Block
-from dimbal.table.space import Space
 from dimbal.table.table import Table
 
 
@@ -26,20 +26,25 @@ class Cleaner(TakesNJobs):
 class TomekLinks(Cleaner):
     """Drop rows that are in a pair of mutual nearest neighbours of different classes."""
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        return 2 * int(counts.sum() - counts.max()) * int(counts.sum())
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        outward = PlannedSearch(self._outward(counts), counts)
+        return [outward, outward._replace(is_shared=False)]  # The way back has no more queries.
+
+    def _outward(self, counts: np.ndarray) -> ClassSearch:
+        """A link joins two classes, so at least one of its rows is not in the largest class."""
+        others = tuple(label for label in range(len(counts)) if label != counts.argmax())
+        return ClassSearch("tomek", Side(others, gathered=True), Side.all_of(counts), 1)
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
         counts, all_rows = table.class_counts, features_only(table)
         space = await context.space_of(table, minority_of(counts))
-        # A link joins two classes, so at least one of its rows is not in the largest class.
-        others = [label for label in range(len(counts)) if label != counts.argmax()]
-        starts = await all_rows.only_classes(others).compacted("tomek").persist("tomek")
-        outward = await _crossings(starts, all_rows, space)
+        search = self._outward(counts)
+        starts = await search.queries.of(table, context)
+        outward = await _crossings(starts, await search.neighbors(table, space, context))
         if not len(outward):
             return table
         reached = await rows_numbered("tomek", all_rows, np.unique(outward["to"]))
-        back = await _crossings(reached, all_rows, space)
+        back = await _crossings(reached, await nearest("tomek", reached, all_rows, 1, space))
         there, returning = _pairs(outward["from"], outward["to"]), _pairs(back["to"], back["from"])
         _, mutual_outward, mutual_back = np.intersect1d(there, returning, return_indices=True)
         ends = np.concatenate([outward[mutual_outward], back[mutual_back]])
@@ -62,25 +67,30 @@ class EditedNearestNeighbours(Cleaner):
     n_neighbors: Count = 3
     kind_sel: Literal["all", "mode"] = "all"
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        return int(counts[list(self._changes(counts, classes))].sum()) * int(counts.sum())
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        return [PlannedSearch(self._search(counts, self._changes(counts, classes)), counts)]
+
+    def _search(self, counts: np.ndarray, wanted: dict[int, int]) -> ClassSearch:
+        return ClassSearch("enn", Side(tuple(wanted)), Side.all_of(counts), self.n_neighbors)
 
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts.sum(), self.n_neighbors + 1, "any class", "n_neighbors")
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
-        all_rows = features_only(table)
-        queries = all_rows if len(wanted) == len(table.classes) else all_rows.only_classes(list(wanted))
+        search = self._search(table.class_counts, wanted)
         space = await context.space_of(table, minority_of(table.class_counts))
-        unanimous = self.kind_sel == "all"
-        by_block = await outvoted("enn", queries, all_rows, self.n_neighbors, space, unanimous=unanimous)
+        queries, neighbors = (
+            await search.queries.of(table, context),
+            await search.neighbors(table, space, context),
+        )
+        by_block = await outvoted("enn", queries, neighbors, unanimous=self.kind_sel == "all")
         dropped = await persist(tree_reduce("enn", np.concatenate, by_block))
         return await without_rows("enn-drop", table, dropped)
 
 
-async def _crossings(queries: Table, all_rows: Table, space: Space) -> np.ndarray:
+async def _crossings(queries: Table, neighbors: list[Lazy[Neighbors]]) -> np.ndarray:
     """The queries whose nearest neighbour is of another class."""
-    searched = zip(queries.blocks, await nearest("tomek", queries, all_rows, 1, space), strict=True)
+    searched = zip(queries.blocks, neighbors, strict=True)
     return np.concatenate(await compute(task("tomek", _crossing, block, near) for block, near in searched))
 
 

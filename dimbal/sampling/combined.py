@@ -13,6 +13,7 @@ from dimbal.sampling.baselines import Chain
 from dimbal.sampling.cleaning import Cleaner, EditedNearestNeighbours, TomekLinks
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.oversampling import OverSampler
+from dimbal.sampling.searches import PlannedSearch
 from dimbal.sampling.smote import SMOTE
 from dimbal.table.table import Table
 
@@ -45,8 +46,8 @@ class _SmoteThenClean(TakesNJobs, OverSampler):
     def expected_counts(self, counts: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
         return self._chain().expected_counts(counts, classes)
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        return self._chain().distances_needed(counts, classes)
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        return self._chain().searches(counts, classes)
 
     async def resample(self, table: Table, context: SamplingContext) -> Table:
         return await self._chain().resample(table, context)

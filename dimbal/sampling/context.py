@@ -8,13 +8,21 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dimbal import events
-from dimbal.engine import Once, compute
+from dimbal.engine import Batches, Once, compute
 from dimbal.errors import DataError
 from dimbal.kernels.draws import derive_seed
 from dimbal.statistics.moments import moments
-from dimbal.table.block import Block
 from dimbal.table.space import Space
 from dimbal.table.table import Table, most_rows_per_block
+
+
+@dataclass(frozen=True)
+class SharedSearches:
+    """Lets the folds of one table search as one. See docs/neighbours.md."""
+
+    tables: set[Table] = field(default_factory=set)  # each fold's real rows
+    batches: Batches = field(default_factory=Batches)
+    once: Once = field(default_factory=Once)
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class SamplingContext:
     n_categorical: int = 0
     unattended: bool = False  # True in a job, which logs a note where the library would raise or warn
     once: Once = field(default_factory=Once)  # shared by all samplers of the same rows
+    shared: SharedSearches | None = None
 
     @property
     def width(self) -> int:
@@ -34,6 +43,11 @@ class SamplingContext:
     def branch(self, *purpose: int | str) -> SamplingContext:
         """The same, with an independent seed."""
         return replace(self, seed=derive_seed(self.seed, *purpose))
+
+    def sharing(self, shared: SharedSearches, rows: Table) -> SamplingContext:
+        """The same, for a fold with these real rows, whose searches may serve other folds too."""
+        shared.tables.add(rows)
+        return replace(self, shared=shared)
 
     def warn(self, message: str) -> None:
         if self.unattended:
@@ -63,7 +77,3 @@ async def members_of(table: Table, label: int, width: int, once: Once) -> Table:
     size = most_rows_per_block(width)
     key = "members", table, label
     return await once(key, lambda: table.of_class("resample-gather", label, size).persist("resample"))
-
-
-def features_only(table: Table) -> Table:
-    return table.map(Block.only_extras)

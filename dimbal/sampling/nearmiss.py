@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from dimbal.engine import Constant, compute, task, together
-from dimbal.neighbors import Neighbors, nearest, smallest_mean_distance
+from dimbal.neighbors import Neighbors, nearest
 from dimbal.parameters import Count
 from dimbal.sampling.base import TakesNJobs
-from dimbal.sampling.context import SamplingContext, features_only
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.row_numbers import rows_numbered
+from dimbal.sampling.searches import ClassSearch, PlannedSearch, Side
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import ORDER, Block
 from dimbal.table.space import Space
@@ -41,8 +41,19 @@ class NearMiss(TakesNJobs):
 
     _sampling_type = "under-sampling"
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        return int(counts[minority_of(counts)]) * int(counts[list(self._changes(counts, classes))].sum())
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        return [
+            PlannedSearch(self._search(counts, label), counts, None if self.version == 3 else count)
+            for label, count in self._changes(counts, classes).items()
+            if count
+        ]
+
+    def _search(self, counts: np.ndarray, label: int) -> ClassSearch:
+        # New row numbers let a minority row be its own neighbour, when that class is undersampled too.
+        minority, candidates = Side((minority_of(counts),), gathered=True, renumbered=True), Side((label,))
+        if self.version == 3:
+            return ClassSearch("nearmiss", minority, candidates, self.n_neighbors_ver3)
+        return ClassSearch("nearmiss", candidates, minority, self.n_neighbors, farthest=self.version == 2)
 
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         smallest = int(counts.argmin())
@@ -52,14 +63,8 @@ class NearMiss(TakesNJobs):
             self._require(counts[label], self.n_neighbors_ver3, of_class, "n_neighbors_ver3")
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
-        smallest = minority_of(table.class_counts)
-        space = await context.space_of(table, smallest)
-        # New row numbers let a minority row be its own neighbour, when that class is undersampled too.
-        minority = (await context.members(table, smallest)).map(_renumbered, table.row_limit)
-        picks = await together(
-            self._best_first(features_only(table).only_classes([label]), minority, count, space)
-            for label, count in wanted.items()
-        )
+        space = await context.space_of(table, minority_of(table.class_counts))
+        picks = await together(self._best_first(table, *pair, space, context) for pair in wanted.items())
         for (label, count), rows in zip(wanted.items(), picks, strict=True):
             if len(rows) < count:
                 context.warn(
@@ -72,23 +77,21 @@ class NearMiss(TakesNJobs):
         result = await table.where("nearmiss-keep", _is_kept, kept, is_undersampled)
         return result.map(_ordered, kept, Constant(places))
 
-    async def _best_first(self, candidates: Table, minority: Table, count: int, space: Space) -> np.ndarray:
+    async def _best_first(
+        self, table: Table, label: int, count: int, space: Space, context: SamplingContext
+    ) -> np.ndarray:
         if not count:
             return np.empty(0, np.int64)
+        search = self._search(table.class_counts, label)
         if self.version != 3:
-            return await smallest_mean_distance(
-                "nearmiss", candidates, minority, self.n_neighbors, count, space, farthest=self.version == 2
-            )
-        closest = await nearest("nearmiss", minority, candidates, self.n_neighbors_ver3, space)
+            return await search.closest_rows(table, count, space, context)
+        closest = await search.neighbors(table, space, context)
+        minority, candidates = await search.sides(table, context)
         rows = np.unique(np.concatenate([neighbors.rows for neighbors in await compute(closest)]))
         shortlist = await rows_numbered("nearmiss-shortlist", candidates, rows)
         nearby = await nearest("nearmiss", shortlist, minority, self.n_neighbors, space)
         totals = await compute(task("nearmiss", _total_distance, neighbors) for neighbors in nearby)
         return rows[np.argsort(-np.concatenate(totals), kind="stable")[:count]]
-
-
-def _renumbered(block: Block, offset: int) -> Block:
-    return replace(block.only_extras(), rows=block.rows + offset)
 
 
 def _total_distance(neighbors: Neighbors) -> np.ndarray:

@@ -13,9 +13,10 @@ from dimbal.engine import Lazy, capacity, compute, persist, task
 from dimbal.errors import DataError
 from dimbal.neighbors import Neighbors, nearest
 from dimbal.parameters import Count
-from dimbal.sampling.context import SamplingContext, features_only
+from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.neighborhoods import Neighborhoods, gather_neighborhood, interpolate_rows, n_parents
 from dimbal.sampling.oversampling import OverSampler, synthetic_table
+from dimbal.sampling.searches import ClassSearch, PlannedSearch, Side
 from dimbal.table.block import Block
 from dimbal.table.space import Space
 from dimbal.table.table import Table
@@ -50,17 +51,21 @@ class Interpolator(OverSampler):
         )
 
 
+def search_from_class(label: int, k: int, among: Side | None = None) -> ClassSearch:
+    """For the k nearest neighbours of each row of a class, within the class or `among` other rows."""
+    members = Side((label,), gathered=True)
+    return ClassSearch("smote-neighbors", members, among or members, k)
+
+
 async def neighbors_of_class(
-    table: Table, label: int, k: int, context: SamplingContext, among_all: bool = False
+    table: Table, search: ClassSearch, context: SamplingContext
 ) -> list[Lazy[Neighbors]]:
-    """The k nearest neighbours of each row of a class, within the class or among all rows."""
+    """The result of a `search_from_class`, which is made once for all samplers of these rows."""
 
-    async def search() -> list[Lazy[Neighbors]]:
-        members = features_only(await context.members(table, label))
-        references = features_only(table) if among_all else members
-        return await nearest("smote-neighbors", members, references, k, await context.space_of(table, label))
+    async def neighbors() -> list[Lazy[Neighbors]]:
+        return await search.neighbors(table, await context.space_of(table, *search.queries.labels), context)
 
-    return await context.once(("neighbors", table, label, k, among_all), search)
+    return await context.once((search, table), neighbors)
 
 
 class SMOTE(Interpolator):
@@ -74,8 +79,9 @@ class SMOTE(Interpolator):
 
     k_neighbors: Count = 5
 
-    def distances_needed(self, counts: np.ndarray, classes: Sequence[Any]) -> int:
-        return sum(int(counts[label]) ** 2 for label in self._changes(counts, classes))
+    def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
+        labels = self._changes(counts, classes)
+        return [PlannedSearch(search_from_class(label, self.k_neighbors), counts) for label in labels]
 
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts[label], self.k_neighbors + 1, f"class {classes[label]!r}", "k_neighbors")
@@ -86,7 +92,7 @@ class SMOTE(Interpolator):
         return [gather_neighborhood(block, near, self.k_neighbors, members, None) for block, near in searched]
 
     async def _neighbors(self, table: Table, label: int, context: SamplingContext) -> list[Lazy[Neighbors]]:
-        return await neighbors_of_class(table, label, self.k_neighbors, context)
+        return await neighbors_of_class(table, search_from_class(label, self.k_neighbors), context)
 
 
 class SMOTEN(SMOTE):

@@ -73,9 +73,10 @@ class Experiment:
     def distances_needed(self) -> int:
         samplers = {candidate.sampler for candidate in self.candidates}
         return sum(
-            sampler.built.distances_needed(fold.train.class_counts, fold.train.classes)
+            planned.n_pairs
             for sampler in samplers
             for fold in (self.final, *self.folds)
+            for planned in sampler.built.searches(fold.train.class_counts, fold.train.classes)
         )
 
 

@@ -9,6 +9,7 @@ from dimbal.engine import Once, fits_in_memory, memory, together
 from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Epoch
 from dimbal.sampling.baselines import Chain
+from dimbal.sampling.context import SharedSearches
 from dimbal.selection.candidates import Candidate, Choice
 from dimbal.selection.experiment import Experiment
 from dimbal.selection.insight import DensityGrid
@@ -58,7 +59,7 @@ async def prepare_fold(
 class Fitter:
     def __init__(self, experiment: Experiment, checkpoints: Checkpoints) -> None:
         self._experiment, self._checkpoints = experiment, checkpoints
-        self._once = Once()
+        self._once, self._searches = Once(), SharedSearches()
         candidates = experiment.candidates
         self._n_fits = len(candidates) * len(experiment.folds) + len({one.family for one in candidates})
         self._n_done = 0
@@ -118,7 +119,8 @@ class Fitter:
         self, real: TrainingSet, sampler: Choice[Chain], fold: Fold
     ) -> tuple[TrainingSet, Facts]:
         notes: list[str] = []
-        resampled = await events.keeping_notes(real.resample(sampler.built), notes)
+        sharing = replace(real, context=real.context.sharing(self._searches, real.rows))
+        resampled = await events.keeping_notes(sharing.resample(sampler.built), notes)
         rows = resampled.rows
         if rows.n_rows <= real.rows.n_rows / 4:  # Spare training a read of the whole table in every pass.
             rows = rows.compacted("resample")

@@ -11,7 +11,7 @@ def passing(grid, queries, limits, points):
     set_queries(grid, queries)
     put_on_grid(grid, points)
     set_floors(grid, 0, limits)
-    return filter_on_grid(grid, 0, 0, len(points))
+    return filter_on_grid(grid, 0, 0, (1 << len(points)) - 1)
 
 
 def passes(query, points, limit):

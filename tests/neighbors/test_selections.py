@@ -6,7 +6,7 @@ import pytest
 
 from dimbal.engine import compute, run, task, together
 from dimbal.engine.backends import Cluster
-from dimbal.neighbors import outvoted, smallest_mean_distance
+from dimbal.neighbors import nearest, outvoted, smallest_mean_distance
 from tests.neighbors.cases import (
     CRAMPED,
     NUMBERS,
@@ -89,7 +89,9 @@ def test_smallest_means_on_a_cluster(client):
 def test_outvoted_rows(k, unanimous):
     block = rows_of("ties", 300, 5)
     queries, space = block.take(np.arange(299, 0, -2)), space_for(block)
-    found = finish(outvoted("test", cut(queries, [0, 70]), cut(block, [99]), k, space, unanimous=unanimous))
+    table = cut(queries, [0, 70])
+    neighbors = finish(nearest("test", table, cut(block, [99]), k, space))
+    found = finish(outvoted("test", table, neighbors, unanimous=unanimous))
     lost = np.array(
         [
             set(votes) != {own} if unanimous else np.bincount(votes).argmax() != own

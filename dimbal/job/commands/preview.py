@@ -19,6 +19,7 @@ from dimbal.job.store.folder import remove_tree
 from dimbal.job.store.submission import Submission, size_and_first_file
 from dimbal.selection.fitting import counts_by_label
 from dimbal.selection.memory import memory_needed
+from dimbal.selection.search_time import announce_search_time
 from dimbal.storage import Location
 
 
@@ -38,6 +39,7 @@ def plan(submission: Submission) -> dict[str, Any]:
                 for one in experiment.candidates
             },
             "distances": experiment.distances_needed(),
+            "search_seconds": await announce_search_time(experiment),
             "memory_needed": max(memory_needed(experiment, one) for one in experiment.candidates),
             "worker_memory": capacity().worker_memory,
             "folder": str(submission.folder.root),

@@ -26,6 +26,7 @@ from dimbal.job.store.submission import Submission, check_unchanged
 from dimbal.report.page import render_report
 from dimbal.report.run_state import stopped_by
 from dimbal.selection.compare import compare
+from dimbal.selection.search_time import announce_search_time
 
 STAGES = ("read", "split", "prepare", "resample", "train", "validate", "evaluate", "publish")
 STAGES_WITH_HISTORY = ("read", "history", *STAGES[1:])
@@ -80,6 +81,7 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], .
     # History features outlive an attempt, and only this job on this input may use them again.
     experiment = await experiment_of(job, folder.work / "scratch" / submission.claim.fingerprint)
     check_unchanged(job.data, submission.input_fingerprint)  # Fits are saved under this fingerprint.
+    await announce_search_time(experiment)
     earlier = submission.reused.kept_fits if submission.reused else None
     outcomes, best = await compare(experiment, StoredFits(folder.fits, experiment.dataset.layout, earlier))
     with events.stage("publish"):
