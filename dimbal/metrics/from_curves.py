@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from dimbal.errors import JobError
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
@@ -20,8 +21,13 @@ def threshold_from_curves(
 ) -> Threshold:
     """The rule's best point on the curves. For an alert budget, a threshold between two of them."""
     has_days, has_amounts = "alerts_per_day" in curves, "missed_amount" in curves
-    context = MetricContext(calibration.positive, alerts_per_day, has_days, has_amounts=has_amounts)
-    rule.check(context)
+    context = MetricContext(calibration.positive, alerts_per_day, has_days=has_days, has_amounts=has_amounts)
+    try:
+        rule.check(context)
+    except JobError as error:
+        raise JobError(
+            f"{error} Keys other than the threshold's go in the job, which must run again."
+        ) from None
     value = rule.value_in(context) or 0
     if rule.rule == "fixed":
         return at_probability(value, calibration)

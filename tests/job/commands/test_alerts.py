@@ -1,6 +1,7 @@
 """`dimbal alerts`, against the same list made with pandas from `predict`'s scores."""
 
 import csv
+import io
 import shutil
 from decimal import Decimal
 from pathlib import Path
@@ -120,6 +121,15 @@ def test_several_classes_and_no_dates(tmp_path):
     )
     found = listed(RELEASED / "tree", OLD_ROWS, tmp_path / "out.csv", "--top", 5)
     np.testing.assert_allclose(found["score"], scores["score"][:5])
+
+
+def test_the_list_and_the_exclusions_may_be_in_object_storage(s3):
+    bucket, options = Location(*s3), [f"--set=data.storage.{key}={value}" for key, value in s3[1].items()]
+    (bucket / "blocked.csv").write_bytes(b"channel\nweb\n")
+    options += ["--exclude", (bucket / "blocked.csv").url, "--keep", "channel"]
+    dimbal("alerts", RELEASED / "nightly", OLD_ROWS, (bucket / "out.csv").url, *options)
+    assert set(pd.read_csv(io.BytesIO((bucket / "out.csv").read_bytes()))["channel"]) == {"till"}
+    assert sorted(bucket.stamps()) == ["blocked.csv", "out.csv"]
 
 
 def test_what_it_cannot_do_is_refused_with_a_remedy(tmp_path):
