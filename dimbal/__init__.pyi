@@ -39,6 +39,7 @@ from .library.samplers import RandomOverSampler as RandomOverSampler
 from .library.samplers import RandomUnderSampler as RandomUnderSampler
 from .library.samplers import SMOTETomek as SMOTETomek
 from .library.samplers import TomekLinks as TomekLinks
+from .library.scoring import recall_at_fpr as recall_at_fpr
 from .library.splitting import GroupKFold as GroupKFold
 from .library.splitting import KFold as KFold
 from .library.splitting import StratifiedGroupKFold as StratifiedGroupKFold

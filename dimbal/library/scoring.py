@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer, roc_curve
 
 from dimbal.containers.inputs import Inputs, one_column
 from dimbal.engine import Constant, compute, together
-from dimbal.errors import JobError, did_you_mean
+from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.kernels.scores import outcome_sums
 from dimbal.library.fitting import classifies, fitted_inner, on_all_rows, takes_dask, unwrapped
 from dimbal.metrics.confusion import from_confusion
-from dimbal.metrics.context import MetricContext
+from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
 from dimbal.metrics.evaluate import ranking
+from dimbal.metrics.sweep import ROUNDING
 from dimbal.table.block import Block
 from dimbal.table.encoding import encode_labels
 from dimbal.table.table import Table
@@ -35,6 +36,61 @@ _TWO_CLASSES = _ANY_CLASSES | {"precision": "precision", "recall": "recall", "f1
 _MORE_CLASSES = _ANY_CLASSES | {"precision_macro": "precision", "recall_macro": "recall"}
 _LOSSES = {"neg_log_loss", "neg_brier_score"}
 _ERRORS = {"r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error"}
+
+
+def recall_at_fpr(
+    y_true: Any,
+    y_score: Any,
+    *,
+    false_positive_rate: float = DEFAULT_FALSE_POSITIVE_RATE,
+    pos_label: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """The most recall of any threshold whose false-positive rate is no more than the one given.
+
+    It takes arrays in memory. At the default rate it is also the scorer ``"recall_at_fpr"`` of
+    `cross_validate` and `cross_val_score`, which take Dask input too.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The labels, of two classes.
+    y_score : array-like of shape (n_samples,)
+        Scores that are higher for the positive class.
+    false_positive_rate : float, default=0.01
+        The highest share of the negatives that may raise an alert.
+    pos_label : int, str or None, default=None
+        The positive class. None is the one that sorts last, as for ROC AUC.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        Each row's weight.
+
+    Returns
+    -------
+    float
+        The recall, or NaN if either class has no rows.
+
+    Examples
+    --------
+    >>> from dimbal import recall_at_fpr
+    >>> recall_at_fpr([0, 0, 0, 1, 0, 1], [1, 2, 3, 4, 5, 6], false_positive_rate=0.25)
+    1.0
+    >>> from sklearn.metrics import make_scorer
+    >>> scorer = make_scorer(recall_at_fpr, response_method="predict_proba", false_positive_rate=0.001)
+    """
+    if not 0 <= false_positive_rate <= 1:
+        raise JobError(f"false_positive_rate must be a share from 0 to 1, not {false_positive_rate!r}.")
+    if len(classes := np.unique(y_true)) > 2:
+        raise DataError(f"recall_at_fpr needs two classes, not {len(classes)}. Score one against the rest.")
+    positive = classes[-1] if pos_label is None else pos_label
+    rates, recalls, _ = roc_curve(
+        y_true, y_score, pos_label=positive, sample_weight=sample_weight, drop_intermediate=False
+    )
+    return float(max(recalls[rates <= false_positive_rate * (1 + ROUNDING)], default=np.nan))
+
+
+_OWN_SCORERS = {
+    "recall_at_fpr": make_scorer(recall_at_fpr, response_method=("decision_function", "predict_proba"))
+}
 
 
 def default_scorer(estimator: Any) -> Scorer:
@@ -62,8 +118,8 @@ def _call_score_method(estimator: Any, X: Any, y: Any = None, sample_weight: Any
 
 
 def check_scorer(scorer: Scorer) -> None:
-    if not callable(scorer) and scorer not in get_scorer_names():
-        raise JobError(f"There is no scorer {scorer!r}. {did_you_mean(scorer, get_scorer_names())}")
+    if not callable(scorer) and scorer not in (names := [*get_scorer_names(), *_OWN_SCORERS]):
+        raise JobError(f"There is no scorer {scorer!r}. {did_you_mean(scorer, names)}")
 
 
 def scores(estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer]) -> dict[str, float]:
@@ -78,7 +134,8 @@ def scores(estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer]) -> dic
 
 
 def _in_memory(estimator: Any, scorers: Mapping[str, Scorer], X: Any, y: Any, _: Any = None) -> Any:
-    return {key: get_scorer(scorer)(estimator, X, y) for key, scorer in scorers.items()}
+    known = {key: _OWN_SCORERS.get(one, one) if isinstance(one, str) else one for key, one in scorers.items()}
+    return {key: get_scorer(scorer)(estimator, X, y) for key, scorer in known.items()}
 
 
 async def _scores_from_blocks(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, float]:
@@ -89,7 +146,7 @@ async def _scores_from_blocks(estimator: Any, inputs: Inputs, names: set[str]) -
     wanted = [_decisions(rows, estimator)]
     if list(rows.classes) == list(estimator.classes_):
         wanted += [_losses(rows, estimator)] if names & _LOSSES else []
-        if len(rows.classes) == 2 and names & {"roc_auc", "average_precision"}:
+        if len(rows.classes) == 2 and names & {"roc_auc", "average_precision", "recall_at_fpr"}:
             ranked = await rows.map(_ranked, Constant(estimator)).persist("evaluate")
             wanted.append(ranking(ranked, MetricContext(positive=1)))
     merged = {name: value or 0.0 for part in await together(wanted) for name, value in part.items()}

@@ -57,6 +57,16 @@ def test_binary_scores_merge_exactly_from_blocks_on_real_workers(client, estimat
     assert_same_scores(estimator, "dask-frame", *blobs((20_000, 900)), 2, scoring=scoring)
 
 
+@pytest.mark.parametrize("kind", ["numpy", "dask-array"])
+def test_recall_at_a_false_positive_rate_is_a_scorer(kind):
+    X, y = blobs((2_000, 100))
+    found = cross_val_score(GaussianNB(), *contained(kind, X, y), cv=2, scoring="recall_at_fpr")
+    for value, (train, test) in zip(found, peer.StratifiedKFold(2).split(X, y), strict=True):
+        scores = GaussianNB().fit(X[train], y[train]).predict_proba(X[test])[:, 1]
+        eleventh_negative = np.sort(scores[y[test] == 0])[-11]
+        assert value == pytest.approx(np.mean(scores[y[test] == 1] > eleventh_negative))
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_hold_out_with_training_validation_and_test_rows(kind):
     X, y = contained(kind, *load_iris(return_X_y=True))

@@ -111,8 +111,8 @@ def test_calibration_brings_every_candidates_mean_score_to_the_fraud_rate(datase
         "nearmiss+logistic",
     ]
     for one in outcomes:
-        rate = one.test["positive_rate"]
-        assert one.test["mean_score"] == pytest.approx(rate, rel=0.15)
+        rate = one.test.metrics["positive_rate"]
+        assert one.test.metrics["mean_score"] == pytest.approx(rate, rel=0.15)
         assert one is outcomes[0] or one.test_uncalibrated["mean_score"] > 10 * rate
     assert "Resampling did not help" in verdict(outcomes, best, "average_precision")
 
