@@ -11,12 +11,11 @@ from typing import Any
 
 from dimbal import events
 from dimbal.events import Event
-from dimbal.report.stage_progress import StageProgress
+from dimbal.report.stage_progress import StageProgress, roughly
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MOST_NAMES = 40
 _SECONDS_BETWEEN_SEARCH_LINES = 30
-_UNITS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60}
 
 
 @contextmanager
@@ -30,20 +29,28 @@ def showing_progress(log_format: str) -> Iterator[None]:
 
     words = TextColumn("{task.description:8}"), BarColumn(24), TextColumn("{task.fields[detail]}")
     columns = SpinnerColumn(), *words, TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as spinner:
-        # The total stays out of reach, because rich stops the clock of a task that has reached it.
-        line = spinner.add_task("starting", total=1.001, detail="")
-        log, progress = PlainLog(timestamps=False), StageProgress()
+    display = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    # The total stays out of reach, because rich stops the clock of a task that has reached it.
+    line = display.add_task("", total=1.001, detail="")
+    log, progress = PlainLog(timestamps=False), StageProgress()
 
-        def show(event: Event) -> None:
-            progress(event)
-            if (now := progress.position).stage:
-                spinner.update(line, description=now.stage, completed=now.share, detail=now.detail)
-            if event["event"] != "stage_started":
-                log(event)
+    def show(event: Event) -> None:
+        """The bar is there only during a stage, so that it cannot run into the command's results."""
+        progress(event)
+        now = progress.position
+        display.update(line, description=now.stage, completed=now.share, detail=now.detail)
+        if event["event"] == "stage_started":
+            display.live.start(refresh=True)
+            return
+        if event["event"] == "stage_finished":
+            display.live.stop()
+        log(event)
 
+    try:
         with events.listening(show):
             yield
+    finally:
+        display.live.stop()
 
 
 def json_log(event: Event) -> None:
@@ -98,14 +105,7 @@ def data_lines(data: Mapping[str, Any]) -> Iterator[str]:
 
 
 def search_times(seconds: Mapping[str, float]) -> str:
-    return _listed([f"{_roughly(own)} for {sampler}" for sampler, own in seconds.items()]) or "under a minute"
-
-
-def _roughly(seconds: float) -> str:
-    for unit, length in _UNITS.items():
-        if seconds >= 1.5 * length:
-            return f"about {seconds / length:,.0f} {unit}"
-    return "about a minute" if seconds >= 45 else "under a minute"
+    return _listed([f"{roughly(own)} for {sampler}" for sampler, own in seconds.items()]) or "under a minute"
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -131,7 +131,7 @@ def _lines(event: Event) -> list[str]:
             threads = f"{event['threads']:,} thread{'s' * (event['threads'] > 1)}"
             return [f"Neighbour searches on {threads}: {search_times(event['seconds'])}"]
         case "search_progress" if event["done"] < event["total"]:
-            share, left = 100 * event["done"] // event["total"], _roughly(event["seconds_left"])
+            share, left = 100 * event["done"] // event["total"], roughly(event["seconds_left"])
             return [f"{event['search']}: {share}% of a neighbour search done, {left} left"]
         case "validated" if event["mean"] is not None:
             return [f"{event['candidate']}: {event['metric']} {event['mean']:.4f} on the folds"]

@@ -1,12 +1,19 @@
 """How far the current stage has come, as the terminal and the dashboard page show it."""
 
-import math
 from typing import NamedTuple
 
 from dimbal.events import Event
 
 _FITTING_STAGES = ("prepare", "resample", "train")
 _PASSES_FOR_HALF = 6
+_UNITS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60}
+
+
+def roughly(seconds: float) -> str:
+    for unit, length in _UNITS.items():
+        if seconds >= 1.5 * length:
+            return f"about {seconds / length:,.0f} {unit}"
+    return "about a minute" if seconds >= 45 else "under a minute"
 
 
 class Position(NamedTuple):
@@ -80,5 +87,5 @@ class StageProgress:
         if self._stage == "train":
             return f"{self._n_done} of {self._n_fits} fits"
         if self._searches:
-            return f"about {math.ceil(max(self._searches.values()) / 60)} min of search left"
+            return f"{roughly(max(self._searches.values()))} of search left"
         return f"pass {self._passes + 1}"

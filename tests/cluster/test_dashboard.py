@@ -280,7 +280,7 @@ def test_searches_that_run_together_or_in_turn_move_the_bar_and_give_the_time_le
         progress({"event": "search_progress", "done": done, "total": total, "seconds_left": left})
         seen.append(progress.position)
     assert 0 < seen[0].share < seen[1].share < seen[3].share < seen[4].share < 1
-    assert [one.detail for one in seen[1:4]] == ["about 9 min of search left"] * 2 + ["pass 1"]
+    assert [one.detail for one in seen[1:4]] == ["about 9 minutes of search left"] * 2 + ["pass 1"]
 
 
 def test_a_submitter_that_does_not_hold_the_folder_leaves_its_running_card_alone():
