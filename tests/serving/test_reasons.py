@@ -1,5 +1,6 @@
 """Contributions by the user's own columns, and their words."""
 
+import doctest
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 from dimbal import JobError, load
 from dimbal.history.options import HistoryOptions
 from dimbal.history.recipe import Recipe
+from dimbal.serving.classifier import SavedClassifier
 from dimbal.serving.contributions import Contributions
 from dimbal.serving.wording import history_wordings
 from dimbal.table.clock import Clock
@@ -118,3 +120,10 @@ def test_every_history_feature_has_words():
         ("at_weekday", 6): "at is on a Sunday",
     }
     assert {key: wordings[key[0]](key[1]) for key in expected} == expected
+
+
+def test_the_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    example = doctest.DocTestParser().get_doctest(SavedClassifier.explain.__doc__, {}, "explain", None, None)
+    failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
+    assert attempted and not failed

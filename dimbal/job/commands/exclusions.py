@@ -38,7 +38,7 @@ class Exclusions:
         A file of one column may name one of the `others` instead. Without a name, the first key counts.
         """
         content = _content_of(file)
-        if content.startswith(b"PAR1"):
+        if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
             table = pq.read_table(pa.BufferReader(content))
             _, place, column = _header([table.column_names], keys, others, file)
             ids = table[place].to_pandas(types_mapper=pd.ArrowDtype).dropna()
@@ -64,12 +64,10 @@ def _content_of(file: Location) -> bytes:
 
 def _rows_of(content: bytes, file: Location) -> list[list[str]]:
     """The rows that are not blank, with tidy cells."""
-    try:
-        text = content.decode("utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig")
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise DataError(f'{file} is not UTF-8 text or Parquet. Save it as "CSV UTF-8".')
+    # Another encoding does no harm, unless it spoils an id.
+    encoding = "utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
+    if "\0" in (text := content.decode(encoding, "replace")):
+        raise _unreadable(file)
     text = re.sub(r"\Asep=.\s", "", text)
     separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", text).count)
     try:
@@ -110,12 +108,18 @@ def _ids_in(rows: list[list[str]], place: int, width: int | None, file: Location
                 "quotes around a cell that holds the separator."
             )
     ids = pd.Series([row[place] for row in rows if place < len(row) and row[place]], dtype=object)
+    if any("\N{REPLACEMENT CHARACTER}" in one for one in ids):
+        raise _unreadable(file)
     for rounded in filter(_ROUNDED.fullmatch, ids):
         raise DataError(
             f"{file} holds {rounded!r}, an id that a spreadsheet has rounded. Format the column as text, "
             "enter the ids again and save it."
         )
     return pd.concat([ids, ids[ids.str.fullmatch(_GROUPED)].str.replace(r"\D", "", regex=True)])
+
+
+def _unreadable(file: Location) -> DataError:
+    return DataError(f'{file} is neither UTF-8 text nor a whole Parquet file. Save it as "CSV UTF-8".')
 
 
 def _name_key(name: str) -> str:

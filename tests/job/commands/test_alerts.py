@@ -194,6 +194,7 @@ def test_cells(values, cells):
     "content",
     [
         b"7\n4111111111111111",
+        "card;why\n7;volé\n4111111111111111;\n".encode("cp1252"),
         b"7\n4111 1111 1111 1111",
         b'card\n7\n"4,111,111,111,111,111"\n',
         b"\xef\xbb\xbfCard\r\n 007 \r\n\r\n'4111111111111111\r\n",
@@ -215,6 +216,7 @@ def test_a_list_of_cards_as_people_save_it(content, tmp_path):
     [
         (b"4.11111E+15\n", "has rounded"),
         (b"card\n1,042\n", "more cells"),
+        ("café".encode("cp1252"), "CSV UTF-8"),
         (b"7,lost\n8,stolen\n", "a column 'card'"),
         (b"PK\3\4\0", "CSV UTF-8"),
     ],
