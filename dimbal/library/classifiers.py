@@ -173,8 +173,13 @@ class TreeClassifier(_WithImportances, Tree):
 class BoostedClassifier(_WithImportances, Boosted):
     """Gradient-boosted trees, trained by XGBoost.
 
-    It trains on one worker if the rows fit there, and otherwise across all the workers. Row weights are
-    rescaled to a mean of 1. It needs the ``boost`` extra.
+    On large data it trains on the rare class and an importance sample of the other rows, on one worker. Row
+    weights are rescaled to a mean of 1. It needs the ``boost`` extra.
+
+    Attributes
+    ----------
+    rows_used_ : int
+        How many rows the trees were trained on.
 
     Examples
     --------
@@ -182,13 +187,18 @@ class BoostedClassifier(_WithImportances, Boosted):
     >>> from dimbal import BoostedClassifier
     >>> X, y = make_classification(200, weights=[0.9, 0.1], flip_y=0, random_state=0)
     >>> model = BoostedClassifier(n_estimators=20, learning_rate=0.3, random_state=0).fit(X, y)
-    >>> model.predict_proba(X).shape
-    (200, 2)
+    >>> model.predict_proba(X).shape, model.rows_used_
+    ((200, 2), 200)
     >>> model.score(X, y) > 0.9
     True
     """
 
     _rescales_weights = True  # XGBoost makes no split where the weights sum to less than `min_child_weight`.
+
+    @property
+    def rows_used_(self) -> int | None:
+        check_is_fitted(self)
+        return self._scorer.fitted.rows_used
 
     def _input_importances(self) -> np.ndarray:
         booster = self._scorer.fitted.xgboost  # type: ignore[attr-defined]
