@@ -1,8 +1,12 @@
 import numba
+import numpy as np
 import psutil
 import pytest
 
+from dimbal import SMOTE
 from dimbal.cli.startup import compiling_ahead
+from dimbal.kernels import distances
+from dimbal.kernels.precompile import precompile
 
 
 def compilers():
@@ -21,3 +25,11 @@ def test_only_the_first_job_that_runs_starts_a_compiler_and_none_outlives_it(tmp
         assert len(compilers()) == 1
     with compiling_ahead():
         assert not compilers()
+
+
+def test_the_search_that_is_compiled_ahead_serves_both_precisions():
+    precompile()
+    rows, labels = np.random.default_rng(0).normal(size=(3000, 3)), np.arange(3000) % 3 == 0
+    for dtype in (np.float32, np.float64):
+        SMOTE().fit_resample(rows.astype(dtype), labels)
+    assert len(distances._search.signatures) == 1
