@@ -9,6 +9,7 @@ import numpy as np
 from dimbal import events
 from dimbal.engine import together
 from dimbal.errors import DataError
+from dimbal.history.features import History
 from dimbal.history.recipe import Recipe
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
@@ -47,7 +48,11 @@ class Experiment:
     folds: Sequence[Fold] = field(default_factory=list)
     calendar: Calendar | None = None  # if the data has days
     day_shares: Mapping[Fold, Mapping[int, float]] = field(default_factory=dict)
-    recipe: Recipe | None = None  # of the dataset's history features
+    history: History | None = None  # the rows behind the dataset's history features
+
+    @property
+    def recipe(self) -> Recipe | None:
+        return self.history.recipe if self.history else None
 
     def context_of(self, fold: Fold) -> MetricContext:
         """What the metrics need to know of a fold's held-out rows."""
@@ -84,14 +89,14 @@ async def plan_experiment(
     dataset: Dataset,
     protocol: EvaluationProtocol,
     candidates: Sequence[Candidate],
-    recipe: Recipe | None = None,
+    history: History | None = None,
 ) -> Experiment:
     persist = methodcaller("persist_if_fits", "read", dataset.source.n_rows * dataset.bytes_per_row)
     table = await persist(dataset.table())
     final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, persist)
     if protocol.context.has_weights:
         final, *folds = await with_unit_weights([final, *folds], dataset.declared.weight)
-    experiment = Experiment(dataset, protocol, candidates, final, folds, recipe=recipe)
+    experiment = Experiment(dataset, protocol, candidates, final, folds, history=history)
     if dataset.clock:
         experiment = await _with_days(experiment, table, dataset.clock)
     for fold in (final, *folds):

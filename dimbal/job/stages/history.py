@@ -32,7 +32,7 @@ _DATE = re.compile(r"(19|20)\d\d-?(0[1-9]|1[0-2])-?[0-3]\d([ T].*)?")
 
 @dataclass(frozen=True)
 class Computed:
-    recipe: Recipe
+    history: History
     complete_from: float  # The windows of a row before this time reach back beyond the data's start.
 
 
@@ -103,7 +103,7 @@ async def with_history(source: Source, history: History, folder: Location) -> tu
         events.emit("history_reused")
     else:
         stored = await store_features(history, folder)
-    return source.with_columns(schema_of(recipe), stored.frames), Computed(recipe, stored.complete_from)
+    return source.with_columns(schema_of(recipe), stored.frames), Computed(history, stored.complete_from)
 
 
 def within_the_data(job: Job, history: History) -> History:

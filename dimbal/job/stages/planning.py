@@ -26,13 +26,13 @@ _ALERTS_PER_DAY = 100
 
 
 async def experiment_of(job: Job, scratch: Location) -> Experiment:
-    dataset, history = await dataset_and_history(job, scratch)
+    dataset, computed = await dataset_and_history(job, scratch)
     candidates = candidates_of(job.samplers, job.models)
     events.emit("planned", candidates=len(candidates))
     with events.stage("split"):
-        warm_up = WarmUp(history.complete_from, history.recipe.clock) if history else None
-        recipe = history.recipe if history else None
-        experiment = await plan_experiment(dataset, protocol_of(job, dataset, warm_up), candidates, recipe)
+        warm_up = WarmUp(computed.complete_from, computed.history.recipe.clock) if computed else None
+        history = computed.history if computed else None
+        experiment = await plan_experiment(dataset, protocol_of(job, dataset, warm_up), candidates, history)
         check_memory(experiment)
         await check_leaks(experiment)
     return experiment

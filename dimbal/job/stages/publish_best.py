@@ -7,7 +7,7 @@ import pyarrow as pa
 from dimbal import events
 from dimbal.engine import together
 from dimbal.job.config.keys import Job
-from dimbal.job.stages.history import frame_rows, lasting_filters, surveyed
+from dimbal.job.stages.history import lasting_filters
 from dimbal.job.stages.predictions import write_test_scores
 from dimbal.job.store.folder import RunFolder
 from dimbal.read.filters import parse_filters
@@ -35,9 +35,8 @@ async def save_best(folder: Location, job: Job, experiment: Experiment, best: Ou
     assert best.refit
     profile = await Profile.of(experiment.final.train, dataset.layout, best.refit.scorer.preparation)
     history, source = None, dataset.source
-    if recipe := experiment.recipe:
-        rows = await surveyed(source, recipe, frame_rows(source, recipe))
-        history = await ModelHistory.of(rows, lasting_filters(job, source.schema))
+    if experiment.history:
+        history = await ModelHistory.of(experiment.history, lasting_filters(job, source.schema))
         if history.filters:
             kinds = " and ".join(map(str, parse_filters(history.filters)))
             events.note(f"In scoring too, the model's history counts only rows with {kinds}.")

@@ -63,7 +63,9 @@ async def dataset_and_history(job: Job, scratch: Location) -> tuple[Dataset, Com
         remedy = did_you_mean(name, dataset.roles.numeric)
         raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
     positive = dataset.classes.labels[positive_index(job.data.positive, dataset)]
-    events.emit("data", **describe(dataset, computed.recipe if computed else None), positive=str(positive))
+    events.emit(
+        "data", **describe(dataset, computed.history.recipe if computed else None), positive=str(positive)
+    )
     if job.data.positive is None and is_near_balance(dataset.classes):
         events.note(
             f"The classes are near balance, and the positive class is {positive!r}. Set data.positive to "
