@@ -103,7 +103,7 @@ def coverage(population, trials, scale=100):
     # The daily figures depend on the number of rows, so their truth is that of the average week.
     truth.loc[truth.index.isin(DAILY)] = np.mean(values, axis=0)[truth.index.isin(DAILY)]
     low, high = np.moveaxis(intervals, -1, 0)
-    is_covered = (low <= truth.to_numpy()) & (truth.to_numpy() <= high)
+    is_covered = (low - 1e-12 <= truth.to_numpy()) & (truth.to_numpy() <= high + 1e-12)
     return pd.DataFrame(is_covered.mean(axis=0), truth.index, truth.columns)
 
 

@@ -48,16 +48,8 @@ class RankingReplicates(Measure):
 
     def find(self, block: Block) -> np.ndarray:
         positives = block.take(block.labels == self.label)
-        return self.join(
-            [
-                np.array(
-                    [
-                        uniform(derive_seed(self.seed, "pivots"), positives.rows),
-                        log_odds_of(positives, self.label),
-                    ]
-                )
-            ]
-        )
+        numbers = uniform(derive_seed(self.seed, "pivots"), positives.rows)
+        return self.join([np.array([numbers, log_odds_of(positives, self.label)])])
 
     def join(self, found: Sequence[np.ndarray]) -> np.ndarray:
         """The positives with the lowest random numbers: a sample that does not depend on the blocks."""
@@ -65,13 +57,9 @@ class RankingReplicates(Measure):
         return drawn[:, np.argsort(drawn[0])[:_SAMPLED_POSITIVES]]
 
     def count(self, block: Block, found: np.ndarray) -> Histogram:
-        most, scores = (
-            np.clip(4 * _MOST_PIVOTS // self.n_scored_classes, _FEWEST_PIVOTS, _MOST_PIVOTS),
-            found[1],
-        )
-        pivots = np.unique(
-            np.sort(scores)[np.linspace(0, len(scores) - 1, min(most, len(scores)), dtype=int)]
-        )
+        most = np.clip(4 * _MOST_PIVOTS // self.n_scored_classes, _FEWEST_PIVOTS, _MOST_PIVOTS)
+        scores = np.sort(found[1])
+        pivots = np.unique(scores[np.linspace(0, len(scores) - 1, min(most, len(scores)), dtype=int)])
         slots = slots_among(pivots, log_odds_of(block, self.label))
         return Histogram.of(block, self.label, slots * _BUCKETS + _buckets(self.seed, units_of(block)))
 
@@ -108,12 +96,8 @@ class OutcomeReplicates(OnePass):
     def count(self, block: Block, found: None) -> np.ndarray:
         """(sums, buckets): those that `_SUMS` names, then the confusion matrix's margins."""
         probabilities, predicted = decide(block, *self.rule)
-        positive, labels, weights, n_classes = (
-            self.context.positive,
-            block.labels,
-            block.weights,
-            probabilities.shape[1],
-        )
+        positive, n_classes = self.context.positive, probabilities.shape[1]
+        labels, weights = block.labels, block.weights
         buckets, is_alert = _buckets(self.seed, units_of(block)), predicted == positive
         of_truth, amounts = probabilities[np.arange(len(block)), labels], amounts_of(block, positive)
         squared_error = np.einsum("ij,ij->i", probabilities, probabilities) + 1 - 2 * of_truth
