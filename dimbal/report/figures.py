@@ -30,7 +30,7 @@ def roc(drawn: Sequence[Standing]) -> Chart:
     for one in reversed(drawn):
         curves = one.diagnostics["test"]
         lines.append(Line(one.name, [0, *curves["false_positive_rate"]], [0, *curves["recall"]], one.colour))
-    return Chart("ROC", Axis("False positive rate"), Axis("Recall"), lines)
+    return Chart("ROC", Axis("False-positive rate"), Axis("Recall"), lines)
 
 
 def calibration(drawn: Sequence[Standing]) -> Chart:

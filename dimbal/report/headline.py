@@ -41,7 +41,7 @@ _AIMS = {
     "fixed": "a fixed threshold of {:g}",
     "precision": "a precision of at least {share}",
     "recall": "a recall of at least {share}",
-    "false_positive_rate": "a false positive rate of at most {share}",
+    "false_positive_rate": "a false-positive rate of at most {share}",
 }
 
 
@@ -103,7 +103,7 @@ class Headline:
         if budget := metric.endswith("_at_k") and self._setting("alerts_per_day"):
             return TITLES[metric].replace("at the alert budget", f"in each day's top {count(budget)}")
         if rate := metric == "recall_at_fpr" and self._setting("false_positive_rate"):
-            return f"Recall at {100 * rate:g}% false positives"
+            return f"Recall at a false-positive rate of {100 * rate:g}%"
         return TITLES[metric]
 
     def scope(self, metric: str) -> str:
@@ -117,6 +117,9 @@ class Headline:
 
     def scoped_title(self, metric: str) -> str:
         return f"{self.title(metric)} ({scope})" if (scope := self.scope(metric)) else self.title(metric)
+
+    def scoped_titles(self, metrics: Sequence[str]) -> dict[str, str]:
+        return {metric: self.scoped_title(metric) for metric in metrics}
 
     def interval(self, metric: str) -> str:
         return interval((self.best.get("test_intervals") or {}).get(metric), metric)
@@ -135,12 +138,16 @@ class Headline:
         sentences, windows, refit = [], self.metrics.get("windows"), self.metrics.get("refit")
         if windows:
             train, test = span(windows["train"]), span(windows["test"])
-            sentences.append(f"The model was trained on rows from {train}, and tested on rows from {test}.")
+            is_dated = isinstance(windows["test"]["last"], str)
+            rows = "rows" if is_dated else f"rows with {self.manifest['job']['data']['time']}"
+            sentences.append(
+                f"The model was trained on {rows} from {train}, and tested on {rows} from {test}."
+            )
             if not windows["in_order"]:
                 sentences.append("These overlap, so the test does not show how it does on later rows.")
         if refit:
             until = "" if refit["last"] is None else f" up to {day(refit['last'])}"
-            cut = f", and alerts from a score of {threshold(refit['threshold'])}" if self.is_binary else ""
+            cut = f", and has a threshold of {threshold(refit['threshold'])}" if self.is_binary else ""
             sentences.append(
                 f"The shipped model was trained again on {sum(refit['rows'].values()):,} rows{until}{cut}. "
                 "It has no test of its own: every other figure here is of the model in tested_model/."
@@ -159,8 +166,7 @@ class Headline:
         asked, chosen = f"The job asks for {aim}.", threshold(self.best["threshold"])
         notes = [outcome["note"]] if outcome.get("note") else []
         if not (metric := outcome.get("metric")):
-            alerts = f"The model alerts from a score of {chosen}."
-            return Finding("warn" if notes else "", "", [f"{asked} {alerts}", *notes])
+            return Finding("warn" if notes else "", "", [f"{asked} The threshold is {chosen}.", *notes])
         on_folds, on_test = outcome["validation"], outcome["test"]
         reached = [_beside(side["value"], value, metric) for side in (on_folds, on_test)]
         details = [
@@ -170,7 +176,7 @@ class Headline:
         ]
         missed = " and ".join(side for side in ("validation", "test") if not outcome[side]["met"])
         if not missed:
-            return Finding("good", "The threshold rule was met.", details)
+            return Finding("warn" if notes else "good", "The threshold rule was met.", details)
         if on_folds["met"] and on_test["within_chance"]:
             title = "The threshold rule was missed on the test rows, but by no more than chance."
             return Finding("warn", title, details)

@@ -27,6 +27,11 @@ def count(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+def amount(value: float | None) -> str:
+    """Totals in some currencies have too many digits for a table's column."""
+    return compact(value, digits=3) if value and abs(value) >= 1e6 else count(value)
+
+
 def percent(share: float | None) -> str:
     """Only none is written as 0%, and only all as 100%."""
     if share is None:

@@ -31,8 +31,8 @@ def render_report(metrics: dict[str, Any], diagnostics: dict[str, Any], manifest
         decimals_apart=decimals_apart,
         span=span,
         higher_is_better=HIGHER_IS_BETTER,
-        segment_metrics=_metrics_by_part(headline, "_at_k", "_per_day"),
-        period_metrics=_metrics_by_part(headline, "_per_day"),
+        segment_metrics=headline.scoped_titles(_metrics_by_part(headline, "_at_k", "_per_day")),
+        period_metrics=headline.scoped_titles(_metrics_by_part(headline, "_per_day")),
         period_charts=_period_charts(headline) if metrics.get("periods") else [],
         lanes=lanes(metrics),
         ranking_charts=[figures.precision_recall(drawn), figures.roc(drawn)],
@@ -69,9 +69,9 @@ class Framed:
 
 
 def _metrics_by_part(headline: Headline, *left_out: str) -> list[str]:
-    """The leading metrics without those that end in `left_out`. ROC AUC says least about a part."""
-    names = [name for name in headline.names if not name.endswith(left_out)]
-    return sorted(names, key=lambda name: name == "roc_auc" != names[0])[:_METRICS_BY_PART]
+    """The leading metrics without those that end in `left_out`. ROC AUC stays only if it is first."""
+    first, *others = (name for name in headline.names if not name.endswith(left_out))
+    return [first, *(name for name in others if name != "roc_auc")][:_METRICS_BY_PART]
 
 
 def _period_charts(headline: Headline) -> list[Chart]:

@@ -27,7 +27,8 @@ def isolated(text: str) -> Markup:
 
 
 def whole_dates(text: str) -> Markup:
-    """A sentence of ours, in which a line does not break at a date's hyphen."""
+    """A sentence in which no line breaks at a date's hyphen."""
+    text = _without_direction_controls(text)
     return Markup(_DATE.sub(r"<time>\g<0></time>", str(escape(text))))
 
 
@@ -49,7 +50,18 @@ pages = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_FORMATS = ("score", "count", "percent", "figure", "interval", "compact", "duration", "minute", "threshold")
+_FORMATS = (
+    "score",
+    "count",
+    "amount",
+    "percent",
+    "figure",
+    "interval",
+    "compact",
+    "duration",
+    "minute",
+    "threshold",
+)
 pages.filters |= {name: getattr(numbers, name) for name in _FORMATS}
 pages.filters |= {one.__name__: one for one in (brief, isolated, whole_dates)}
 pages.globals |= {"titles": TITLES}

@@ -45,7 +45,7 @@ class Thresholds:
             "recall": "Recall",
             "precision": "Precision",
             self._load: self._load_title,
-            "false_positive_rate": "False positive rate",
+            "false_positive_rate": "False-positive rate",
             "missed_amount": f"Amount missed {self.period}",
             "cost": f"Total cost {self.period}",
         }

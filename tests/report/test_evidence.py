@@ -127,7 +127,7 @@ def test_a_refit_and_a_sample_of_the_rows_are_named(page, demo, capsys):
     Headline(metrics, demo.manifest).best["rows_used"] = 123
     page.set_content(render_report(metrics, demo.diagnostics, demo.manifest))
     for text in (page.inner_text("main"), " ".join(printed(demo, capsys, metrics))):
-        assert "trained again on 9,400 rows up to 2026-04-04, and alerts from a score of 0.3." in text
+        assert "trained again on 9,400 rows up to 2026-04-04, and has a threshold of 0.3." in text
         assert "saw no row after" not in text and "a sample of 123 of the" in text
     assert last[:16] in page.locator("#timeline tr", has_text="Shipped model").inner_text()
     assert f"numpy {demo.manifest['versions']['numpy']}" in page.inner_text("#data")
