@@ -103,7 +103,7 @@ class Headline:
         if budget := metric.endswith("_at_k") and self._setting("alerts_per_day"):
             return TITLES[metric].replace("at the alert budget", f"in each day's top {count(budget)}")
         if rate := metric == "recall_at_fpr" and self._setting("false_positive_rate"):
-            return f"Recall at a false-positive rate of {100 * rate:g}%"
+            return f"Recall at {100 * rate:g}% false-positive rate"
         return TITLES[metric]
 
     def scope(self, metric: str) -> str:

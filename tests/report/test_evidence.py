@@ -84,7 +84,7 @@ def test_a_missed_rule_says_so_in_place(page, labels, capsys):
 )
 def test_a_rule_is_judged_on_the_test_rows_too(labels, on_test, within_chance, tone, shown):
     headline = Headline(copy.deepcopy(labels.metrics), labels.manifest)
-    headline.best["rule"]["validation"] = {"value": 0.97, "met": True}
+    headline.best["rule"].update(note=None, validation={"value": 0.97, "met": True})
     headline.best["rule"]["test"] = {"value": on_test, "met": on_test >= 0.95, "within_chance": within_chance}
     assert headline.rule.tone == tone and f"{shown} on the test rows" in headline.rule.details[0]
 
