@@ -206,8 +206,9 @@ class Headline:
         if check["key"] == "max_drop":
             decimals = decimals_apart([check["value"], check["promoted_value"]])
             new, old = (figure(check[key], metric, decimals) for key in ("value", "promoted_value"))
+            whose = "run's tested model's" if check.get("of_tested_model") else "model's"
             return (
-                f"{self.scoped_title(metric)} is {new} against the promoted model's {old}, on "
+                f"{self.scoped_title(metric)} is {new} against the promoted {whose} {old}, on "
                 f"{check['rows']:,} rows later than its training, and may be worse by at most "
                 f"{stated.replace('%', ' points')}"
             )
