@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from benchmarks.data import card_like, handbook
+from benchmarks.data import GENERATORS, card_like, handbook
 from benchmarks.timing import apart, heading, median_time, report, wanted
 
 MILLION, PUBLISHED = partial(card_like, 1_000_000, 5_000), partial(card_like, 199_364, 345)
@@ -18,6 +18,16 @@ CASES = {
     "NearMiss-1, 400k handbook rows x 15": (partial(handbook, 400_000), "NearMiss", {}, 20),
     "NearMiss-2, 199,364 x 29, 345 minority": (PUBLISHED, "NearMiss", {"version": 2}, 15),
     "NearMiss-3, 1M x 29, 5,000 minority": (MILLION, "NearMiss", {"version": 3}, 5),
+    **{
+        f"NearMiss-{version}, 1M x 24 {shape} rows, 5,000 minority": (
+            partial(draw, 1_000_000, 5_000),
+            "NearMiss",
+            {"version": version},
+            target,
+        )
+        for shape, draw in GENERATORS.items()
+        for version, target in ((1, 20), (3, 12))
+    },
     "BorderlineSMOTE, 1M x 29, 5,000 minority": (MILLION, "BorderlineSMOTE", {}, 5),
     "SMOTE, 500k x 29, 50,000 minority": (partial(card_like, 500_000, 50_000), "SMOTE", {}, 4),
     "SMOTE, 199,364 x 29, 345 minority": (PUBLISHED, "SMOTE", {}, 1.5),

@@ -20,7 +20,7 @@ from dimbal.table.table import Table
 _BATCH_GROWTH = 3
 _BLOCKS_PER_THREAD = 16
 _SAMPLED_BLOCKS = 4
-_SAMPLED_WINNERS = 40
+_SAMPLED_WINNERS = 25
 _LEAST_STRIDE = 16
 _ROUNDING = 1 + 1e-9  # A rounded mean can fall just below the least of its terms.
 
@@ -113,12 +113,10 @@ class _Ranker:
         chosen = np.unique(np.linspace(0, len(table.blocks) - 1, _SAMPLED_BLOCKS).astype(int))
         n_chosen = table.counts[chosen].sum()
         stride = max(int(n_chosen * shares.min() / _SAMPLED_WINNERS), _LEAST_STRIDE)
-        sample = task(
-            self.name, Block.concat, [visit(self.name, _every_nth, table.blocks[i], stride) for i in chosen]
-        )
+        samples = [visit(self.name, _every_nth, table.blocks[i], stride) for i in chosen]
         work: list[Any] = [
-            self.best_of([sample], _rank(shares, n_chosen // stride + len(chosen)), none),
-            compute(task(self.name, _fold_sizes, sample, len(counts))),
+            self.best_of(samples, _rank(shares, n_chosen // stride + len(chosen)), none),
+            compute(task(self.name, _fold_sizes, samples, len(counts))),
         ]
         best, sampled = await together(work)
         return np.array(list(map(_mean_at, best, _rank(shares, sampled), none)))
@@ -187,8 +185,8 @@ def _every_nth(block: Block, stride: int) -> Block:
     return block.take(np.arange(0, len(block), stride))
 
 
-def _fold_sizes(block: Block, n_folds: int) -> np.ndarray:
-    return is_in_fold(folds_of(block), n_folds).sum(axis=0)
+def _fold_sizes(blocks: list[Block], n_folds: int) -> np.ndarray:
+    return is_in_fold(np.concatenate(list(map(folds_of, blocks))), n_folds).sum(axis=0)
 
 
 def _rank(shares: np.ndarray, n_sampled: np.ndarray | int) -> np.ndarray:

@@ -40,14 +40,17 @@ class Projection:
 
     @np.errstate(all="ignore")  # The search measures exactly whatever overflows here.
     def rows_of(self, block: Block) -> Rows:
-        n_numeric, scale = len(self.centre), self.space.scale * self.metric.zoom
+        n_numeric, fill, scale = len(self.centre), self.space.fill, self.space.scale * self.metric.zoom
         matrix, positions = block.row_view()
         points = np.zeros((len(block), max(1, self.width)), np.float32)
         points[:, n_numeric : self.width] = block.codes[:, : self.n_categorical]
         step = max(256, _STRIP_CELLS // points.shape[1])
         for start in range(0, len(block), step):
-            strip = take_rows(matrix, positions[start : start + step]).astype(np.float64, copy=False)
-            strip = rescaled(strip, self.space.fill, self.centre, scale)
+            some = positions[start : start + step]
+            if matrix.dtype == np.float64:
+                strip = rescaled(matrix, fill, self.centre, scale, some)
+            else:
+                strip = rescaled(take_rows(matrix, some).astype(np.float64), fill, self.centre, scale)
             points[start : start + step, :n_numeric] = strip if self.axes is None else strip @ self.axes
         return Rows(points, block.rows, block.labels, folds_of(block), positions, matrix)
 

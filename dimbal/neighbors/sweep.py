@@ -30,7 +30,7 @@ def build_indexes(
 ) -> list[Lazy[References]]:
     size = group_rows or most_rows_per_block(projection.width)
     if are_few(n_queries, references.n_rows):
-        size = min(size, -(-references.n_rows // capacity().threads))
+        size = min(size // 2, -(-references.n_rows // capacity().threads))  # Full blocks stay apart.
     else:
         size *= BLOCKS_PER_INDEX
     groups = in_groups(name, references, size)
