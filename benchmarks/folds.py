@@ -21,10 +21,15 @@ def compare(shape, draw, n_rows=N_ROWS, runs=3):
     (one, one_search), (five, five_searches) = (job_seconds(lake, folds, runs) for folds in (0, 5))
     missed = ", missed" * (five / one > TARGET)
     stage = f"{one_search:.3g} s and {five_searches:.3g} s"
-    print(f"| {shape} | {one:.3g} s | {five:.3g} s | {five / one:.2f} | {TARGET}{missed} | {stage} |", flush=True)
+    print(
+        f"| {shape} | {one:.3g} s | {five:.3g} s | {five / one:.2f} | {TARGET}{missed} | {stage} |",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
-    print("| Rows | Hold-out | Five folds | Ratio | Target | Of which resampling |\n|---|---|---|---|---|---|")
+    print(
+        "| Rows | Hold-out | Five folds | Ratio | Target | Of which resampling |\n|---|---|---|---|---|---|"
+    )
     for case in wanted(GENERATORS).items():
         compare(*case)

@@ -10,7 +10,7 @@ from rich.table import Table
 
 from dimbal.report.headline import Headline
 from dimbal.report.numbers import UNDEFINED, figure, percent, score
-from dimbal.report.progress import class_counts, data_lines, printable
+from dimbal.report.progress import class_counts, data_lines, printable, search_times
 from dimbal.report.standings import Standings
 
 _MOST_CLASSES = 30
@@ -58,6 +58,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
             f"Candidates, each fitted on {folds} and then on all training rows:",
             *(f"  {name}: up to {rows:,} rows" for name, rows in plan["candidates"].items()),
             f"Distance computations: up to {plan['distances']:,}",
+            f"Time for neighbour searches: {search_times(plan['search_seconds'])}",
             f"Memory needed per worker: about {need:.2f} GB of {have:.2f} GB",
             f"Would write: {plan['folder']}",
         ]

@@ -50,14 +50,16 @@ async def search_seconds(experiment: Experiment) -> dict[str, float]:
 
 def _weighted_searches(experiment: Experiment) -> Iterator[tuple[str, PlannedSearch, float]]:
     """Each search with its sampler's name, and the number of pairs that it costs."""
+    made = set()  # Samplers that make the same search of a fold's real rows make it once.
     for sampler in dict.fromkeys(candidate.sampler for candidate in experiment.candidates):
         for fold in (experiment.final, *experiment.folds):
             for planned in sampler.built.searches(fold.train.class_counts, fold.train.classes):
-                is_further = (
-                    planned.is_shared and not planned.search.farthest and fold is not experiment.final
-                )
-                if planned.n_pairs:
-                    yield sampler.name, planned, planned.n_pairs * (_PER_FURTHER_FOLD if is_further else 1)
+                weight, key = 1.0, (planned.search, planned.kept, fold)
+                if planned.is_shared and not planned.search.farthest:
+                    weight = 0 if key in made else 1 if fold is experiment.final else _PER_FURTHER_FOLD
+                    made.add(key)
+                if pairs := weight * planned.n_pairs:
+                    yield sampler.name, planned, pairs
 
 
 def _kind(planned: PlannedSearch) -> Hashable:

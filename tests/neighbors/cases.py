@@ -29,6 +29,7 @@ NUMBERS = {
     "heavy tails": lambda rng, shape: rng.standard_cauchy(shape) ** 3,
     "outliers": _with_outliers,
     "distant clusters": lambda rng, shape: rng.normal(size=shape) + 1e7 * rng.integers(3, size=(shape[0], 1)),
+    "on a line": lambda rng, shape: rng.integers(99, size=(shape[0], 1)) ** 3 * rng.normal(size=shape[1]),
     "near ties": lambda rng, shape: rng.integers(3, size=shape) + 1e-9 * rng.normal(size=shape),
     "ties": lambda rng, shape: rng.integers(3, size=shape) * 0.1,
     "copies": lambda rng, shape: rng.normal(size=(7, shape[1]))[rng.integers(7, size=shape[0])],

@@ -41,7 +41,8 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing():
     ]
     distances = 70 * 70 + 70 * 630 + 5 * (56 * 56 + 56 * 504)
     assert lines[10] == f"Distance computations: up to {distances:,}"
-    assert re.fullmatch(r"Memory needed per worker: about 0\.\d\d GB of [\d.]+ GB", lines[11])
+    assert lines[11] == "Time for neighbour searches: under a minute"
+    assert re.fullmatch(r"Memory needed per worker: about 0\.\d\d GB of [\d.]+ GB", lines[12])
     assert [path.name for path in Path().iterdir()] == ["rows.parquet"]
 
 
