@@ -12,6 +12,7 @@ from dimbal.errors import DataError, JobError
 from dimbal.parameters import Configurable, RandomState, seed_of
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.searches import PlannedSearch
+from dimbal.sampling.one_task import in_one_task, suits_one_task
 from dimbal.sampling.strategy import Direction, Strategy, check_strategy, wanted_counts
 from dimbal.table.table import Table
 
@@ -76,7 +77,7 @@ class Sampler(Step):
 
     async def resample(self, table: Table, context: SamplingContext) -> Table:
         counts, classes = table.class_counts, table.classes
-        self.expected_counts(counts, classes)
+        expected = self.expected_counts(counts, classes)
         changes = self._changes(counts, classes)
         for label, wanted in self._wanted(counts, classes).items():
             if label not in changes and wanted != counts[label]:
@@ -92,6 +93,8 @@ class Sampler(Step):
                 )
         if (random_state := getattr(self, "random_state", None)) is not None:
             context = replace(context, seed=seed_of(random_state))
+        if suits_one_task(table, len(changes), int(expected.sum()), context):
+            return await in_one_task(lambda rows, alone: self._resample(rows, changes, alone), table, context)
         return await self._resample(table, changes, context) if changes else table
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
