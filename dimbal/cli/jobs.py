@@ -1,6 +1,7 @@
 """Commands that start from a job."""
 
 import datetime as dt
+from contextlib import nullcontext
 from typing import Any
 
 import click
@@ -37,8 +38,6 @@ def submit(
     **options: Any,
 ) -> None:
     """Compare samplers and models, and publish the best."""
-    if not (dry_run or detach):
-        click.get_current_context().with_resource(compiling_ahead())
     from dimbal.job.commands import submit as jobs
     from dimbal.job.config.loading import load_job
     from dimbal.report.terminal import print_plan, print_results
@@ -63,7 +62,8 @@ def submit(
         start_detached(submission)
         click.echo(submission.folder.root)
     else:
-        finished = jobs.submit(submission)
+        with nullcontext() if submission.folder.manifest() else compiling_ahead():
+            finished = jobs.submit(submission)
         if detach:
             click.echo(finished.path)
         else:

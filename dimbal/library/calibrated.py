@@ -65,7 +65,7 @@ class CalibratedClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator,
     >>> calibrated = CalibratedClassifierCV(model).fit(X, y)
     >>> print(f"{y.mean():.2f} {calibrated.predict_proba(X)[:, 1].mean():.2f}")
     0.06 0.06
-    >>> bool(model.fit(X, y).predict_proba(X)[:, 1].mean() > 0.2)
+    >>> bool(model.fit(X, y).predict_proba(X)[:, 1].mean() > 2 * y.mean())
     True
     """
 

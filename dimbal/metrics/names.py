@@ -43,8 +43,5 @@ def bounds_of(name: str) -> tuple[float, float]:
     """The lowest and highest value that a metric can have."""
     if name == "amount_caught":  # Refunds are negative amounts.
         return -math.inf, math.inf
-    return -1.0 if name == "mcc" else 0.0, math.inf if name in (
-        "log_loss",
-        "brier",
-        "alerts_per_day",
-    ) else 1.0
+    has_no_highest = name in ("log_loss", "brier", "alerts_per_day")
+    return -1.0 if name == "mcc" else 0.0, math.inf if has_no_highest else 1.0

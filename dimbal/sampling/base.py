@@ -11,8 +11,8 @@ import numpy as np
 from dimbal.errors import DataError, JobError
 from dimbal.parameters import Configurable, RandomState, seed_of
 from dimbal.sampling.context import SamplingContext
-from dimbal.sampling.searches import PlannedSearch
 from dimbal.sampling.one_task import in_one_task, suits_one_task
+from dimbal.sampling.searches import PlannedSearch
 from dimbal.sampling.strategy import Direction, Strategy, check_strategy, wanted_counts
 from dimbal.table.table import Table
 

@@ -24,8 +24,13 @@ class Lead:
         return self.interval is not None and self.interval[0] > 0
 
 
-def paired_lead(ours: Sequence[float], theirs: Sequence[float], picked_from: int = 1) -> Lead:
-    """Higher scores are better. `picked_from` is the number of candidates of which `ours` is the best."""
+def paired_lead(
+    ours: Sequence[float], theirs: Sequence[float], picked_from: int = 1, largest: float = np.inf
+) -> Lead:
+    """Higher scores are better. `picked_from` is the number of candidates of which `ours` is the best.
+
+    The interval stops at the `largest` lead that the metric allows.
+    """
     pairs = zip(ours, theirs, strict=True)
     leads = np.array([0.0 if is_tie(a, b) else a - b for a, b in pairs])
     mean, n_folds, won = float(leads.mean()), len(leads), int((leads > 0).sum())
@@ -37,7 +42,7 @@ def paired_lead(ours: Sequence[float], theirs: Sequence[float], picked_from: int
     # Nadeau and Bengio's correction for that. Dividing the rate is Bonferroni's, for picking the best.
     error = leads.std(ddof=1) * np.sqrt(1 / n_folds + 1 / (n_folds - 1))
     margin = error * stdtrit(n_folds - 1, 1 - FALSE_CLAIM_RATE / picked_from)
-    low, high = mean - margin, mean + margin
+    low, high = max(mean - margin, -largest), min(mean + margin, largest)
     # With many folds their range is an interval too (a sign test), so an outlier cannot hide a clear win.
     if picked_from * 0.5**n_folds <= _SIGN_TEST_RATE:
         low, high = max(low, leads.min()), min(high, leads.max())

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dimbal.metrics.names import HIGHER_IS_BETTER, TITLES
+from dimbal.metrics.names import HIGHER_IS_BETTER, TITLES, bounds_of
 from dimbal.selection.compare import Outcome, best_of
 from dimbal.selection.comparison import FALSE_CLAIM_RATE, Lead, paired_lead
 
@@ -51,12 +51,12 @@ def _leads(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> list[tupl
     if not rivals and balancing != "class_weight" and sides["class_weight"]:
         rivals = ["class_weight"]
     picked_from = sum(len(side) for name, side in sides.items() if (name == "none") == (balancing == "none"))
-    leads = []
+    leads, (lowest, highest) = [], bounds_of(metric)
     for rival in (best_of(sides[side], metric) for side in rivals):
         pairs = zip(best.cv[metric]["folds"], rival.cv[metric]["folds"], strict=True)
         if both := [(sign * a, sign * b) for a, b in pairs if a is not None and b is not None]:
             ours, theirs = zip(*both, strict=True)
-            leads.append((rival, paired_lead(ours, theirs, picked_from)))
+            leads.append((rival, paired_lead(ours, theirs, picked_from, largest=highest - lowest)))
     return leads
 
 
