@@ -16,7 +16,7 @@ from dimbal.kernels.jit import frozen, jit_in_place, jit_inlined, jit_step
 from dimbal.kernels.simd import LANES, least, load, not_above, plus_product, zeros
 
 TILE_ROWS = 32  # Leaves start at multiples of this.
-_FEWEST_COLUMNS, _MOST_COLUMNS = 8, 32  # Boxes suffice for fewer, and the leading ones vary most.
+FEWEST_COLUMNS, _MOST_COLUMNS = 12, 32  # Boxes suffice for fewer, and the leading ones vary most.
 _VECTORS_PER_TILE = TILE_ROWS // LANES
 
 
@@ -28,7 +28,7 @@ class Tiles(NamedTuple):
 
 
 def tiles_of(points: np.ndarray, nodes: np.ndarray, n_numeric: int) -> Tiles:
-    width = min(n_numeric, _MOST_COLUMNS) if n_numeric >= _FEWEST_COLUMNS else 0
+    width = min(n_numeric, _MOST_COLUMNS) if n_numeric >= FEWEST_COLUMNS else 0
     values = np.zeros((len(points) // TILE_ROWS + 2, width, TILE_ROWS), np.float32)
     tiles = Tiles(values, np.zeros((len(nodes), width), np.float32))
     _fill(frozen(points), frozen(nodes), tiles)

@@ -36,6 +36,8 @@ _PACKETS = 16
 _MAX_DEPTH = 64
 _FEWEST_COLUMNS_FOR_GRID, _FEWEST_PACKETS_FOR_GRID = 12, 2
 _LEADING_SHARE_FOR_GRID = 0.45  # Summing more in float32 takes longer than summing all in int16.
+_MOST_SHARE_LEFT_BY_DIRECTION = 0.85  # If it leaves more, it costs more than it saves.
+_LEAVES_AVERAGED = 16  # for that share. While the filter is off, one leaf in this many still measures it.
 _LEAVES_BETWEEN_MEASUREMENTS = 64
 
 
@@ -108,7 +110,7 @@ def _aligned_zeros(*shape: int) -> np.ndarray:
 def _search(data: SearchData, boxes: Boxes, tiles: Tiles, settings: FilterSettings, work: _Workspace) -> None:
     n_queries, width = data.queries.points.shape
     points, stack, n_leading = data.references.points, work.stack, float(width)
-    leaves = 0
+    leaves, n_visited, share_left = 0, 0, 0.0
     for first in range(0, n_queries, _PACKETS * LANES):
         depth, grid_has_queries = _load_queries(work, data, first, boxes), False
         while depth:
@@ -123,8 +125,15 @@ def _search(data: SearchData, boxes: Boxes, tiles: Tiles, settings: FilterSettin
                 stack[depth + 1, 0], stack[depth + 1, 1], stack[depth + 1, 2] = near, packets, False
                 depth += 2
                 continue
+            if not packets:
+                continue
             leaf, use_grid = boxes.nodes[node], False
-            packets, n_candidates = _find_candidates(work, packets, leaf, tiles.values, tiles.centres[node])
+            n_visited, n_given = n_visited + 1, count_bits(packets) * (leaf[1] - leaf[0])
+            use_direction = share_left < _MOST_SHARE_LEFT_BY_DIRECTION or not n_visited % _LEAVES_AVERAGED
+            centre = tiles.centres[node, : tiles.centres.shape[1] * use_direction]
+            packets, n_candidates = _find_candidates(work, packets, leaf, tiles.values, centre)
+            if use_direction and not is_start_leaf:
+                share_left += (n_candidates / n_given - share_left) / _LEAVES_AVERAGED
             is_busy = n_candidates >= _FEWEST_PACKETS_FOR_GRID * (leaf[1] - leaf[0])
             if is_busy and n_leading >= work.n_leading_for_grid:
                 # Now and then a leaf skips the grid, to measure `n_leading` again.
@@ -146,7 +155,10 @@ def _search(data: SearchData, boxes: Boxes, tiles: Tiles, settings: FilterSettin
 def _find_candidates(
     work: _Workspace, packets: int, leaf: np.ndarray, vectors: np.ndarray, centre: np.ndarray
 ) -> tuple[int, int]:
-    """Set the packets' candidates in a leaf. Return the packets that have any, and how many they have."""
+    """Set the packets' candidates in a leaf. Return the packets that have any, and how many they have.
+
+    With an empty `centre`, every point is a candidate.
+    """
     remaining = total = 0
     while packets:
         packet = lowest_bit(packets)
@@ -198,8 +210,8 @@ def _visit_leaf(
             while passing:
                 lane = lowest_bit(passing)
                 passing &= passing - 1
-                measure_pair(data, first + lane, start + survivor)
-                _set_limit(work, packet, lane, worst_of(data.best.scores[first + lane]), data.metric)
+                if measure_pair(data, first + lane, start + survivor):
+                    _set_limit(work, packet, lane, worst_of(data.best.scores[first + lane]), data.metric)
     return n_leading
 
 
@@ -207,7 +219,8 @@ def _visit_leaf(
 def _set_limit(work: _Workspace, packet: int, lane: int, worst: float, metric: Metric) -> None:
     length = work.lengths[packet, lane]
     work.limits[packet, lane] = limit = limit_for(worst, length, work.columns.shape[1], metric)
-    work.radii[packet, lane] = radius_for(limit, length)
+    if len(work.direction):
+        work.radii[packet, lane] = radius_for(limit, length)
 
 
 @jit_inlined

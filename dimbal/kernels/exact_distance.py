@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dimbal.kernels.jit import frozen, jit_inlined, jit_step
+from dimbal.kernels.jit import frozen, jit_inlined
+from dimbal.kernels.simd import lowest_bit
 
 
 class Rows(NamedTuple):
@@ -55,16 +56,22 @@ def _number(rows: Rows, row: int, column: int) -> np.float64:
 
 
 @jit_inlined
-def measure_pair(data: SearchData, query: int, reference: int) -> None:
-    """Measure one pair in each fold that has both rows, and keep the reference where it is among the best."""
-    if data.references.rows[reference] != data.queries.rows[query]:
-        for fold in range(len(data.metric.penalty)):
-            if data.references.folds[reference] & data.queries.folds[query] & 1 << fold:
-                _measure_in_fold(data, query, reference, fold)
+def measure_pair(data: SearchData, query: Any, reference: Any) -> bool:
+    """Measure one pair in each fold that has both rows. Return whether the reference joined any best."""
+    query, reference = np.uint64(query), np.uint64(reference)  # Unsigned, they skip the test for negatives.
+    if data.references.rows[reference] == data.queries.rows[query]:
+        return False
+    if len(data.metric.penalty) == 1:  # The usual case is spared the reads of `folds`.
+        return _measure_in_fold(data, query, reference, np.uint64(0))
+    folds, has_joined = np.int64(data.references.folds[reference] & data.queries.folds[query]), False
+    while folds:
+        has_joined |= _measure_in_fold(data, query, reference, np.uint64(lowest_bit(folds)))
+        folds &= folds - 1
+    return has_joined
 
 
 @jit_inlined
-def _measure_in_fold(data: SearchData, query: int, reference: int, fold: int) -> None:
+def _measure_in_fold(data: SearchData, query: int, reference: int, fold: Any) -> bool:
     best, queries, references, metric = data
     row, fills, scale = references.rows[reference], metric.fill[fold], metric.scale[fold]
     total, mismatches = 0.0, 0
@@ -83,13 +90,14 @@ def _measure_in_fold(data: SearchData, query: int, reference: int, fold: int) ->
     while place and (score < scores[place - 1] or (score == scores[place - 1] and row < rows[place - 1])):
         place -= 1
     if place == len(scores):
-        return
+        return False
     for i in range(len(scores) - 1, place, -1):
         scores[i], rows[i], labels[i] = scores[i - 1], rows[i - 1], labels[i - 1]
     scores[place], rows[place], labels[place] = score, row, references.labels[reference]
+    return True
 
 
-@jit_step
+@jit_inlined
 def worst_of(scores: np.ndarray) -> float:
     """The worst of a query's k-th best scores in all folds."""
     worst = scores[0, -1]
@@ -98,7 +106,7 @@ def worst_of(scores: np.ndarray) -> float:
     return worst
 
 
-@jit_step
+@jit_inlined
 def limit_for(worst: float, length: float, width: int, metric: Metric) -> np.float32:
     """The k-th best score in the points' units, widened by the worst rounding error (docs/neighbours.md)."""
     square = min(max(-worst, 0.0), 1e308) if metric.farthest else max(worst, 0.0)

@@ -15,7 +15,7 @@ from dimbal.neighbors.steps import NO_ROW, References, Search, empty_best, start
 from dimbal.neighbors.sweep import build_indexes, rows_that_fit, search_indexes
 from dimbal.table.block import Block
 from dimbal.table.space import Space
-from dimbal.table.table import Table
+from dimbal.table.table import Table, most_rows_per_block
 
 _BATCH_GROWTH = 3
 _BLOCKS_PER_THREAD = 16
@@ -124,12 +124,14 @@ class _Ranker:
     async def best_in_batches(self, counts: np.ndarray, cutoffs: np.ndarray) -> list[_Ranking]:
         """The best of all candidates. Once enough are known, the worst of them is the next cut-off."""
         threads = capacity().threads
-        blocks = self._candidate_blocks(threads)
+        growing = cutoffs.max() == np.inf and not self.projection.metric.farthest
+        # Without a cut-off every candidate has its k best in every fold, which can outweigh its numbers.
+        most_rows = most_rows_per_block(self.projection.width + 2 * self.k * len(counts))
+        blocks = self._candidate_blocks(max(threads, growing * self.candidates.n_rows // most_rows))
         # Against one index, a block takes one task. Against more, the whole batch must fit in memory.
         largest_batch = _BLOCKS_PER_THREAD * threads
         if len(self.indexes) > 1:
             largest_batch = max(threads, rows_that_fit(self.projection, self.k) // self.candidates.block_rows)
-        growing = cutoffs.max() == np.inf and not self.projection.metric.farthest
         best, done = [_Ranking(np.empty(0), np.empty(0, np.int64))] * len(counts), 0
         progress, block_rows = (
             Progress(self.name, self.candidates.n_rows),

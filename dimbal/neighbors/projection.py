@@ -42,6 +42,7 @@ class Projection:
     def rows_of(self, block: Block) -> Rows:
         n_numeric, fill, scale = len(self.centre), self.space.fill, self.space.scale * self.metric.zoom
         matrix, positions = block.row_view()
+        matrix = np.ascontiguousarray(matrix)  # Otherwise every strip would copy it.
         points = np.zeros((len(block), max(1, self.width)), np.float32)
         points[:, n_numeric : self.width] = block.codes[:, : self.n_categorical]
         step = max(256, _STRIP_CELLS // points.shape[1])

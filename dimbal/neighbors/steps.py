@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dimbal.kernels.boxes import boxes_around, earlier_copies, tree_order
-from dimbal.kernels.direction_filter import TILE_ROWS, tiles_of
+from dimbal.kernels.direction_filter import FEWEST_COLUMNS, TILE_ROWS, tiles_of
 from dimbal.kernels.distances import Index, updated_best
 from dimbal.kernels.exact_distance import Best, Rows
 from dimbal.neighbors.folds import folds_of, is_in_fold
@@ -67,7 +67,8 @@ def start_few(block: Block, projection: Projection, k: int) -> Search:
     its whole packet from skipping references. So the order is by cluster, and then from its centre outwards.
     """
     search = start_search(block, projection, k)
-    if projection.metric.farthest or not _CLUSTER_ROWS < len(block) <= _MOST_ROWS_TO_CLUSTER:
+    has_directions = len(projection.centre) >= FEWEST_COLUMNS and not projection.metric.farthest
+    if not has_directions or not _CLUSTER_ROWS < len(block) <= _MOST_ROWS_TO_CLUSTER:
         return search
     return search.take(_cluster_order(search.queries.points[:, : len(projection.centre)]))
 

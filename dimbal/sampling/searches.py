@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -92,21 +93,14 @@ class ClassSearch:
 
     async def _run(self, request: _Request, in_folds: Callable[..., Algorithm[list[T]]]) -> T:
         table, shared = request.table, request.context.shared
-        # Only real rows are the same in every fold. The farthest are found about as fast as rows are read.
-        if (
-            not shared
-            or table not in shared.tables
-            or self.farthest
-            or 2 * self._work(table) < _PAIRS_PER_ROW * table.n_rows
-        ):
+        # Only real rows are the same in every fold.
+        if not shared or table not in shared.tables or not self._is_worth_sharing(table):
             return await self._alone(request)
 
         async def in_groups(requests: list[_Request]) -> list[T]:
             groups = alike([one.space for one in requests])
             found = await together(self._for_all([requests[i] for i in group], in_folds) for group in groups)
-            by_position = {
-                i: one for pair in zip(groups, found, strict=True) for i, one in zip(*pair, strict=True)
-            }
+            by_position = dict(zip(chain(*groups), chain(*found), strict=True))
             return [by_position[i] for i in range(len(requests))]
 
         return await shared.batches((self, in_folds), request, in_groups)
@@ -126,12 +120,14 @@ class ClassSearch:
                 return await in_folds(self.name, *await self.sides(union, context), self.k, spaces, details)
         return await together(map(self._alone, requests))
 
+    def _is_worth_sharing(self, table: Table) -> bool:
+        """Sharing costs a pass over the table, and the farthest are found about that fast."""
+        return not self.farthest and 2 * self._work(table) >= _PAIRS_PER_ROW * table.n_rows
+
     def _work(self, table: Table) -> int:
         """In pairs."""
-        counts = table.class_counts
-        return self.n_pairs(counts) + _PAIRS_PER_ROW * (
-            self.queries.size(counts) + self.references.size(counts)
-        )
+        n_queries, n_references = (side.size(table.class_counts) for side in (self.queries, self.references))
+        return n_queries * n_references + _PAIRS_PER_ROW * (n_queries + n_references)
 
 
 class PlannedSearch(NamedTuple):
