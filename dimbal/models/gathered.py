@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from dask.utils import format_bytes
 
-from dimbal.engine import Lazy, capacity, compute, memory, reserve_memory, task, visit
-from dimbal.errors import UnavailableError
+from dimbal.engine import compute, reserve_memory, task
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.design import Design
+from dimbal.table.gathering import check_room, gather
 from dimbal.table.table import Table
 
 T = TypeVar("T")
@@ -31,13 +30,8 @@ async def on_one_worker(
     name: str, function: Callable[..., T], table: Table, arrays: Arrays, *args: Any, size: int
 ) -> T:
     """`function(X, y, weights, *args)` on the whole table. `size` is the bytes that this takes."""
-    limit = capacity().worker_memory
-    if size > memory.ONE_FIT * limit:
-        raise UnavailableError(
-            f"This model trains on one worker, where {table.n_rows:,} rows need about {format_bytes(size)}. "
-            f"A worker has {format_bytes(limit)}, of which {memory.ONE_FIT:.0%} can be used. "
-            "Give the workers more memory, undersample, or choose a model that trains block by block."
-        )
+    otherwise = "undersample, or choose a model that trains block by block"
+    check_room("This model trains", table.n_rows, size, otherwise)
     async with reserve_memory(size):
         return await compute(task(name, _on_arrays, gather(name, table), arrays, function, *args))
 
@@ -45,11 +39,6 @@ async def on_one_worker(
 def gathered_size(n_rows: int, n_columns: int) -> int:
     """The blocks, their concatenation and the estimator's own copy, taking numbers to be float64."""
     return n_rows * (20 * n_columns + 80)
-
-
-def gather(name: str, table: Table) -> list[Lazy[Block]]:
-    """Every block as a task's argument. Fits that gather in one round share the reading."""
-    return [visit(f"{name}-load", Block.take, block, slice(None)) for block in table.blocks]
 
 
 def for_training(table: Table) -> Table:

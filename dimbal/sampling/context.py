@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,7 @@ class SamplingContext:
     unattended: bool = False  # True in a job, which logs a note where the library would raise or warn
     once: Once = field(default_factory=Once)  # shared by all samplers of the same rows
     shared: SharedSearches | None = None
+    fitted: dict[str, Any] = field(default_factory=dict)  # attributes that the library's sampler then gets
 
     @property
     def width(self) -> int:

@@ -39,8 +39,10 @@ def gather_neighborhood(
     return task("smote-neighborhoods", _assemble, call(Block.concat, pieces), block, neighbors, k, weights)
 
 
-def interpolate_rows(neighborhood: Neighborhood, span: range, seed: int, parent_votes: bool) -> Block:
-    """New rows, each between a parent and one of its neighbours."""
+def interpolate_rows(
+    neighborhood: Neighborhood, span: range, seed: int, parent_votes: bool, reach: float = 1.0
+) -> Block:
+    """New rows, each up to `reach` of the way from a parent to a neighbour. A negative reach leads away."""
     members, rows = neighborhood.members, np.arange(span.start, span.stop)
     k = neighborhood.neighbors.shape[1]
 
@@ -49,7 +51,7 @@ def interpolate_rows(neighborhood: Neighborhood, span: range, seed: int, parent_
 
     starts = neighborhood.parents[(draw("parent") * len(neighborhood.parents)).astype(np.int64)]
     ends = neighborhood.neighbors.ravel()[starts * k + (draw("neighbor") * k).astype(np.int64)]
-    steps = draw("step")
+    steps = draw("step") * reach
     same_class = members.labels == members.labels[neighborhood.parents[0]]
     if not same_class.all():  # Borderline-2 goes at most halfway towards a row of another class.
         steps = np.where(same_class[ends], steps, steps * draw("half") / 2)

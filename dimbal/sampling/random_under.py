@@ -9,7 +9,7 @@ import numpy as np
 from dimbal.kernels.draws import apportion, derive_seed
 from dimbal.sampling.base import RandomSampler
 from dimbal.sampling.context import SamplingContext
-from dimbal.sampling.oversampling import with_origins
+from dimbal.sampling.row_numbers import renumbered
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
@@ -45,11 +45,7 @@ class RandomUnderSampler(RandomSampler):
                 draws[index][label] = _Draw(seed, self.replacement, first, size, strata)
                 counts[index, label] = len(draws[index][label].positions())
         drawn = replace(table.map(_drawn, each=draws), counts=counts).without_empty_blocks()
-        if not self.replacement:
-            return drawn
-        # A later sampler tells rows apart by number, so a repeated row needs a new number.
-        numbered = drawn.map(_renumbered, each=drawn.first_ranks.sum(axis=1).tolist())
-        return replace(numbered, row_limit=max(table.row_limit, drawn.n_rows))
+        return renumbered(drawn) if self.replacement else drawn
 
 
 @dataclass(frozen=True)
@@ -81,7 +77,3 @@ def _drawn(block: Block, draws: dict[int, _Draw]) -> Block:
         untouched &= ~in_class
         chosen.append(np.flatnonzero(in_class)[draw.positions()])
     return block.take(np.sort(np.concatenate([np.flatnonzero(untouched), *chosen])))
-
-
-def _renumbered(block: Block, first: int) -> Block:
-    return replace(with_origins(block), rows=np.arange(first, first + len(block)))
