@@ -19,6 +19,7 @@ for command in (
     batch.features,
     scoring.predict,
     scoring.alerts,
+    scoring.monitor,
     export.export,
     batch.generate,
     follow.status,

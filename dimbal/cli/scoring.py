@@ -8,6 +8,7 @@ import click
 
 from dimbal.cli.common import cluster_options, command, overwrite_option, storage_options
 from dimbal.cli.startup import tuned_process
+from dimbal.errors import GateError
 from dimbal.storage import Location
 
 if TYPE_CHECKING:
@@ -113,13 +114,62 @@ def alerts(
     click.echo(f"Wrote {count:,} alert{'s' * (count != 1)} to {output}")
 
 
+@command
+@click.argument("run")
+@click.argument("data")
+@click.argument("out")
+@click.option("--against", metavar="RUN", help="Compare with this run's model, on the same rows.")
+@click.option(
+    "--as-of", metavar="DATE", help="When the labels were last updated. Default: at the newest row."
+)
+@click.option("--period", type=click.Choice(["day", "week"]), help="Default: days, for up to five weeks.")
+@history_option
+@click.option("--no-check", is_flag=True, help="Score the rows even if they have too little history.")
+@overwrite_option
+@cluster_options
+@tuned_process()
+def monitor(
+    settings: dict[str, Any],
+    run: str,
+    data: str,
+    out: str,
+    against: str | None,
+    history: tuple[str, ...],
+    no_check: bool,
+    overwrite: bool,
+    **choices: Any,
+) -> None:
+    """Show whether the model of RUN still works on DATA, in OUT/report.html and OUT/monitor.json.
+
+    It gives the drift, the alert load, and the metrics on rows old enough for their labels to be known. It
+    exits with 5 if a bound is broken, such as --set gate.max_drift=0.25 or --set gate.min_recall=0.6.
+    """
+    from dimbal.job.commands.monitor import MonitorOptions, monitor_files
+    from dimbal.job.config.monitor_keys import MonitorKeys
+    from dimbal.job.store.trained import TrainedRun
+    from dimbal.report.monitor import print_monitor
+
+    trained, keys, output = _opened(settings, run, data, out, no_check, MonitorKeys)
+    other = None if against is None else TrainedRun.open(Location(against, output.options), not no_check)
+    options = MonitorOptions(other, **choices)
+    result = monitor_files(trained, keys, keys.earlier(history), options, output, overwrite)
+    print_monitor(result, str(output))
+    if (gate := result["gate"]) and not gate["passed"]:
+        raise GateError(" ".join(check["message"] for check in gate["checks"] if not check["passed"]))
+
+
 def _opened(
-    settings: dict[str, Any], run: str, data: str, out: str, no_check: bool
-) -> tuple[TrainedRun, PredictKeys, Location]:
+    settings: dict[str, Any],
+    run: str,
+    data: str,
+    out: str,
+    no_check: bool,
+    kind: type[PredictKeys] | None = None,
+) -> tuple[TrainedRun, Any, Location]:
     from dimbal.job.config.keys import PredictKeys
     from dimbal.job.config.settings import nested, validated
     from dimbal.job.store.trained import TrainedRun
 
-    keys = validated(PredictKeys, nested({"data.path": data} | settings))
+    keys = validated(kind or PredictKeys, nested({"data.path": data} | settings))
     output = Location(out, storage_options(settings))
     return TrainedRun.open(Location(run, output.options), not no_check, keys.threshold), keys, output

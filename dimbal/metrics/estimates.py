@@ -132,6 +132,11 @@ async def estimate_by_period(
     }
 
 
+def period_starts(period: Period, days: np.ndarray) -> np.ndarray:
+    """The first day of each day's period."""
+    return days - (days + _EPOCH.weekday()) % 7 if period == "week" else days
+
+
 def default_period(days: Collection[int]) -> Period:
     """Days, unless these span more than five weeks."""
     return "day" if max(days, default=0) - min(days, default=0) < _MOST_DAYS else "week"
@@ -215,8 +220,7 @@ def _same(context: MetricContext, key: int) -> MetricContext:
 
 
 def _period_starts(period: Period, block: Block) -> np.ndarray:
-    days = block.extras[DAY]
-    return days - (days + _EPOCH.weekday()) % 7 if period == "week" else days
+    return period_starts(period, block.extras[DAY])
 
 
 def _within(context: MetricContext, period: Period, start: int) -> MetricContext:

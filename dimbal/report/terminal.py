@@ -22,7 +22,7 @@ def print_results(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folde
     headline, standings = Headline(metrics, manifest), Standings.of(metrics, {})
     data, best = metrics["data"], standings.best.family
     weighted = f" Metrics are weighted by {headline.weight}." if headline.weight else ""
-    _print_lines(
+    print_lines(
         [
             f"Predicting {data['target']} from {data['rows']:,} rows. "
             f"The positive class, {metrics['positive']}, is {headline.positives}.{weighted}",
@@ -38,19 +38,19 @@ def print_results(metrics: Mapping[str, Any], manifest: Mapping[str, Any], folde
         + [headline.interval(name)] * len(intervals)
         for name in headline.names
     ]
-    _print_table(f"{best} on the test rows", ["Metric", "Value", *intervals], rows)
-    _print_lines(["", metrics["verdict"]])
+    print_table(f"{best} on the test rows", ["Metric", "Value", *intervals], rows)
+    print_lines(["", metrics["verdict"]])
     for finding in filter(None, (headline.rule, headline.gate)):
         details = [f"  {detail}" for detail in finding.details]
-        _print_lines([finding.title, *details] if finding.title else finding.details)
-    _print_lines(["", f"Run: {folder}", f"Report: {folder}/report.html"])
+        print_lines([finding.title, *details] if finding.title else finding.details)
+    print_lines(["", f"Run: {folder}", f"Report: {folder}/report.html"])
 
 
 def print_plan(plan: Mapping[str, Any]) -> None:
     train, test = class_counts(plan["train"]), class_counts(plan["test"])
     need, have = plan["memory_needed"] / 1e9, plan["worker_memory"] / 1e9
     folds = f"{plan['folds']} folds" if plan["folds"] > 1 else "one validation hold-out"
-    _print_lines(
+    print_lines(
         [
             *data_lines(plan),
             f"Model inputs after encoding: {plan['model_inputs']:,}",
@@ -80,7 +80,7 @@ def _print_comparison(headline: Headline, standings: Standings) -> None:
     headings = [f"Folds:\n{headline.scoped_title(deciding)}"]
     headings += [f"Test:\n{headline.scoped_title(name)}" for name in headline.compared]
     more = f" ({len(standings.rest):,} more are in the report)" if standings.rest else ""
-    _print_table(f"Candidates, with * for the winner{more}", ["Candidate", *headings], rows)
+    print_table(f"Candidates, with * for the winner{more}", ["Candidate", *headings], rows)
 
 
 def _print_classes(title: str, headline: Headline) -> None:
@@ -93,15 +93,15 @@ def _print_classes(title: str, headline: Headline) -> None:
     more = f"; {len(counts) - len(rows):,} more are in the report" if len(counts) > len(rows) else ""
     raw = "uncalibrated, at a threshold of 0.5" if headline.is_binary else "uncalibrated"
     headings = ["Class", "Rows", "Precision", "Recall", "F1", "Raw precision", "Raw recall", "Raw F1"]
-    _print_table(f"{title} (raw is {raw}){more}", headings, rows)
+    print_table(f"{title} (raw is {raw}){more}", headings, rows)
 
 
-def _print_lines(lines: Iterable[str]) -> None:
+def print_lines(lines: Iterable[str]) -> None:
     for line in lines:
         print(printable(line))
 
 
-def _print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Names and headings wrap, and numbers do not."""
     width = None if sys.stdout.isatty() else _PAGE_WIDTH
     console = Console(markup=False, highlight=False, emoji=False, width=width)
@@ -114,5 +114,5 @@ def _print_table(title: str, headings: Sequence[str], rows: Sequence[Sequence[st
         table.add_column(heading, justify="right", overflow="fold", width=max(wanted, *map(len, unbroken)))
     for row in rows:
         table.add_row(printable(row[0]), *(cell.replace(UNDEFINED, "-") for cell in row[1:]))
-    _print_lines(["", title])
+    print_lines(["", title])
     console.print(table)

@@ -46,12 +46,16 @@ class InputCheck:
 
     def raise_for_faults(self, sample: Block, override: str) -> None:
         """`override` tells the user how to turn the check off."""
-        if len(sample) >= _WINDOW and (faults := list(self._faults(sample))):
+        if faults := self.faults(sample):
             more = f" Another {len(faults) - 5:,} columns differ too." if len(faults) > 5 else ""
             raise DataError(
                 f"The data is unlike the model's training rows. {' '.join(faults[:5])}{more} "
                 f"Fix the data or train again. To score it as it is, {override}."
             )
+
+    def faults(self, sample: Block) -> list[str]:
+        """A sentence for each."""
+        return list(self._faults(sample)) if len(sample) >= _WINDOW else []
 
     def _faults(self, sample: Block) -> Iterator[str]:
         made = self.recipe.dtypes if self.recipe else ()

@@ -18,12 +18,12 @@ async def spill(name: str, table: Table, scratch: Location) -> Table:
     """The same table, computed once and read back in each pass. Its extras must be arrays."""
     folder = scratch / uuid.uuid4().hex
     files = [folder / str(number) for number in range(len(table.blocks))]
-    writes = [task(name, _write, *pair) for pair in zip(table.blocks, files, strict=True)]
+    writes = [task(name, write_block, *pair) for pair in zip(table.blocks, files, strict=True)]
     await compute(tree_reduce(name, sum, writes))
-    return replace(table, blocks=[task(f"{name}-load", _read, file, is_source=True) for file in files])
+    return replace(table, blocks=[task(f"{name}-load", read_block, file, is_source=True) for file in files])
 
 
-def _write(block: Block, file: Location) -> int:
+def write_block(block: Block, file: Location) -> int:
     parts = block.to_numpy(), block.codes, block.labels, block.rows
     arrays = dict(zip(_PARTS, parts, strict=True), **block.extras)
     data = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
@@ -31,7 +31,7 @@ def _write(block: Block, file: Location) -> int:
     return len(block)
 
 
-def _read(file: Location) -> Block:
+def read_block(file: Location) -> Block:
     arrays = safetensors.numpy.load(file.read_bytes())
     numbers, codes, labels, rows = map(arrays.pop, _PARTS)
     return Block(numbers, codes, labels, rows, arrays)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -57,10 +57,12 @@ class ModelInput:
         *,
         typed: Collection[str] = (),
         codes: Collection[str] = (),
+        lenient: bool = False,
     ) -> ModelInput:
         """`earlier` holds the rows that history features look back on.
 
         Of a CSV file's other columns, the `typed` must have one type, and the `codes` keep their spelling.
+        If `lenient`, a feature that the data lacks is missing in every row, unless it lacks them all.
         """
         if earlier and not model.history:
             events.note("The model has no history features, so --history is not read.")
@@ -68,7 +70,8 @@ class ModelInput:
         with events.stage("read"):
             files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
             source = await source_of(files, uses, scratch)
-        frames.check_columns(source.schema.names, model.own_features)
+        if not (lenient and {*model.own_features} & {*source.schema.names}):
+            frames.check_columns(source.schema.names, model.own_features)
         if model.history and not earlier and {*model.features} <= {*source.schema.names}:
             events.note("The data has the model's history features, which are used as they are.")
         elif model.history:
@@ -77,14 +80,22 @@ class ModelInput:
                 source, scored_from = await with_model_history(
                     source, data, before, model.history, uses, model.check
                 )
-        check_categories(model.layout.levels, source.schema)
-        return ModelInput(model, source, scored_from)
+        rows = ModelInput(model, source, scored_from)
+        levels = {name: known for name, known in model.layout.levels.items() if name not in rows.absent}
+        check_categories(levels, source.schema)
+        return rows
+
+    @cached_property
+    def absent(self) -> list[str]:
+        """The features that the data lacks."""
+        names = {*self.source.schema.names}
+        return [name for name in self.model.features if name not in names]
 
     @property
     def columns(self) -> list[str]:
         """Those that scoring reads."""
-        history = self.model.history
-        return self.model.features + ([history.recipe.time] if history and self.scored_from > -np.inf else [])
+        history, features = self.model.history, [one for one in self.model.features if one not in self.absent]
+        return features + ([history.recipe.time] if history and self.scored_from > -np.inf else [])
 
     def present(self, columns: Sequence[str | None]) -> list[str]:
         """Those that the data has, once each. A note names the others."""
@@ -119,11 +130,34 @@ def lazy_reduce_scores(
     *args: Any,
 ) -> Lazy[T]:
     """As `reduce_scores`, for a result that should stay on the workers."""
+    return _lazy_pass(name, inputs, columns, function, combine, args, _checked)
+
+
+async def reduce_scores_and_faults(
+    name: str,
+    inputs: Sequence[ModelInput],
+    columns: Sequence[str],
+    function: Callable[..., T],
+    combine: Callable[[list[T]], T],
+    *args: Any,
+) -> tuple[T, list[list[str]]]:
+    """As `reduce_scores`, but it returns what the input check finds for each model, and does not raise it."""
+    return await compute(_lazy_pass(name, inputs, columns, function, combine, args, _with_faults))
+
+
+def _lazy_pass(
+    name: str,
+    inputs: Sequence[ModelInput],
+    columns: Sequence[str],
+    function: Callable[..., T],
+    combine: Callable[[list[T]], T],
+    args: Sequence[Any],
+    finish: Callable[..., Any],
+) -> Lazy[Any]:
     n_rows = inputs[0].source.n_rows
     size = rows_per_block(n_rows, max(one.model.scorer.preparation.design.width for one in inputs))
-    scoring = Constant(
-        _Pass([one.model for one in inputs], [one.scored_from for one in inputs], n_rows, size)
-    )
+    models, starts = [one.model for one in inputs], [one.scored_from for one in inputs]
+    scoring = Constant(_Pass(models, starts, [one.absent for one in inputs], n_rows, size))
     read = [inputs[0].source.frames([*inputs[0].columns, *columns], size)]
     read += [one.source.frames(one.columns, size) for one in inputs[1:]]
     parts = [
@@ -131,13 +165,14 @@ def lazy_reduce_scores(
         for number, same_rows in enumerate(zip(*read, strict=True))
     ]
     merged = tree_reduce(name, partial(_merge, combine), parts)
-    return task(f"{name}-check", _checked, merged, scoring)
+    return task(f"{name}-check", finish, merged, scoring)
 
 
 @dataclass(frozen=True)
 class _Pass:
     models: list[SavedModel]
     scored_from: list[float]
+    absent: list[list[str]]
     n_rows: int
     block_rows: int
 
@@ -147,7 +182,9 @@ def _score(
 ) -> tuple[T, list[Block]]:
     """Also returns each model's sample for the input check, which then needs no pass of its own."""
     first_row, scored, samples = number * scoring.block_rows, [], []
-    for model, scored_from, frame in zip(scoring.models, scoring.scored_from, same_rows, strict=True):
+    of_models = zip(scoring.models, scoring.scored_from, scoring.absent, same_rows, strict=True)
+    for model, scored_from, absent, read in of_models:
+        frame = read.reindex(columns=[*read.columns, *absent]) if absent else read
         block, unscored = model.encode(frame, first_row), np.zeros(len(frame), bool)
         if model.history and scored_from > -np.inf:
             unscored = times_of(frame, model.history.recipe) < scored_from
@@ -168,6 +205,16 @@ def _checked(merged: tuple[T, list[Block]], scoring: _Pass) -> T:
         if model.check:
             model.input_check.raise_for_faults(sample, "pass --no-check")
     return result
+
+
+def _with_faults(merged: tuple[T, list[Block]], scoring: _Pass) -> tuple[T, list[list[str]]]:
+    result, samples = merged
+    faults = []
+    for model, absent, sample in zip(scoring.models, scoring.absent, samples, strict=True):
+        lacks = [f"The data has no column {name!r}, so it is scored as missing." for name in absent]
+        named = tuple(f"Column {name!r} " for name in absent)
+        faults.append(lacks + [one for one in model.input_check.faults(sample) if not one.startswith(named)])
+    return result, faults
 
 
 def _uses(model: SavedModel, also_typed: Collection[str], also_codes: Collection[str]) -> Uses:

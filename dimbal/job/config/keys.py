@@ -149,7 +149,9 @@ class Gate(BaseModel):
     def _known_bounds(self) -> Self:
         known = [f"{side}_{metric}" for metric in HIGHER_IS_BETTER for side in ("min", "max")]
         for key in self.__pydantic_extra__.keys() - known:
-            raise ValueError(f"there is no key {key!r}. {did_you_mean(key, [*known, *Gate.model_fields])}")
+            raise ValueError(
+                f"there is no key {key!r}. {did_you_mean(key, [*known, *type(self).model_fields])}"
+            )
         return self
 
 

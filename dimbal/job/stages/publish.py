@@ -18,6 +18,7 @@ from dimbal.selection.insight import influence
 from dimbal.selection.rule_check import rule_check
 from dimbal.selection.segments import MOST_SEGMENTS, segments_of
 from dimbal.selection.verdict import comparison, verdict
+from dimbal.serving.profile import score_profile
 from dimbal.split.windows import windows_of
 from dimbal.storage import Location
 from dimbal.table.block import RECORDS, Block
@@ -125,10 +126,16 @@ def _rows_used(fit: Fit) -> int:
 async def diagnostics_of(
     experiment: Experiment, outcomes: Sequence[Outcome], best: Outcome
 ) -> dict[str, Any]:
-    """What the report draws, for the finalists."""
+    """What the report draws, for the finalists, and what `dimbal monitor` compares scores with."""
     assert best.refit
+    work: list[Any] = [
+        influence(experiment.final.train, best.refit.scorer, experiment.dataset.layout),
+        scores_of(experiment, best),
+    ]
+    influences, scores = await together(work)
     return {
-        "influence": await influence(experiment.final.train, best.refit.scorer, experiment.dataset.layout),
+        "influence": influences,
+        "scores": scores,
         "candidates": {
             one.candidate.name: {
                 "validation": one.validation_curves,
@@ -140,6 +147,13 @@ async def diagnostics_of(
             if one.refit
         },
     }
+
+
+async def scores_of(experiment: Experiment, best: Outcome) -> dict[str, Any]:
+    """Of the test rows, because some models score their own training rows quite differently."""
+    assert best.refit
+    rows, layout = experiment.final.held_out, experiment.dataset.layout
+    return await score_profile(rows, layout, best.refit.scorer, best.calibration)
 
 
 async def publish_balanced(root: Location, experiment: Experiment, outcomes: Sequence[Outcome]) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from dimbal import events
 from dimbal.engine import compute, memory, task, together, tree_reduce
 from dimbal.job.config.keys import Job
+from dimbal.job.stages.publish import scores_of
 from dimbal.job.stages.publish_best import save_best
 from dimbal.job.store.checkpoints import StoredFits
 from dimbal.job.store.folder import RunFolder
@@ -52,7 +53,10 @@ async def publish_refit(
         metrics["windows"]["trained_until"] = last
     threshold = shipped.threshold and shipped.threshold.probability
     metrics["refit"] = {"rows": counts_by_label(rows), "first": first, "last": last, "threshold": threshold}
-    diagnostics["refit"] = {"validation": shipped.validation_curves}
+    diagnostics["refit"] = {
+        "validation": shipped.validation_curves,
+        "scores": await scores_of(experiment, shipped),
+    }
     events.note(
         f"The model that ships is {best.candidate.name} refitted on {rows.n_rows:,} rows"
         f"{f', through {last}' if clock else ''}. It has no test of its own: the test figures are those of "

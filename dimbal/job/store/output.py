@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -60,6 +60,20 @@ def replacing_file(file: Location, overwrite: bool) -> Iterator[Draft]:
         file.write_parts(part.read_bytes() for part in whole_files(draft.parts))
 
 
+@contextmanager
+def replacing_files(folder: Location, names: Sequence[str], overwrite: bool) -> Iterator[Draft]:
+    """After the body has finished, the folder gets the draft's parts of these names, in this order."""
+    found = _contents(folder)
+    _refuse_foreign(folder, set(found) - set(names))
+    if names[-1] in found and not overwrite:
+        raise JobError(f"{folder} already holds output. Pass --overwrite to replace it.")
+    with drafting(folder / "_dimbal") as draft:
+        yield draft
+        draft.lease.confirm()
+        for name in names:
+            (draft.parts / name).move_to(folder / name)
+
+
 def whole_files(folder: Location) -> list[Location]:
     """Without any that a worker was writing when it died."""
     return [file for file in folder.files() if not is_draft(file.name)]
@@ -80,12 +94,20 @@ def _move_in(new: dict[Location, Location], success: Location) -> None:
         raise
 
 
-def _replaceable_parts(folder: Location, overwrite: bool) -> list[str]:
-    names = [name for name in folder.stamps() if not name.startswith(("_dimbal/", "."))]
-    parts = {name: match[1] for name in names if (match := _PART_NAME.fullmatch(name))}
-    if foreign := sorted(set(names) - {*parts, "_SUCCESS"}):
-        what = f"holds {foreign[0]}, which dimbal did not write" if foreign[0] else "is a file"
+def _contents(folder: Location) -> list[str]:
+    return [name for name in folder.stamps() if not name.startswith(("_dimbal/", "."))]
+
+
+def _refuse_foreign(folder: Location, names: set[str]) -> None:
+    if names:
+        what = f"holds {min(names)}, which dimbal did not write" if min(names) else "is a file"
         raise JobError(f"{folder} {what}. Choose an empty or new folder.")
+
+
+def _replaceable_parts(folder: Location, overwrite: bool) -> list[str]:
+    names = _contents(folder)
+    parts = {name: match[1] for name in names if (match := _PART_NAME.fullmatch(name))}
+    _refuse_foreign(folder, set(names) - {*parts, "_SUCCESS"})
     # The parts of one unfinished attempt can go. If two attempts left parts, one set may be complete.
     if parts and not overwrite and ("_SUCCESS" in names or len(set(parts.values())) > 1):
         raise JobError(f"{folder} already holds output. Pass --overwrite to replace it.")
