@@ -51,21 +51,26 @@ def prepared(graph: Graph, layout: Layout, preparation: Preparation, names: Mapp
         filled = raw.op("IsNaN").op("Where", scaling.fill, _rounded(raw, layout.dtype))
         numbers.append(_rounded((filled - scaling.centre) * preparation.space.scale, layout.dtype))
     for column, (name, levels) in enumerate(layout.levels.items()):
-        known = _codes_by_text(levels, name)
-        code = graph.input(names[name], object).op(
-            "LabelEncoder",
-            keys_strings=list(known),
-            values_int64s=list(known.values()),
-            default_int64=UNKNOWN,
-        )
+        text, known = graph.input(names[name], object), _codes_by_text(levels, name)
         every = np.append(np.arange(len(levels) + 1), UNKNOWN)  # A position of -1 is the last, as in NumPy.
         slot_of_code = slots(every[:, None], preparation.levels[column : column + 1])[:, 0]
-        codes.append(graph.op("Gather", slot_of_code, code))
         if encoded := preparation.encoded.get(column):
-            numbers.append(
-                graph.op("Gather", encoded.values_of(every).astype(np.float64), code).op("Flatten")
-            )
+            code = _looked_up(text, known, every)
+            codes.append(graph.op("Gather", slot_of_code, code))
+            values = graph.op("Gather", encoded.values_of(every).astype(np.float64), code)
+            numbers.append(values.op("Flatten"))
+        else:
+            codes.append(_looked_up(text, known, slot_of_code))
     return Prepared(numbers, codes, preparation.design)
+
+
+def _looked_up(text: Tensor, codes: Mapping[str, int], by_code: np.ndarray) -> Tensor:
+    return text.op(
+        "LabelEncoder",
+        keys_strings=list(codes),
+        values_int64s=by_code[list(codes.values())].tolist(),
+        default_int64=int(by_code[UNKNOWN]),
+    )
 
 
 def _rounded(values: Tensor, dtype: Any) -> Tensor:
@@ -77,7 +82,10 @@ def _codes_by_text(levels: Any, column: Hashable) -> dict[str, int]:
     finder, names = LevelFinder(levels), as_text(levels).tolist()
     numbers = [number for name in names if (number := number_of(name)) is not None]
     whole = [f"{number:.0f}{end}" for number in numbers if number == int(number) for end in ("", ".0")]
-    values: dict[str, Any] = {text: text for text in (*MISSING_TEXTS, *_TRUTHS, *whole, *map(tidy, names))}
+    tidied = *MISSING_TEXTS, *_TRUTHS, *whole, *map(tidy, names)
+    values: dict[str, Any] = {
+        text: text for one in tidied for text in (one, f" {one}", f"{one} ", f" {one} ")
+    }
     values |= dict.fromkeys(_NULLS) | {name: name for name in names}
     codes = {}
     for text, value in values.items():

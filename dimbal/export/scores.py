@@ -49,8 +49,8 @@ def predict(log_odds: Tensor, probabilities: Tensor, positive: int, threshold: T
 
 def _probability(raw: Tensor, curve: Curve) -> Tensor:
     knots, heights = np.array(curve.knots), np.array(curve.heights)
-    log_odds = raw * LEAST_SLOPE / (raw.op("Abs") + 16.0) + heights[0]
-    if len(knots) > 1:
-        runs = raw.op("Max", knots[:-1]).op("Min", knots[1:]) - knots[:-1]
-        log_odds += runs @ (np.diff(heights) / np.diff(knots))[:, None]
-    return ((-log_odds).op("Exp") + 1.0).op("Reciprocal")
+    slopes = np.diff(heights) / np.diff(knots)
+    # For one row, each operator costs about a microsecond. So a column of ones carries the intercept.
+    clipped = raw.op("Max", np.append(knots[:-1], 1)).op("Min", np.append(knots[1:], 1))
+    weights = np.append(slopes, heights[0] - slopes @ knots[:-1])[:, None]
+    return clipped.op("Gemm", weights, raw / (raw.op("Abs") + 16.0), beta=LEAST_SLOPE).op("Sigmoid")
