@@ -81,6 +81,7 @@ def predict(
 @click.option("--top", type=click.IntRange(1), metavar="N", help="List each day's N highest scores instead.")
 @click.option("--per", metavar="COLUMN", help="List only the highest row of each card, or other value.")
 @click.option("--exclude", metavar="FILE", help="Leave out the cards that this file lists.")
+@click.option("--plain", is_flag=True, help="Write exact values for a script, unprotected for a spreadsheet.")
 @history_option
 @_keep
 @_reasons(3)

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from dimbal import events
 from dimbal.engine import Constant, Lazy, compute, task, tree_reduce
 from dimbal.job.commands.alert_ranking import ranks_of
 from dimbal.job.commands.scoring import Scored
-from dimbal.job.commands.spreadsheet import cells_of, csv_lines
+from dimbal.job.commands.spreadsheet import cells_of, csv_lines, has_marks
 from dimbal.job.store.output import Draft, whole_files
 from dimbal.serving.decision import carried_names
 from dimbal.serving.reasons import Reasons
@@ -30,6 +31,7 @@ class AlertColumns:
     shown: Sequence[str]  # the input's columns
     numbered: bool  # whether `_row` stands in for ids
     reasons: Reasons
+    plain: bool  # whether the cells go without the marks that protect them in a spreadsheet
 
     @property
     def names(self) -> list[str]:
@@ -43,7 +45,8 @@ class AlertColumns:
             scores = calibration.against_rest(scores, calibration.positive)
         reasons = self.reasons.columns(frame, self.model.encode(frame), calibration.positive)
         columns = [ranks, scores, *[alerts["row"]] * self.numbered, *(frame[name] for name in self.shown)]
-        return pa.table([cells_of(pa.array(one)) for one in (*columns, *reasons.values())], self.names)
+        cells = [cells_of(pa.array(one), self.plain) for one in (*columns, *reasons.values())]
+        return pa.table(cells, self.names)
 
 
 def set_aside(scored: Scored, rows: np.ndarray, columns: Sequence[str], folder: Location) -> None:
@@ -73,10 +76,17 @@ async def write_alerts(
         task("explain-write", _write_part, lines / str(number), draft.parts / f"{number + 1:06}")
         for number in range(-(-counts.sum() // _LINES_PER_PART))
     ]
-    is_ascii = await compute(tree_reduce("explain-write", all, parts))
-    header = csv_lines([cells_of(pa.array(columns.names)).to_pylist()])
-    # Without this mark, Excel reads the file in the computer's own encoding.
-    (draft.parts / "000000").write_bytes(codecs.BOM_UTF8 * (not (is_ascii and header.isascii())) + header)
+    written = await compute(parts)
+    header = csv_lines([cells_of(pa.array(columns.names), columns.plain).to_pylist()])
+    if not columns.plain:
+        if not (header.isascii() and all(is_ascii for is_ascii, _ in written)):
+            header = codecs.BOM_UTF8 + header  # Without it, Excel reads the file in the computer's encoding.
+        if any(is_marked for _, is_marked in written):
+            events.note(
+                "Some cells have a tab or an apostrophe, so that a spreadsheet keeps them as text. For a "
+                "script that needs the exact values, pass --plain."
+            )
+    (draft.parts / "000000").write_bytes(header)
     return int(counts.sum())
 
 
@@ -110,14 +120,14 @@ def _explain(ranked: np.ndarray, files: list[Location], columns: AlertColumns, l
     return len(places)
 
 
-def _write_part(pieces: Location, part: Location) -> bool:
-    """Returns whether it is all ASCII."""
+def _write_part(pieces: Location, part: Location) -> tuple[bool, bool]:
+    """Returns whether it is all ASCII, and whether any cell is marked as text."""
     cells, places = _load(whole_files(pieces))
     content = csv_lines(
         zip(*(column.to_pylist() for column in cells.take(np.argsort(places)).columns), strict=True)
     )
     part.write_bytes(content, durable=False)
-    return content.isascii()
+    return content.isascii(), has_marks(content)
 
 
 def _save(table: pa.Table, numbers: np.ndarray, file: Location) -> None:

@@ -42,6 +42,7 @@ class AlertOptions:
     exclude: Location | None = None
     keep: Sequence[str] = ()
     reasons: int = 3
+    plain: bool = False
 
 
 def list_alerts(
@@ -90,7 +91,7 @@ def list_alerts(
                 lazy_reduce_scores("predict", [rows], read, _choose, merge, Constant(choice))
             )
         with events.stage("explain"):
-            columns = AlertColumns(model, shown, not ids, Reasons.of(model, options.reasons))
+            columns = AlertColumns(model, shown, not ids, Reasons.of(model, options.reasons), options.plain)
             return await write_alerts(ranked, choice.folder, columns, draft)
 
     return run_on_files(keys.data, keys.cluster, replacing_file(output, overwrite), work)

@@ -10,19 +10,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _FORMULA = "\\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r]"  # The signs also come in full width.
+_NEGATIVE_NUMBER = r"^-\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?$"  # no formula, even if it was read as text
 # A spreadsheet would round these, drop their zeros or read an exponent.
-_FRAGILE_NUMBER = r"\d{12,}|0\d+|\d+[eE]\d+"
+_FRAGILE_NUMBER = r"-?(?:\d{12,}|0\d+|\d+[eE]\d+)"
 _LARGEST_WHOLE = 2**53
 
 
-def cells_of(values: Any) -> pa.Array:
-    """An Arrow array as text. A formula gets an apostrophe before it, and a fragile number a tab after it."""
+def cells_of(values: Any, plain: bool = False) -> pa.Array:
+    """An Arrow array as text. Unless `plain`, a formula gets an apostrophe, and a fragile number a tab."""
     if pa.types.is_dictionary(values.type):
         values = values.cast(values.type.value_type)
     kind, cells = values.type, _as_text(values)
+    if plain:
+        return cells
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
-        cells = pc.replace_substring_regex(cells, f"^(?:{_FORMULA})", r"'\0", max_replacements=1)
+        guarded = pc.replace_substring_regex(cells, f"^(?:{_FORMULA})", r"'\0", max_replacements=1)
+        cells = pc.if_else(pc.match_substring_regex(cells, _NEGATIVE_NUMBER), cells, guarded)
     return pc.replace_substring_regex(cells, f"^(?:{_FRAGILE_NUMBER})$", "\\0\t")
+
+
+def has_marks(lines: bytes) -> bool:
+    """Whether a cell after the first column has the apostrophe or the tab of `cells_of`."""
+    return any(mark in lines for mark in (b",'", b",\"'", b"\t,", b"\t\r"))
 
 
 def unprotected(cell: str) -> str:
