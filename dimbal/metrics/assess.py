@@ -14,6 +14,7 @@ from dimbal.metrics.evaluate import merged, ranking
 from dimbal.metrics.outcomes import add_sums, from_outcomes, outcomes
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.threshold import Threshold, find_threshold
+from dimbal.metrics.validation_points import ValidationPoints, highest_scores
 from dimbal.table.table import Table
 
 
@@ -24,6 +25,7 @@ class Validation:
     folds: list[dict[str, Any]]  # each fold's metrics
     pooled: dict[str, Any]  # the metrics at the threshold, of all folds together
     curves: dict[str, Any]  # of all folds together
+    points: ValidationPoints
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,10 @@ async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Va
         calibrate(pooled, context),
         find_threshold(pooled, context, rule),
         CurvePoints.of(pooled, context),
+        highest_scores(pooled, context),
     ]
     work += [ranking(fold.raw, fold.context) for fold in by_fold]
-    calibration, threshold_given, points, *ranked = await together(work)
+    calibration, threshold_given, points, highest, *ranked = await together(work)
     threshold = threshold_given(calibration)
     rules = [(calibration, threshold)]
     sums = [fold_sums for [fold_sums] in await together(outcomes(fold.mapped, rules) for fold in by_fold)]
@@ -55,7 +58,9 @@ async def assess_folds(by_fold: Sequence[FoldScores], rule: ThresholdRule) -> Va
     ]
     total = add_sums(sums)
     metrics = from_outcomes(total, pooled.classes, context)
-    return Validation(calibration, threshold, folds, metrics, points.curves(calibration, threshold, total))
+    curves = points.curves(calibration, threshold, total)
+    kept = ValidationPoints.of(points.at_positives, highest, context)
+    return Validation(calibration, threshold, folds, metrics, curves, kept)
 
 
 async def assess_test(

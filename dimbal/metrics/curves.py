@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from dimbal.metrics.histogram import log_odds_of
 from dimbal.metrics.outcomes import Sums
 from dimbal.metrics.sweep import OperatingPoints, sweep
 from dimbal.metrics.threshold import Threshold
+from dimbal.metrics.validation_points import AtPositives, at_positives
 from dimbal.table.block import Block
 from dimbal.table.table import Table
 
@@ -29,11 +30,13 @@ class CurvePoints:
     just_above: np.ndarray  # whether the point leaves out the rows that score exactly its threshold
     lists: dict[str, list[float | None]]
     context: MetricContext
+    at_positives: Sequence[AtPositives]  # finer points from the same sweep, for `ValidationPoints`
 
     @staticmethod
     async def of(scored: Table, context: MetricContext) -> CurvePoints:
-        [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _choose_points)
-        points = np.concatenate(ranges, axis=1)
+        [ranges], _ = await sweep("evaluate-curves", scored, [context.positive], _coarse_and_fine)
+        coarse, fine = zip(*ranges, strict=True)
+        points = np.concatenate(coarse, axis=1)
         points = points[1:, _thinned(points[0])]
         log_odds, just_above, precision, recall, false_rate, alerts, missed, caught = points
         lists = {"precision": precision, "recall": recall, "false_positive_rate": false_rate}
@@ -47,7 +50,7 @@ class CurvePoints:
         if context.has_amounts:
             lists |= {"missed_amount": missed, "amount_caught": caught}
         rounded = {name: _rounded(values) for name, values in lists.items()}
-        return CurvePoints(log_odds, just_above, {"alerts": _rounded(alerts, 12), **rounded}, context)
+        return CurvePoints(log_odds, just_above, {"alerts": _rounded(alerts, 12), **rounded}, context, fine)
 
     def curves(self, calibration: Calibration, threshold: Threshold | None, sums: Sums) -> dict[str, Any]:
         """Parallel lists by falling threshold, each point exact, for the positive class against the rest.
@@ -92,6 +95,10 @@ class CurvePoints:
 
 def _count_at_or_above(block: Block, label: int, thresholds: np.ndarray) -> np.ndarray:
     return len(block) - np.searchsorted(np.sort(log_odds_of(block, label)), thresholds)
+
+
+def _coarse_and_fine(points: OperatingPoints) -> tuple[np.ndarray, AtPositives]:
+    return _choose_points(points), at_positives(points)
 
 
 def _choose_points(points: OperatingPoints) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A rule's threshold from a run's stored validation curves, without the rows behind them."""
+"""A rule's threshold from a run's validation curves, where `ValidationPoints` are lacking or fall short."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +11,7 @@ from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.sweep import OperatingPoints
-from dimbal.metrics.threshold import BUDGET_TOLERANCE, Threshold, at_probability, best_point
+from dimbal.metrics.threshold import BUDGET_TOLERANCE, Threshold, at_log_odds, at_probability, best_point
 
 Curves = Mapping[str, Any]  # as `CurvePoints.curves` gives them
 
@@ -76,5 +76,4 @@ def _within_budget(
         f"{budget:g} is an estimate. For an exact one, put the rule in the job."
     )
     is_far = more - fewer > 4 * BUDGET_TOLERANCE * budget
-    probability = calibration.against_rest(np.array([log_odds]), calibration.positive).item()
-    return Threshold(float(log_odds), probability, note if is_far else None)
+    return at_log_odds(float(log_odds), note if is_far else None, calibration)

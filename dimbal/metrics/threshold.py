@@ -51,14 +51,17 @@ async def find_threshold(
         budget = value * context.n_days * (1 + ROUNDING)
         merge = partial(_merge_highest, budget)
         highest = scored.reduce("threshold", _highest, merge, context.positive, budget)
-        chosen = await compute(task("threshold", _within_budget, highest, value, context.n_days))
+        chosen = await compute(task("threshold", within_budget, highest, value, context.n_days))
     else:
         [ranges], _ = await sweep(
             "threshold", scored, [context.positive], partial(best_point, rule.rule, value)
         )
         chosen = max(ranges)[-1]
-    log_odds, note = chosen
-    return lambda calibration: Threshold(log_odds, _calibrated(log_odds, calibration), note)
+    return partial(at_log_odds, *chosen)
+
+
+def at_log_odds(log_odds: float, note: str | None, calibration: Calibration) -> Threshold:
+    return Threshold(log_odds, _calibrated(log_odds, calibration), note)
 
 
 def _calibrated(log_odds: float, calibration: Calibration) -> float:
@@ -128,8 +131,9 @@ def _merge_highest(budget: float, parts: Sequence[Histogram]) -> Histogram:
     return histogram[np.arange(len(histogram.keys))[-within - 1 :]]
 
 
-def _within_budget(highest: Histogram, per_day: float, n_days: float) -> tuple[float, str | None]:
+def within_budget(highest: Histogram, per_day: float, n_days: float) -> tuple[float, str | None]:
     """The lowest threshold that stays within `per_day` alerts on the average day."""
+    highest = _merge_highest(per_day * n_days * (1 + ROUNDING), [highest])
     if not len(highest.keys):
         return _never("No row was held out to set the threshold on")
     if highest.weights.sum() <= per_day * n_days * (1 + ROUNDING):

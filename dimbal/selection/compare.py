@@ -15,6 +15,7 @@ from dimbal.metrics.estimates import Estimate
 from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.metrics.quantile_map import Bands, QuantileMap
 from dimbal.metrics.threshold import BUDGET_TOLERANCE, Threshold
+from dimbal.metrics.validation_points import ValidationPoints
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.comparison import is_tie
 from dimbal.selection.experiment import EvaluationProtocol, Experiment
@@ -40,6 +41,7 @@ class Outcome:
     validation: dict[str, Any]  # the metrics at the threshold, of all folds together
     validation_curves: dict[str, Any]
     # The rest is for finalists only: each grid's best point, and every candidate without a grid.
+    validation_points: ValidationPoints | None = None
     refit: Fit | None = None
     fold_fits: Mapping[Assignment, Fit] = field(default_factory=dict)
     test_scores: Table | None = None
@@ -77,6 +79,7 @@ async def compare(experiment: Experiment, checkpoints: Checkpoints) -> tuple[lis
             for one, new in zip(points, again, strict=True):
                 one.calibration, one.threshold = new.calibration, new.threshold
                 one.validation, one.validation_curves = new.validation, new.validation_curves
+                one.validation_points = new.validation_points
         for one in finalists.values():
             one.refit, one.test_scores = fits[one.candidate, final], scores[one.candidate, final]
             one.fold_fits = {(one.candidate, fold): fits[one.candidate, fold] for fold in experiment.folds}
@@ -167,8 +170,9 @@ async def _validate(
         assessed = await assess_folds(by_fold, experiment.protocol.threshold)
         measured = [name for name in HIGHER_IS_BETTER if name in assessed.folds[0]]
         cv = {name: _summary([fold[name] for fold in assessed.folds]) for name in measured}
+        points = assessed.points if (candidate, experiment.final) in fits else None
         return Outcome(
-            candidate, assessed.calibration, assessed.threshold, cv, assessed.pooled, assessed.curves
+            candidate, assessed.calibration, assessed.threshold, cv, assessed.pooled, assessed.curves, points
         )
 
     outcomes = await together(map(outcome_of, candidates))

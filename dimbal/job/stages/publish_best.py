@@ -10,6 +10,7 @@ from dimbal.job.config.keys import Job
 from dimbal.job.stages.history import lasting_filters
 from dimbal.job.stages.predictions import write_test_scores
 from dimbal.job.store.folder import RunFolder
+from dimbal.job.store.trained import VALIDATION_POINTS
 from dimbal.read.filters import parse_filters
 from dimbal.selection.compare import Outcome
 from dimbal.selection.experiment import Experiment
@@ -40,6 +41,8 @@ async def save_best(folder: Location, job: Job, experiment: Experiment, best: Ou
         if history.filters:
             kinds = " and ".join(map(str, parse_filters(history.filters)))
             events.note(f"In scoring too, the model's history counts only rows with {kinds}.")
+    if best.threshold and best.validation_points:
+        (folder / VALIDATION_POINTS).write_bytes(best.validation_points.to_bytes())
     save_model(
         folder,
         best.refit.scorer,

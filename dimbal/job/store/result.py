@@ -335,7 +335,7 @@ def load(
         changed its unit.
     threshold : dict or None, default=None
         The keys of a job's ``[threshold]`` table, for another threshold than the run's. It is chosen from the
-        run's validation curves, and the run does not change.
+        run's validation scores, and the run does not change.
 
     Returns
     -------
@@ -362,7 +362,7 @@ def load(
     from dimbal.serving.classifier import SavedClassifier
 
     folder = resolve_model(Location(os.fspath(run), storage_options or {}))
-    trained = TrainedRun(SavedClassifier.open(folder, check), folder.parent)
+    trained = TrainedRun(SavedClassifier.open(folder, check), folder)
     return cast(SavedClassifier, trained.with_threshold(threshold).model)
 
 

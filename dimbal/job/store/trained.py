@@ -7,8 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from safetensors import SafetensorError
+
 from dimbal import events
-from dimbal.errors import JobError
+from dimbal.errors import DataError, JobError
 from dimbal.formats import read_json
 from dimbal.job.config.keys import Section
 from dimbal.job.config.settings import get_key, validated
@@ -17,8 +19,11 @@ from dimbal.job.store.promotion import resolve_model
 from dimbal.metrics.from_curves import threshold_from_curves
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.threshold import Threshold, at_probability
+from dimbal.metrics.validation_points import ValidationPoints
 from dimbal.serving.saved_model import SavedModel
 from dimbal.storage import Location
+
+VALIDATION_POINTS = "validation.safetensors"  # in the model's folder
 
 
 class _ThresholdKeys(Section):
@@ -28,7 +33,7 @@ class _ThresholdKeys(Section):
 @dataclass(frozen=True)
 class TrainedRun:
     model: SavedModel
-    root: Location  # the folder that holds the model's folder
+    folder: Location  # the model's
 
     @staticmethod
     def open(
@@ -36,7 +41,12 @@ class TrainedRun:
     ) -> TrainedRun:
         """From a run folder, its `model` folder, a `latest` pointer, or the folder that holds one."""
         folder = resolve_model(location)
-        return TrainedRun(SavedModel.open(folder, check), folder.parent).with_threshold(threshold)
+        return TrainedRun(SavedModel.open(folder, check), folder).with_threshold(threshold)
+
+    @property
+    def root(self) -> Location:
+        """The run's folder, unless the model was copied out of it."""
+        return self.folder.parent
 
     @cached_property
     def job(self) -> dict[str, Any]:
@@ -82,6 +92,9 @@ class TrainedRun:
     def _threshold_by(self, rule: ThresholdRule) -> Threshold:
         if rule.rule == "fixed" and rule.value:
             return at_probability(rule.value, self.model.calibration)
+        budget, points = get_key(self.job, "evaluate.alerts_per_day"), self._validation_points()
+        if points and (found := points.threshold(rule, rule.value or budget or 0, self.model.calibration)):
+            return found
         diagnostics, index = read_json(self.root / "diagnostics.json") or {}, self.model.index
         tested = diagnostics.get("candidates", {}).get(index["candidate"])
         if not (best := diagnostics.get("refit") if index.get("refit") else tested):
@@ -89,5 +102,12 @@ class TrainedRun:
                 f"threshold.rule {rule.rule!r} needs the run's validation curves, but {self.root} has no "
                 'diagnostics.json with them. Name the whole run folder, or use threshold.rule = "fixed".'
             )
-        budget = get_key(self.job, "evaluate.alerts_per_day")
         return threshold_from_curves(best["validation"], self.model.calibration, rule, budget)
+
+    def _validation_points(self) -> ValidationPoints | None:
+        """A model of dimbal 0.1.0 has none."""
+        file = self.folder / VALIDATION_POINTS
+        try:
+            return ValidationPoints.from_bytes(file.read_bytes()) if file.exists() else None
+        except (SafetensorError, TypeError):
+            raise DataError(f"{file} is damaged. Restore it.") from None

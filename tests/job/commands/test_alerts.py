@@ -100,6 +100,8 @@ def test_history_blocked_cards_and_another_threshold(tmp_path):
     frame = model.add_history(between(rows, 22, 23), history=rows)
     assert set(found["id"]) == set(frame["id"][model.predict(frame) == 1])
     assert len(found) > load(run).predict(frame).sum() and Location(run).stamps() == before
+    lone = shutil.copytree(f"{run}/model", tmp_path / "lone")
+    assert load(lone, threshold={"rule": "alerts", "value": 10}).threshold == load(run).threshold
     assert found["reason_1"].str.contains("the shop").mean() > 0.5
     # Yesterday's list names the cards to leave out.
     told = dimbal("alerts", run, today, tmp_path / "next.csv", "--history", lake, "--exclude", out).stderr
@@ -162,10 +164,14 @@ def test_text_stays_text_in_the_file(tmp_path):
     )
     rows.to_csv(tmp_path / "rows.csv", index=False)
     options = "--top", 9, "--keep", "=note", "--keep", "rank"
-    dimbal("alerts", RELEASED / "nightly", tmp_path / "rows.csv", tmp_path / "out.csv", *options)
+    command = "alerts", RELEASED / "nightly", tmp_path / "rows.csv"
+    assert "pass --plain" in dimbal(*command, tmp_path / "out.csv", *options).stderr
+    dimbal(*command, tmp_path / "plain.csv", *options, "--plain")
+    plain = pd.read_csv(tmp_path / "plain.csv", dtype=str).sort_values("card")
+    assert plain["card"].tolist() == rows["card"].astype(str).tolist() and plain["=note"].iloc[0] == notes[0]
     with (tmp_path / "out.csv").open(newline="", encoding="utf-8-sig") as file:
         found = sorted(csv.DictReader(file), key=lambda row: row["receipt"])
-    assert [row["'=note"].replace("' ", "'") for row in found] == ["'=1+1", "'@SUM(A1)", "'-2", notes[3]]
+    assert [row["'=note"].replace("' ", "'") for row in found] == ["'=1+1", "'@SUM(A1)", "-2", notes[3]]
     assert [row["card"] for row in found] == [f"{card}\t" for card in rows["card"]]
     assert found[0]["input_rank"] == "-1" and set(pd.read_csv(tmp_path / "out.csv")["card"]) == set(
         rows["card"]
@@ -177,6 +183,8 @@ def test_text_stays_text_in_the_file(tmp_path):
     [
         (["007", "12E5", "0", "c1", "\t=x", None], ["007\t", "12E5\t", "0", "c1", "'\t=x", None]),
         ([4111111111111111.0, -0.5, np.nan, np.inf], ["4111111111111111\t", "-0.5", None, "inf"]),
+        (["-12.50", "-1,5", "-1e-05", "-1+1", "+44"], ["-12.50", "-1,5", "-1e-05", "'-1+1", "'+44"]),
+        ([-9123456789012345678, -5], ["-9123456789012345678\t", "-5"]),
         ([Decimal("-1.50")], ["-1.50"]),
         (
             pd.to_datetime(["2027-01-02 03:04:05.0", "2027-01-02 03:04:05.5"]).as_unit("ms"),
