@@ -49,6 +49,18 @@ def handbook(n_rows):
     return np.ascontiguousarray((X - X.mean(axis=0)) / X.std(axis=0)), frame["TX_FRAUD"].to_numpy()
 
 
+def public(name):
+    """A small public set as it is: a frame of features, and whether each row is of the rare class."""
+    file, options, target, rare, unused = {
+        "mammography": ("mammography.csv", {"header": None}, 6, "'1'", []),
+        "bank": ("bank.csv", {"sep": ";"}, "y", "yes", []),
+        "attrition": ("Attrition_train_validation.CSV", {}, "Attrition", "Yes", ["EmployeeNumber"]),
+        "cards": ("creditcard_sample.csv", {}, "Class", 1, ["Time"]),
+    }[name]
+    frame = pd.read_csv(datasets() / file, **options)
+    return frame.drop(columns=[target, *unused]).rename(columns=str), (frame[target] == rare).to_numpy(int)
+
+
 def awkward(kind, n_rows):
     """Shapes that the search is not built around."""
     rng = np.random.default_rng(1)

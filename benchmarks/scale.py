@@ -11,7 +11,11 @@ from benchmarks.timing import DIMBAL, SCRATCH, command, wanted
 
 OUT = SCRATCH / "scale-output"
 JOB = ["submit", "--set", "cv.folds=3", "--output", OUT]
-CANDIDATES = {"SMOTE": ["--sampler", "smote"], "Boosted": ["--sampler", "none", "--model", "boosted"]}
+CANDIDATES = {
+    "SMOTE": ["--sampler", "smote"],
+    "Boosted": ["--sampler", "none", "--model", "boosted"],
+    "Forest": ["--sampler", "none", "--model", "balanced_forest", "--set", "cv.folds=0"],
+}
 
 
 def run(work, millions, memory, workers=2):
@@ -44,6 +48,8 @@ CASES = {
     "SMOTE job, 20M rows, 2 x 1 GB": (20, "1GB"),
     "Boosted job, 2M rows, 2 x 2 GB": (2, "2GB"),
     "Boosted job, 100M rows, 2 x 2 GB": (100, "2GB"),
+    "Forest job, 10M rows, 2 x 2 GB": (10, "2GB"),
+    "Forest job, 100M rows, 2 x 2 GB": (100, "2GB"),
     "SMOTE resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 100M rows, 2 x 2 GB": (100, "2GB"),

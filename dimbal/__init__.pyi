@@ -17,6 +17,11 @@ from .library.classifiers import MLPClassifier as MLPClassifier
 from .library.classifiers import SGDClassifier as SGDClassifier
 from .library.classifiers import SklearnClassifier as SklearnClassifier
 from .library.classifiers import TreeClassifier as TreeClassifier
+from .library.ensembles import BalancedBaggingClassifier as BalancedBaggingClassifier
+from .library.ensembles import BalancedRandomForestClassifier as BalancedRandomForestClassifier
+from .library.ensembles import EasyEnsembleClassifier as EasyEnsembleClassifier
+from .library.ensembles import RUSBoostClassifier as RUSBoostClassifier
+from .library.ensembles import SelfPacedEnsembleClassifier as SelfPacedEnsembleClassifier
 from .library.grid_search import GridSearchCV as GridSearchCV
 from .library.history import add_history as add_history
 from .library.out_of_fold import cross_val_predict as cross_val_predict

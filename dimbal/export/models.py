@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from dimbal.export.estimators import estimator
-from dimbal.export.graph import Tensor
+from dimbal.export.graph import Tensor, side_by_side
 from dimbal.export.inputs import Prepared
 from dimbal.export.networks import dense, embedding, lstm
-from dimbal.export.scores import against_the_rest, log_sigmoid
+from dimbal.export.scores import against_the_rest, from_probabilities, log_sigmoid
 from dimbal.export.trees import TreeNodes, as_float32_sees, sum_of_trees
 from dimbal.kernels.trees import Trees
 from dimbal.models.booster import Booster
+from dimbal.models.ensembles import ENSEMBLES
+from dimbal.models.ensembles.fitted import FittedEnsemble
 from dimbal.models.linear import Linear
 from dimbal.models.tree import FittedTree
 
@@ -39,6 +41,16 @@ def boosted(fitted: Booster, rows: Prepared) -> Tensor:
     return against_the_rest(margins, len(fitted.trees.base))
 
 
+def ensemble(fitted: FittedEnsemble, rows: Prepared) -> Tensor:
+    trees = [TreeNodes(one.left, one.right, one.feature, one.threshold, one.value) for one in fitted.trees]
+    means = sum_of_trees(rows.matrix.astype(np.float32), trees, np.float32) / fitted.total_weight
+    width = trees[0].values.shape[1]
+    if fitted.vote:
+        return against_the_rest(means, width)
+    shares = side_by_side([-means + 1.0, means]) if width == 1 else means
+    return from_probabilities(shares, range(max(width, 2)), max(width, 2))
+
+
 def one_by_one(trees: Trees) -> Iterator[TreeNodes]:
     """The base comes first, so that a sum in float32 rounds as `Trees.sums` does."""
     yield TreeNodes.constant(trees.base)
@@ -59,4 +71,5 @@ CONVERTERS: dict[str, Converter] = {
     "embedding": embedding,
     "lstm": lstm,
     "sklearn": estimator,
+    **{model.kind: ensemble for model in ENSEMBLES},
 }

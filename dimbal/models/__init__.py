@@ -2,6 +2,7 @@
 
 from dimbal.models.base import Model
 from dimbal.models.boosted import Boosted
+from dimbal.models.ensembles import ENSEMBLES
 from dimbal.models.estimator import Sklearn
 from dimbal.models.logistic import Logistic
 from dimbal.models.networks import LSTM, MLP, Embedding
@@ -9,5 +10,5 @@ from dimbal.models.sgd import SGD
 from dimbal.models.tree import Tree
 
 MODELS: dict[str, type[Model]] = {
-    model.kind: model for model in (Logistic, SGD, MLP, Embedding, LSTM, Tree, Boosted, Sklearn)
+    model.kind: model for model in (Logistic, SGD, MLP, Embedding, LSTM, Tree, Boosted, Sklearn, *ENSEMBLES)
 }

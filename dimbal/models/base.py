@@ -10,6 +10,7 @@ import numpy as np
 
 from dimbal.engine import Algorithm, Capacity
 from dimbal.errors import JobError
+from dimbal.formats import FORMAT_VERSION
 from dimbal.models.explainers import Explainer
 from dimbal.parameters import Configurable
 from dimbal.table.block import Block
@@ -75,6 +76,8 @@ class Model(Configurable):
 
     kind: ClassVar[str]  # its name in a job file
     libraries: ClassVar[tuple[str, ...]] = ()  # the large ones that a worker imports for it
+    format_version: ClassVar[int] = FORMAT_VERSION  # the first that has this kind
+    resamples: ClassVar[bool] = False  # whether it balances the classes itself, which the verdict must know
 
     @property
     def stops_early(self) -> bool:

@@ -30,50 +30,48 @@ class RandomUnderSampler(RandomSampler):
     _sampling_type = "under-sampling"
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
-        draws: list[dict[int, _Draw]] = [{} for _ in table.blocks]
-        counts = table.counts.copy()
-        for label, count in wanted.items():
-            total, seed = int(table.class_counts[label]), derive_seed(context.seed, label)
-            if not total:
-                continue
-            sizes = np.diff(np.arange(0, total, _STRATUM_ROWS), append=total)
-            shares = apportion(seed, count, sizes)
-            by_block = zip(table.first_ranks[:, label], table.counts[:, label], strict=True)
-            for index, (first, size) in enumerate(by_block):
-                overlapping = range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS))
-                strata = tuple((stratum, sizes[stratum], shares[stratum]) for stratum in overlapping)
-                draws[index][label] = _Draw(seed, self.replacement, first, size, strata)
-                counts[index, label] = len(draws[index][label].positions())
-        drawn = replace(table.map(_drawn, each=draws), counts=counts).without_empty_blocks()
+        draws = {
+            label: Draw(derive_seed(context.seed, label), self.replacement, total, count)
+            for label, count in wanted.items()
+            if (total := int(table.class_counts[label]))
+        }
+        counts, firsts = table.counts.copy(), table.first_ranks
+        for label, draw in draws.items():
+            by_block = zip(firsts[:, label], table.counts[:, label], strict=True)
+            counts[:, label] = [len(draw.positions(first, size)) for first, size in by_block]
+        drawn = replace(table.map(_drawn, draws, each=list(firsts)), counts=counts).without_empty_blocks()
         return renumbered(drawn) if self.replacement else drawn
 
 
 @dataclass(frozen=True)
-class _Draw:
-    """One block's part of a class's draw. Fixed strata make the draw independent of the blocks."""
+class Draw:
+    """A draw of `count` from a class's `total` rows. Fixed strata make it independent of the blocks."""
 
     seed: int
     replacement: bool
-    first_rank: int
-    size: int
-    strata: tuple[tuple[int, int, int], ...]  # each stratum's number, its rows, and how many to draw
+    total: int
+    count: int
 
-    def positions(self) -> np.ndarray:
-        """The chosen rows' positions among the block's rows of the class."""
+    def positions(self, first: int, size: int) -> np.ndarray:
+        """The chosen positions among a block's `size` rows of the class, which start at rank `first`."""
+        if self.count == self.total and not self.replacement:
+            return np.arange(size)
+        sizes = np.minimum(self.total - np.arange(0, self.total, _STRATUM_ROWS), _STRATUM_ROWS)
+        shares = apportion(self.seed, self.count, sizes) if len(sizes) > 1 else [self.count]
         drawn = [np.empty(0, np.int64)]
-        for stratum, rows, share in self.strata:
+        for stratum in range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS)):
             random = np.random.default_rng([self.seed, stratum])
-            ranks = random.choice(rows, share, self.replacement, shuffle=False)
-            drawn.append(ranks + (stratum * _STRATUM_ROWS - self.first_rank))
+            ranks = random.choice(sizes[stratum], shares[stratum], self.replacement, shuffle=False)
+            drawn.append(ranks + (stratum * _STRATUM_ROWS - first))
         positions = np.concatenate(drawn)
-        return positions[(positions >= 0) & (positions < self.size)]
+        return positions[(positions >= 0) & (positions < size)]
 
 
-def _drawn(block: Block, draws: dict[int, _Draw]) -> Block:
+def _drawn(block: Block, first_ranks: np.ndarray, draws: dict[int, Draw]) -> Block:
     untouched = np.ones(len(block), bool)
     chosen = []
     for label, draw in draws.items():
-        in_class = block.labels == label
-        untouched &= ~in_class
-        chosen.append(np.flatnonzero(in_class)[draw.positions()])
+        in_class = np.flatnonzero(block.labels == label)
+        untouched[in_class] = False
+        chosen.append(in_class[draw.positions(first_ranks[label], len(in_class))])
     return block.take(np.sort(np.concatenate([np.flatnonzero(untouched), *chosen])))

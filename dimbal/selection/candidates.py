@@ -47,6 +47,8 @@ class Candidate:
     @property
     def balancing(self) -> str:
         """How it treats the classes: "none", "class_weight" or "resampling"."""
+        if self.model.built.resamples:
+            return "resampling"
         kinds = {type(step) for step in self.sampler.built.steps} - {NoResampling}
         return "none" if not kinds else "class_weight" if kinds == {ClassWeight} else "resampling"
 

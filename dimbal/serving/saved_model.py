@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from dimbal import __version__
 from dimbal.errors import DataError, DimbalError
-from dimbal.formats import EXTENDED_FORMAT_VERSION, FORMAT_VERSION, read_versioned
+from dimbal.formats import EXTENDED_FORMAT_VERSION, read_versioned
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.threshold import Threshold
+from dimbal.models import MODELS
 from dimbal.serving.decision import Decision
 from dimbal.serving.frames import as_frame
 from dimbal.serving.history import ModelHistory
@@ -109,7 +110,7 @@ def save_model(
     index = {
         "format_version": EXTENDED_FORMAT_VERSION
         if history or scorer.preparation.encoded
-        else FORMAT_VERSION,
+        else MODELS[scorer.kind].format_version,
         "dimbal": __version__,
         **facts,
         **({"history": history.model_dump(mode="json")} if history else {}),

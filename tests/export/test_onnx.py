@@ -24,6 +24,10 @@ OWN_KINDS = {
     "tree": {"kind": "tree", "max_depth": 12},
     "boosted": {"kind": "boosted", "positive": 0},
     "boosted, three classes": {"kind": "boosted", "dtype": np.float32, **THREE},
+    "balanced_forest": {"kind": "balanced_forest", "positive": 0},
+    "self_paced": {"kind": "self_paced", "dtype": np.float32, **THREE},
+    "easy_ensemble": {"kind": "easy_ensemble"},
+    "rusboost": {"kind": "rusboost", **THREE},
     "embedding": {"kind": "embedding", "epochs": 2, **THREE},
     "lstm": {"kind": "lstm", "num_layers": 2, "epochs": 8},
 }

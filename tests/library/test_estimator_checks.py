@@ -12,13 +12,19 @@ from dimbal.library.splitting import CrossValidator
 
 WEIGHTS_AS_COPIES = {f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")}
 FLOAT32 = {"check_methods_subset_invariance", "check_methods_sample_order_invariance"}
+LEAF_WEIGHT = {"check_class_weight_classifiers"}
 MAY_FAIL = {
     "SGDClassifier": WEIGHTS_AS_COPIES,
     "BoostedClassifier": WEIGHTS_AS_COPIES,
+    "BalancedBaggingClassifier": WEIGHTS_AS_COPIES | LEAF_WEIGHT,
+    "BalancedRandomForestClassifier": WEIGHTS_AS_COPIES,
+    "EasyEnsembleClassifier": WEIGHTS_AS_COPIES | LEAF_WEIGHT,
+    "RUSBoostClassifier": WEIGHTS_AS_COPIES | LEAF_WEIGHT,
+    "SelfPacedEnsembleClassifier": WEIGHTS_AS_COPIES | LEAF_WEIGHT,
     "MLPClassifier": WEIGHTS_AS_COPIES | FLOAT32,
     "EmbeddingClassifier": WEIGHTS_AS_COPIES | FLOAT32,
     "LSTMClassifier": WEIGHTS_AS_COPIES | FLOAT32,
-    "TreeClassifier": {"check_class_weight_classifiers"},
+    "TreeClassifier": LEAF_WEIGHT,
     "SklearnClassifier": {"check_parameters_default_constructible"},
     "CalibratedClassifierCV": WEIGHTS_AS_COPIES | {"check_fit2d_1sample"},
     "GridSearchCV": {"check_dtype_object"},
@@ -30,6 +36,11 @@ NETWORK = {"epochs": 3, "learning_rate": 0.05}
 SETTINGS = {
     "SGDClassifier": {"max_iter": 2},
     "BoostedClassifier": {"n_estimators": 5, "learning_rate": 0.5},
+    "BalancedBaggingClassifier": {"n_estimators": 2},
+    "BalancedRandomForestClassifier": {"n_estimators": 2},
+    "EasyEnsembleClassifier": {"n_estimators": 1},
+    "RUSBoostClassifier": {"n_estimators": 2, "max_depth": 3},
+    "SelfPacedEnsembleClassifier": {"n_estimators": 2},
     "MLPClassifier": NETWORK | {"hidden_layer_sizes": (16,)},
     "EmbeddingClassifier": NETWORK | {"hidden_layer_sizes": (16,)},
     "LSTMClassifier": NETWORK | {"hidden_size": 8},

@@ -14,6 +14,11 @@ QUICK = {
     "embedding": {"hidden_layer_sizes": [16], "epochs": 6, "learning_rate": 0.02},
     "lstm": {"hidden_size": 12, "epochs": 6, "learning_rate": 0.03},
     "boosted": {"n_estimators": 30, "learning_rate": 0.3},
+    "balanced_forest": {"n_estimators": 10, "max_depth": 5},
+    "balanced_bagging": {"n_estimators": 6, "max_depth": 5},
+    "easy_ensemble": {"n_estimators": 2},
+    "rusboost": {"n_estimators": 6, "learning_rate": 0.3, "max_depth": 3},
+    "self_paced": {"n_estimators": 6, "max_depth": 4},
     "sklearn": {"estimator": "sklearn.ensemble.RandomForestClassifier", "n_estimators": 10, "max_depth": 6},
 }
 

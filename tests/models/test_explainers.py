@@ -19,7 +19,9 @@ def fitted_and_rows(model, n_classes):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("kind", ["logistic", "sgd", "tree", "boosted", *SKLEARN], ids=str)
+@pytest.mark.parametrize(
+    "kind", ["logistic", "sgd", "tree", "boosted", "balanced_forest", "rusboost", *SKLEARN], ids=str
+)
 def test_contributions_add_up_to_the_raw_score_and_find_the_column_that_marks_a_class(kind, n_classes):
     model = quick(kind) if isinstance(kind, str) else type(quick("sklearn")).from_job(kind)
     fitted, block, matrix = fitted_and_rows(model, n_classes)

@@ -26,6 +26,11 @@ SETUPS = {
     "logistic": ("smote", "stratified"),
     "sgd": ("class_weight", "random"),
     "tree": ("random_under", "ordered"),
+    "balanced_forest": ("none", "stratified"),
+    "balanced_bagging": ("class_weight", "time"),
+    "easy_ensemble": ("none", "group"),
+    "rusboost": ("none", "random"),
+    "self_paced": ("tomek", "ordered"),
     "boosted": ("adasyn", "group"),
     "mlp": ("none", "time"),
     "embedding": ("smote_enn", "group"),
@@ -259,3 +264,7 @@ def test_a_missing_extra_gives_the_install_command(kind, module, extra, runs, fo
         result = CliRunner().invoke(main, command)
         assert result.exit_code == 2
         assert f'pip install ".[{extra}]"' in result.stderr
+
+
+def test_an_ensemble_has_a_format_that_the_first_release_refuses(runs):
+    assert [runs[kind].model.index["format_version"] for kind in ("tree", "balanced_forest")] == [1, 2]
