@@ -29,6 +29,7 @@ REFERENCE = Path(__file__).parent / "reference"
 GROUPS = {
     "dimbal.library.samplers": "Samplers",
     "dimbal.library.classifiers": "Classifiers",
+    "dimbal.library.ensembles": "Balanced ensembles",
     "dimbal.library.preprocessing": "Preparing",
     "dimbal.library.splitting": "Splitting",
     "dimbal.errors": "Errors",

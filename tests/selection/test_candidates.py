@@ -84,3 +84,8 @@ def test_two_of_a_kind_are_told_apart():
 def test_bad_entries_are_refused(samplers, message):
     with pytest.raises(JobError, match=message):
         names(samplers)
+
+
+def test_a_balanced_ensemble_is_no_baseline():
+    found = candidates_of([NONE, {"kind": "class_weight"}], [LOGISTIC, {"kind": "balanced_forest"}])
+    assert [one.balancing for one in found] == ["none", "resampling", "class_weight", "resampling"]
