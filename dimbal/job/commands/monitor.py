@@ -157,6 +157,7 @@ async def _monitor(
         "drift": figures[ALL]["drift"],
         "drift_limit": limit,
         "follows_time": drift.follows_time,
+        "history_features": [name for name in run.model.features if name not in run.model.own_features],
         "test": _test_figures(metrics, has_own_threshold=not keys.threshold),
         "overall": figures[ALL],
         "period": times.period,

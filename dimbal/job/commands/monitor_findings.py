@@ -73,16 +73,17 @@ def _on_against(result: Result, metric: str) -> str:
 
 
 def _drift(result: Result) -> list[str]:
-    """The largest first."""
+    """The largest first, but history features last, since they follow the columns that they are made from."""
     periods, lines = result["periods"] if result["period"] else {}, []
     for name, overall in result["drift"].items():
+        is_own = name not in result["history_features"]
         indices = {start: one["drift"][name] for start, one in periods.items() if name in one["drifted"]}
         if indices:
             peak = max(indices.values())
-            lines.append((peak, f"{name} has an index of up to {peak:.2f} {_when(result, [*indices])}."))
+            lines.append((is_own, peak, f"{name} has an index of up to {peak:.2f} {_when(result, [*indices])}."))
         elif name in result["overall"]["drifted"]:
-            lines.append((overall, f"{name} has an index of {overall:.2f} over all the rows."))
-    return _first([line for _, line in sorted(lines, reverse=True)])
+            lines.append((is_own, overall, f"{name} has an index of {overall:.2f} over all the rows."))
+    return _first([line for *_, line in sorted(lines, reverse=True)])
 
 
 def _decay(result: Result, metric: str) -> list[str]:
