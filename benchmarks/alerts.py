@@ -68,7 +68,9 @@ def main(n_rows=10_000_000):
         watched, delay = FOLDER / "monitor", ("--set", "data.label_delay=7d")
         monitor = median_usage(3, watched, *DIMBAL, "monitor", run, lake, watched, "--overwrite", *delay)
         overall = json.loads((watched / "monitor.json").read_text())["overall"]
-        print_row(kind, "monitor", f"{overall['labelled_rows']:,} labelled", overall["alerts"], predict, monitor)
+        print_row(
+            kind, "monitor", f"{overall['labelled_rows']:,} labelled", overall["alerts"], predict, monitor
+        )
 
 
 def print_row(kind, name, details, n_alerts, predict, usage):

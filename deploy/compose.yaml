@@ -10,6 +10,7 @@ x-dimbal: &dimbal
   volumes:
     - work:/srv/dimbal
     - ./nightly.toml:/srv/dimbal/nightly.toml:ro
+    - ./daily.sh:/srv/dimbal/daily.sh:ro
   environment:
     DASK_SCHEDULER_ADDRESS: tcp://scheduler:8786
 

@@ -16,7 +16,7 @@ spec:
             onPodConditions: [{type: DisruptionTarget, status: "True"}]
           - action: FailJob  # `dimbal cancel`
             onExitCodes: {operator: In, values: [143]}
-          - action: FailJob  # a bug, a bad job, bad data or a failed gate would only fail again
+          - action: FailJob  # a bug, a bad job, bad data, a failed gate or a broken bound would only fail again
             onExitCodes: {operator: In, values: [1, 2, 3, 5]}
       template:
         metadata:
@@ -29,12 +29,12 @@ spec:
             - name: dimbal
               image: dimbal:0.1.0
               args:
-                - dimbal
-                - submit
+                - sh
+                - /etc/dimbal/daily.sh
                 - /etc/dimbal/nightly.toml
+                - s3://lake/transactions
+                - s3://lake/dimbal
                 - --scheduler=tcp://dimbal-scheduler:8786
-                - --data=s3://lake/transactions
-                - --output=s3://lake/runs/{name}/{fingerprint}
                 - --log-format=json
               envFrom: [{secretRef: {name: dimbal-storage}}]
               volumeMounts: [{name: job, mountPath: /etc/dimbal, readOnly: true}]

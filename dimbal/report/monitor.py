@@ -91,11 +91,13 @@ def _drifted(result: Result) -> set[str]:
 
 
 def _peaks(result: Result) -> dict[str, float]:
-    """Each column's highest index. Those that drifted come first, the data's own columns before the others."""
+    """Each column's highest index. Those that drifted come first, and those that follow time last."""
     periods, drifted, timed = result["periods"].values(), _drifted(result), {*result["follows_time"]}
     derived = drifted & {*result["history_features"]}
     peaks = {name: max(one["drift"].get(name, 0) for one in periods) for name in result["drift"]}
-    order = sorted(peaks, key=lambda name: (name not in drifted, name in timed, name in derived, -result["drift"][name]))
+    order = sorted(
+        peaks, key=lambda name: (name not in drifted, name in timed, name in derived, -result["drift"][name])
+    )
     return {name: peaks[name] for name in order}
 
 

@@ -31,12 +31,13 @@ class Drift:
 
     references: dict[str, _Reference]  # the features in the model's order, then the score
     follows_time: list[str]  # features such as a weekday or a counter, which must differ from day to day
+    of_history: list[str]
 
     @staticmethod
     def of(model: SavedModel, scores: Mapping[str, Any] | None) -> Drift:
         """`scores` is the run's `score_profile`. A model without a profile has no references."""
         if not (profile := model.profile):
-            return Drift({}, [])
+            return Drift({}, [], [])
         names, known = carried_names(model.features, [SCORE]), model.scorer.preparation.known_codes
         references = [_Reference(one, profile.rows, one.bins_of) for one in profile.numeric]
         references += [
@@ -49,7 +50,8 @@ class Drift:
             by_name[SCORE] = _Reference(of_score, scores["rows"], of_score.bins_of)
         timed = {name for name, one in zip(names, profile.numeric, strict=False) if one.sequential}
         timed |= {*(model.history.recipe.calendar_names if model.history else ())}
-        return Drift(by_name, [name for name in names if name in timed])
+        of_history = [name for name in model.features if name not in model.own_features]
+        return Drift(by_name, [name for name in names if name in timed], of_history)
 
     def counts(self, block: Block, scores: np.ndarray, keys: np.ndarray) -> dict[int, np.ndarray]:
         """For the rows of each key: (references, bins)."""
@@ -69,11 +71,14 @@ class Drift:
         }
 
     def beyond(self, limit: float, counts: np.ndarray, is_whole_week: bool) -> list[str]:
-        """Those whose index is above the limit by more than chance and the day of the week explain."""
+        """Those whose index is above the limit by more than chance and their usual variation explain."""
         drifted = []
         for name, index in self.indices(counts).items():
             profile, n_expected = self.references[name].profile, self.references[name].n_rows
             usual = index_by_chance(int((profile.expected > 0).sum()), n_expected, counts[0].sum())
-            if index > limit + usual + profile.by_weekday * (not is_whole_week):
+            # A key's rows share its history for days, so a week does not even that out.
+            if not is_whole_week or name in self.of_history:
+                usual += max(profile.by_weekday, profile.by_day)
+            if index > limit + usual:
                 drifted.append(name)
         return [name for name in drifted if name not in self.follows_time]

@@ -33,6 +33,7 @@ class NumericProfile:
     sizes: list[float]  # the `size_quantiles`
     sequential: bool  # whether consecutive rows have similar values, as with a counter or a clock
     by_weekday: float = 0.0  # the highest stability index of one weekday's rows
+    by_day: float = 0.0  # the index that a tenth of the days exceeded, less what chance gives on average
 
     @property
     def expected(self) -> np.ndarray:
@@ -40,7 +41,9 @@ class NumericProfile:
         return np.array([*self.shares, self.missing])
 
     def bins_of(self, values: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(values), len(self.shares), np.searchsorted(self.edges, values))
+        values = np.ascontiguousarray(values, np.float64)
+        bins = np.less.outer(self.edges, values).sum(axis=0, dtype=np.uint8)  # faster than a search
+        return np.where(np.isnan(values), np.uint8(len(self.shares)), bins)
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class CategoryProfile:
     unknown: float  # levels that the model does not know
     shares: list[float]  # of each level that the model knows, in its order
     by_weekday: float = 0.0
+    by_day: float = 0.0
 
     @property
     def expected(self) -> np.ndarray:
@@ -148,7 +152,7 @@ def _numeric_profile(column: np.ndarray, days: np.ndarray | None) -> NumericProf
         # In a random order, the mean squared step is twice the variance.
         sequential=bool(len(values) > 1 and np.mean(np.diff(ranks) ** 2) < ranks.var()),
     )
-    return profile if days is None else _with_weekdays(profile, profile.bins_of(column), days)
+    return profile if days is None else _with_variation(profile, profile.bins_of(column), days)
 
 
 def _category_profile(codes: np.ndarray, kept: np.ndarray, days: np.ndarray | None) -> CategoryProfile:
@@ -158,10 +162,17 @@ def _category_profile(codes: np.ndarray, kept: np.ndarray, days: np.ndarray | No
     profile = CategoryProfile(
         float(counts[MISSING] / len(codes)), float(unknown / len(codes)), (known / len(codes)).tolist()
     )
-    return profile if days is None else _with_weekdays(profile, profile.bins_of(codes, kept), days)
+    return profile if days is None else _with_variation(profile, profile.bins_of(codes, kept), days)
 
 
-def _with_weekdays(profile: P, bins: np.ndarray, days: np.ndarray) -> P:
+def _with_variation(profile: P, bins: np.ndarray, days: np.ndarray) -> P:
     n_bins = len(expected := profile.expected)
-    counts = np.bincount(days % 7 * n_bins + bins, minlength=7 * n_bins).reshape(7, n_bins)
-    return replace(profile, by_weekday=float(stability_index(expected, counts[counts.any(axis=1)]).max()))
+
+    def counted_by(keys: np.ndarray) -> np.ndarray:
+        cells = np.unique(keys, return_inverse=True)[1] * n_bins + bins
+        return np.bincount(cells, minlength=(cells.max() // n_bins + 1) * n_bins).reshape(-1, n_bins)
+
+    of_days = counted_by(days)
+    excess = stability_index(expected, of_days) - (np.count_nonzero(expected) - 1) / of_days.sum(axis=1)
+    by_weekday = float(stability_index(expected, counted_by(days % 7)).max())
+    return replace(profile, by_weekday=by_weekday, by_day=max(float(np.quantile(excess, 0.9)), 0.0))

@@ -5,9 +5,11 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from dimbal.report.page import render_report
+from tests.command_line import dimbal
 from tests.report.runs import LONG_FRAUD
 
 FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
@@ -23,7 +25,23 @@ def faults_at(page, width):
 
 @pytest.mark.parametrize("run", ["demo", "classes", "grid", "labels", "finished"])
 def test_nothing_is_clipped_hidden_or_scrolled_sideways(page, run, request):
-    page.set_content(request.getfixturevalue(run).report().html)
+    check_layout(page, request.getfixturevalue(run).report().html)
+
+
+def test_the_monitors_page_fits_too(page, finished, tmp_path):
+    rows = pd.read_csv(finished.manifest["job"]["data"]["path"][0], parse_dates=["time"])
+    rows["time"] += pd.Timedelta(days=700)
+    rows["amount"] *= 100
+    rows.to_parquet(later := tmp_path / "later.parquet")
+    options = "--against", finished.path, "--set", "gate.max_drift=0.2", "--set", "data.label_delay=2d"
+    dimbal("monitor", finished.path, later, tmp_path / "out", *options, exit_code=5)
+    check_layout(page, (tmp_path / "out/report.html").read_text())
+    assert "as if its unit had changed" in page.inner_text("#verdict")
+    assert page.locator("#against td").count() and page.locator("#drift .chart").count()
+
+
+def check_layout(page, html):
+    page.set_content(html)
     page.emulate_media(media="print")
     assert faults_at(page, A4) == []
     page.emulate_media(media="screen")

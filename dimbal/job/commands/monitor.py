@@ -38,7 +38,7 @@ from dimbal.table.spelling import label_key
 DRIFT_LIMIT = 0.2  # unless gate.max_drift is set
 ALL = "all"  # the one period of rows without timestamps
 
-_DRIFT_ROWS_A_DAY, _FEWEST_DRIFT_ROWS = 20_000, 200_000
+_DRIFT_ROWS_A_DAY, _FEWEST_DRIFT_ROWS = 10_000, 200_000
 _FREE_OF_THRESHOLD = "average_precision", "roc_auc", "recall_at_fpr", "log_loss", "brier"
 _ROLES = {"groups": "group", "amounts": "amount", "weights": "weight"}
 
@@ -157,7 +157,7 @@ async def _monitor(
         "drift": figures[ALL]["drift"],
         "drift_limit": limit,
         "follows_time": drift.follows_time,
-        "history_features": [name for name in run.model.features if name not in run.model.own_features],
+        "history_features": drift.of_history,
         "test": _test_figures(metrics, has_own_threshold=not keys.threshold),
         "overall": figures[ALL],
         "period": times.period,

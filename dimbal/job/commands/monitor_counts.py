@@ -98,10 +98,14 @@ def count_block(*arguments: Any) -> Counts:
 
 
 def _set_aside(
-    of_models: Sequence[Scored], which: np.ndarray, labels: np.ndarray, days: np.ndarray, counting: Counting
+    of_models: Sequence[Scored],
+    is_labelled: np.ndarray,
+    labels: np.ndarray,
+    days: np.ndarray,
+    counting: Counting,
 ) -> None:
-    first = of_models[0]
-    frame = first.frame[list({*counting.roles.values()})][which]
+    first, which = of_models[0], slice(None) if is_labelled.all() else np.flatnonzero(is_labelled)
+    frame = first.frame[list({*counting.roles.values()})].iloc[which]
     columns: dict[str, Any] = {role: frame[name] for role, name in counting.roles.items()}
     block = encode_block(frame, Layout(), int(first.block.rows[0]), extras={DAY: days[which]}, **columns)
     scores = np.hstack([one.log_odds[which] for one in of_models])

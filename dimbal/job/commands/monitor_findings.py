@@ -80,7 +80,9 @@ def _drift(result: Result) -> list[str]:
         indices = {start: one["drift"][name] for start, one in periods.items() if name in one["drifted"]}
         if indices:
             peak = max(indices.values())
-            lines.append((is_own, peak, f"{name} has an index of up to {peak:.2f} {_when(result, [*indices])}."))
+            lines.append(
+                (is_own, peak, f"{name} has an index of up to {peak:.2f} {_when(result, [*indices])}.")
+            )
         elif name in result["overall"]["drifted"]:
             lines.append((is_own, overall, f"{name} has an index of {overall:.2f} over all the rows."))
     return _first([line for *_, line in sorted(lines, reverse=True)])

@@ -184,7 +184,7 @@ def test_a_model_with_history(monitored, tmp_path):
     trained(job_keys(tmp_path / "earlier.parquet"), tmp_path / "run", **{"output.refit": "all"})
     found = monitored(between(rows, 24, 30), "--history", tmp_path / "earlier.parquet", run=tmp_path / "run")
     assert {"score", "card_count_3d", "time_weekday"} < {*found["drift"]}
-    assert not [name for one in found["periods"].values() for name in one["drifted"] if "card" in name]
+    assert found["findings"] == []
     own = monitored(lake, run=tmp_path / "run")["periods"]
     for start, one in found["periods"].items():
         assert (one["alerts"], one["average_precision"]) == (
