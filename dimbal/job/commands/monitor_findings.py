@@ -174,10 +174,10 @@ def _periods_beyond(result: Result, metric: str, limit: float, is_floor: bool) -
 
 def _is_surely_beyond(figures: Result, metric: str, limit: float, is_floor: bool) -> bool:
     """The alert load is a plain count, which has no interval."""
-    if figures[metric] is None:
+    ends = [figures[metric]] * 2 if metric == "alerts_per_day" else figures["intervals"].get(metric)
+    if not ends or figures[metric] is None:
         return False
-    low, high = figures["intervals"].get(metric) or [figures[metric]] * 2
-    return high < limit if is_floor else low > limit
+    return ends[1] < limit if is_floor else ends[0] > limit
 
 
 def _when(result: Result, starts: Sequence[str]) -> str:
