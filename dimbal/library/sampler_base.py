@@ -124,12 +124,16 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
 
     def _resolved(self, y: Any) -> Self:
         """A copy in which a callable `sampling_strategy` is replaced by its result."""
-        changes = {"smote": smote._resolved(y)} if (smote := getattr(self, "smote", None)) else {}
+        changes: dict[str, Any] = {name: part._resolved(y) for name, part in self._parts().items()}
         if callable(self.sampling_strategy):
             changes["sampling_strategy"] = self.sampling_strategy(y)
         resolved = replace(self, **changes)
         resolved.check_parameters()
         return resolved
+
+    def _parts(self) -> dict[str, Resampler]:
+        """The parameters that are samplers themselves."""
+        return {name: value for name, value in vars(self).items() if isinstance(value, Resampler)}
 
     def _categorical_columns(self, inputs: Inputs) -> Sequence[Hashable]:
         """Columns that are categories whatever their type."""
@@ -141,8 +145,8 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
         inputs.describe_to(self)
         self.__dict__.pop("_origins", None)
         if self._reads_features(inputs):
-            owners = self, *(getattr(self, part, None) for part in ("smote", "tomek", "enn"))
-            carried = [name for one in owners for name in inputs.named(getattr(one, "passthrough", None))]
+            owners: list[Resampler] = [self, *self._parts().values()]
+            carried = [name for one in owners for name in inputs.named(one.passthrough)]
             await inputs.use_features(self._categorical_columns(inputs), carried)
         table = await inputs.table(as_arrays=self._sampling_type == "over-sampling" or inputs.is_all_numbers)
         if len(table.classes) < 2:
@@ -163,11 +167,17 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator, Sampler):
             Space(fill, np.ones_like(fill)), self._default_seed(), len(inputs.layout.levels)
         )
         result = await resolved.resample(table, context)
+        self.__dict__.update(context.fitted)
         return await resampled_containers(inputs, result, self._groups_by_class, self._keeps_index)
 
     def __sklearn_tags__(self) -> Tags:
-        accepted = _InputTags(allow_nan=True, sparse=True, string=True)
-        return _Tags(estimator_type="sampler", target_tags=TargetTags(required=True), input_tags=accepted)
+        return sampler_tags(has_indices=True, allow_nan=True, sparse=True, string=True)
+
+
+def sampler_tags(has_indices: bool, **accepted: bool) -> Tags:
+    tags = _Tags("sampler", TargetTags(required=True), input_tags=_InputTags(**accepted))
+    tags.sampler_tags = SimpleNamespace(sample_indices=has_indices)
+    return tags
 
 
 # imbalanced-learn reads two more tags than scikit-learn defines.
@@ -176,4 +186,4 @@ class _InputTags(InputTags):
 
 
 class _Tags(Tags):
-    sampler_tags = SimpleNamespace(sample_indices=True)
+    sampler_tags: SimpleNamespace

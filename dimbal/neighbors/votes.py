@@ -20,10 +20,15 @@ async def outvoted(
     return await persist(visit(name, _losers, block, near, unanimous) for block, near in pairs)
 
 
+def commonest(labels: np.ndarray) -> np.ndarray:
+    """The commonest label in each row of a matrix. Among equally common labels the lowest wins."""
+    votes = np.sort(labels, axis=1)
+    support = np.array([(votes == vote[:, None]).sum(axis=1) for vote in votes.T])
+    return votes[np.arange(len(votes)), support.argmax(axis=0)]
+
+
 def _losers(block: Block, neighbors: Neighbors, unanimous: bool) -> np.ndarray:
     losing = np.flatnonzero((neighbors.labels != block.labels[:, None]).any(axis=1))
     if not unanimous:
-        votes = np.sort(neighbors.labels[losing], axis=1)
-        support = np.array([(votes == vote[:, None]).sum(axis=1) for vote in votes.T])
-        losing = losing[votes[np.arange(len(votes)), support.argmax(axis=0)] != block.labels[losing]]
+        losing = losing[commonest(neighbors.labels[losing]) != block.labels[losing]]
     return np.sort(block.rows[losing])

@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dimbal.engine import Constant, Lazy, compute, persist, task, tree_reduce
-from dimbal.neighbors import Neighbors, features_only, nearest, outvoted
+from dimbal.engine import Constant, Lazy, compute, task
+from dimbal.neighbors import Neighbors, features_only, nearest
 from dimbal.parameters import Count
 from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.context import SamplingContext
+from dimbal.sampling.polls import Poll
 from dimbal.sampling.row_numbers import rows_numbered, without_rows
 from dimbal.sampling.searches import ClassSearch, PlannedSearch, Side
 from dimbal.sampling.strategy import minority_of
@@ -68,24 +69,19 @@ class EditedNearestNeighbours(Cleaner):
     kind_sel: Literal["all", "mode"] = "all"
 
     def searches(self, counts: np.ndarray, classes: Sequence[Any]) -> list[PlannedSearch]:
-        return [PlannedSearch(self._search(counts, self._changes(counts, classes)), counts)]
+        return self.poll(counts, classes).searches(counts)
 
-    def _search(self, counts: np.ndarray, wanted: dict[int, int]) -> ClassSearch:
-        return ClassSearch("enn", Side(tuple(wanted)), Side.all_of(counts), self.n_neighbors)
+    def poll(self, counts: np.ndarray, classes: Sequence[Any]) -> Poll:
+        """The vote that decides which rows are dropped."""
+        return Poll(tuple(self._changes(counts, classes)), self.n_neighbors, self.kind_sel == "all")
 
     def _check_counts(self, counts: np.ndarray, classes: Sequence[Any], label: int) -> None:
         self._require(counts.sum(), self.n_neighbors + 1, "any class", "n_neighbors")
 
     async def _resample(self, table: Table, wanted: dict[int, int], context: SamplingContext) -> Table:
-        search = self._search(table.class_counts, wanted)
         space = await context.space_of(table, minority_of(table.class_counts))
-        queries, neighbors = (
-            await search.queries.of(table, context),
-            await search.neighbors(table, space, context),
-        )
-        by_block = await outvoted("enn", queries, neighbors, unanimous=self.kind_sel == "all")
-        dropped = await persist(tree_reduce("enn", np.concatenate, by_block))
-        return await without_rows("enn-drop", table, dropped)
+        result = await self.poll(table.class_counts, table.classes).of(table, space, context)
+        return await without_rows("enn-drop", table, result.losers)
 
 
 async def _crossings(queries: Table, neighbors: list[Lazy[Neighbors]]) -> np.ndarray:

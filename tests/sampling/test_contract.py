@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 import dimbal
-from dimbal.library.samplers import Resampler
 from tests.container_kinds import KINDS, arrays, blobs, contained, sorted_rows
+from tests.sampling.every import every_sampler
 
 X, y = blobs((200, 30, 45))
 X = np.column_stack([X, np.arange(len(X)) % 3])
@@ -23,9 +23,10 @@ VARIANTS = {
     "nearmiss_2": dimbal.NearMiss(version=2),
     "nearmiss_3": dimbal.NearMiss(version=3, n_neighbors_ver3=9),
     "SMOTENC": dimbal.SMOTENC([4]),
+    "hard_voting": dimbal.ClusterCentroids(voting="hard"),
     "replacement": dimbal.RandomUnderSampler(replacement=True),
 }
-EVERY = {built.__name__: built() for built in Resampler.__subclasses__()} | VARIANTS
+EVERY = every_sampler() | VARIANTS
 
 
 @pytest.fixture(params=EVERY)

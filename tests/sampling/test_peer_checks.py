@@ -3,16 +3,18 @@
 import pytest
 from imblearn.utils.estimator_checks import estimator_checks_generator
 
-from dimbal.library.samplers import Resampler
+import dimbal
+from tests.sampling.every import every_sampler
 
 DIFFERENCES = {("SMOTEENN", "check_samplers_string"), ("SMOTEENN", "check_samplers_nan")}
 
 
 def checks():
-    for built in Resampler.__subclasses__():
-        sampler = built(random_state=0) if "random_state" in built().get_params() else built()
+    for name, sampler in (every_sampler() | {"FunctionSampler": dimbal.FunctionSampler()}).items():
+        if "random_state" in sampler.get_params():
+            sampler.set_params(random_state=0)
         for own, check in estimator_checks_generator(sampler):
-            names = built.__name__, check.func.__name__
+            names = name, check.func.__name__
             marks = [pytest.mark.xfail(strict=True, raises=AssertionError)] * (names in DIFFERENCES)
             yield pytest.param(own, check, id="-".join(names), marks=marks)
 

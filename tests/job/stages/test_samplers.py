@@ -39,13 +39,19 @@ def run(lake, samplers, **settings):
 
 def test_every_sampler_and_a_chain_run_in_one_job(lake):
     chain = {"kind": "smote", "sampling_strategy": 0.1, "then": [{"kind": "random_under"}]}
-    found = run(lake, [*(kind for kind in SAMPLERS if kind != "smoten"), chain], **{"output.balanced": True})
+    settings = {"kmeans_smote": {"cluster_balance_threshold": 0.1}, "instance_hardness": {"cv": 2}}
+    every = [{"kind": kind, **settings.get(kind, {})} for kind in SAMPLERS if kind != "smoten"]
+    found = run(lake, [*every, chain], **{"output.balanced": True})
     rows = {one["sampler"]: one["resampled_rows"] for one in found.metrics["candidates"]}
     assert rows["none"] == rows["class_weight"] == {"No": 630, "Yes": 42}
     assert rows["smote"] == rows["adasyn"] == rows["random_over"] == {"No": 630, "Yes": 630}
-    assert rows["nearmiss"] == rows["random_under"] == {"No": 42, "Yes": 42}
+    assert rows["kmeans_smote"] == rows["svm_smote"] == rows["smote"]
+    assert rows["nearmiss"] == rows["random_under"] == rows["cluster_centroids"] == {"No": 42, "Yes": 42}
     assert rows["smote-random_under"] == {"No": 63, "Yes": 63}
-    assert rows["enn"]["No"] < rows["tomek"]["No"] < 630
+    assert rows["repeated_enn"]["No"] < rows["enn"]["No"] < rows["tomek"]["No"] < 630
+    assert all(
+        rows[kind]["No"] < 630 for kind in ("all_knn", "ncr", "oss", "condensed_nn", "instance_hardness")
+    )
     for name, counts in rows.items():
         assert pd.read_parquet(f"{found.path}/balanced/{name}")["label"].value_counts().to_dict() == counts
 
