@@ -38,7 +38,9 @@ def with_final_records(block: Block, layout: Layout, name: str) -> Block:
         return block
     n_real = len(block) - int(block.extras[SYNTHETIC].sum()) if SYNTHETIC in block.extras else len(block)
     if n_real < len(block) and layout.width:
-        tail = slice(n_real, None)  # Synthetic rows come last, and hold their parents' records.
+        if block.extras[SYNTHETIC][:n_real].any():
+            block = block.take(np.argsort(block.extras[SYNTHETIC], kind="stable"))
+        records, tail = block.extras[name], slice(n_real, None)  # Synthetic rows hold their parents' records.
         new = new_records(records, tail, block.take(tail), layout)
         records = concat_rows([take_rows(records, slice(n_real)), new])
     return without_features(block).with_extras(**{name: records})

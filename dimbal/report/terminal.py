@@ -59,6 +59,10 @@ def print_plan(plan: Mapping[str, Any]) -> None:
             *(f"  {name}: up to {rows:,} rows" for name, rows in plan["candidates"].items()),
             f"Distance computations: up to {plan['distances']:,}",
             f"Time for neighbour searches: {search_times(plan['search_seconds'])}",
+            *(
+                f"Not in that time: {name} fits an estimator on one worker, on up to {rows:,} rows"
+                for name, rows in plan["on_one_worker"].items()
+            ),
             f"Memory needed per worker: about {need:.2f} GB of {have:.2f} GB",
             f"Would write: {plan['folder']}",
         ]

@@ -69,7 +69,7 @@ class FitsEstimator(RandomSampler):
         self, function: Callable[..., T], estimator: Any, table: Table, context: SamplingContext, *args: Any
     ) -> T:
         """`function(gathered, estimator, *args)`. In the library, its estimator is kept as an attribute."""
-        size = _gathered_size(table.n_rows, len(context.space.scale), context.n_categorical)
+        size = bytes_to_fit(table.n_rows, len(context.space.scale), context.n_categorical)
         otherwise = "or put RandomUnderSampler (random_under) before it"
         check_room(f"{type(self).__name__} fits its estimator", table.n_rows, size, otherwise)
         blocks = gather("resample-fit", table.map(Block.only_extras))
@@ -80,19 +80,17 @@ class FitsEstimator(RandomSampler):
         return result
 
 
-def bytes_on_one_worker(
-    steps: Sequence[Step], counts: np.ndarray, classes: Sequence[Any], n_numeric: int, n_categorical: int
-) -> int:
-    """The most that any of a chain's steps gathers for an estimator."""
+def most_rows_gathered(steps: Sequence[Step], counts: np.ndarray, classes: Sequence[Any]) -> int:
+    """The most rows that any of a chain's steps puts on one worker for an estimator."""
     n_rows = 0
     for step in steps:
         if isinstance(step, FitsEstimator):
             n_rows = max(n_rows, step.rows_gathered(counts, classes))
         counts = step.expected_counts(counts, classes)
-    return _gathered_size(n_rows, n_numeric, n_categorical)
+    return n_rows
 
 
-def _gathered_size(n_rows: int, n_numeric: int, n_categorical: int) -> int:
+def bytes_to_fit(n_rows: int, n_numeric: int, n_categorical: int) -> int:
     """The blocks, their concatenation, the points and the estimator's own copy."""
     return n_rows * (32 * n_numeric + 16 * MOST_LEVELS * n_categorical + 80)
 

@@ -79,7 +79,7 @@ class Poll:
     def _whole_classes(self, counts: np.ndarray) -> list[ClassSearch]:
         """The search for the classes that samples would not speed up, if there are any."""
         sampled = counts.argmax() if self._sample_sizes(counts) else None
-        labels = tuple(label for label in self.labels if label != sampled)
+        labels = tuple(label for label in self.labels if label != sampled and counts[label])
         return [ClassSearch("enn", Side(labels), Side.all_of(counts), self.k)] if labels else []
 
     def _sample_sizes(self, counts: np.ndarray) -> list[int]:

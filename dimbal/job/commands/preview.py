@@ -18,7 +18,7 @@ from dimbal.job.stages.reading import describe
 from dimbal.job.store.folder import remove_tree
 from dimbal.job.store.submission import Submission, size_and_first_file
 from dimbal.selection.fitting import counts_by_label
-from dimbal.selection.memory import memory_needed
+from dimbal.selection.memory import memory_needed, rows_gathered
 from dimbal.selection.search_time import announce_search_time
 from dimbal.storage import Location
 
@@ -40,6 +40,11 @@ def plan(submission: Submission) -> dict[str, Any]:
             },
             "distances": experiment.distances_needed(),
             "search_seconds": await announce_search_time(experiment),
+            "on_one_worker": {
+                one.sampler.name: rows
+                for one in experiment.candidates
+                if (rows := rows_gathered(experiment, one))
+            },
             "memory_needed": max(memory_needed(experiment, one) for one in experiment.candidates),
             "worker_memory": capacity().worker_memory,
             "folder": str(submission.folder.root),

@@ -101,3 +101,19 @@ def test_resample_measures_distances_on_scaled_features(lake):
     frame = pd.read_parquet(lake)
     frame.assign(amount=frame["amount"].astype(float) / 2**20).to_parquet(lake)
     assert set(resample(lake, "--sampler", "nearmiss", "--overwrite")["_row"]) == kept
+
+
+def test_real_and_new_rows_that_stand_for_clusters_are_written_as_such(lake):
+    then = {"kind": "cluster_centroids", "voting": "hard", "sampling_strategy": {"Yes": 50}}
+    found = run(lake, [{"kind": "smote", "then": [then], "name": "both"}], **{"output.balanced": True})
+    rows = pd.read_parquet(f"{found.path}/balanced/both").query("label == 'Yes'")
+    is_copy = rows["amount"].to_numpy() == pd.read_parquet(lake)["amount"][rows["_row"]].to_numpy()
+    assert 0 < rows["_synthetic"].sum() < len(rows) == 50
+    assert list(is_copy) == list(~rows["_synthetic"])
+
+
+def test_a_dry_run_names_the_samplers_that_work_on_one_worker(lake):
+    arguments = ["submit", str(lake), "--target", "label", "--sampler", "svm_smote", "--sampler", "oss"]
+    output = " ".join(CliRunner().invoke(main, [*arguments, "--dry-run"]).output.split())
+    assert "svm_smote fits an estimator on one worker, on up to 672 rows" in output
+    assert "oss fits" not in output
