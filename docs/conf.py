@@ -28,6 +28,9 @@ toc_object_entries_show_parents = "hide"
 REFERENCE = Path(__file__).parent / "reference"
 GROUPS = {
     "dimbal.library.samplers": "Samplers",
+    "dimbal.library.cleaners": "Samplers",
+    "dimbal.library.estimator_samplers": "Samplers",
+    "dimbal.library.function_sampler": "Samplers",
     "dimbal.library.classifiers": "Classifiers",
     "dimbal.library.ensembles": "Balanced ensembles",
     "dimbal.library.preprocessing": "Preparing",

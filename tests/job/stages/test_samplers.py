@@ -113,7 +113,7 @@ def test_real_and_new_rows_that_stand_for_clusters_are_written_as_such(lake):
 
 
 def test_a_dry_run_names_the_samplers_that_work_on_one_worker(lake):
-    arguments = ["submit", str(lake), "--target", "label", "--sampler", "svm_smote", "--sampler", "oss"]
+    arguments = ["submit", "--data", str(lake), "--target", "label", "--sampler=svm_smote", "--sampler=oss"]
     output = " ".join(CliRunner().invoke(main, [*arguments, "--dry-run"]).output.split())
     assert "svm_smote fits an estimator on one worker, on up to 672 rows" in output
     assert "oss fits" not in output
