@@ -142,7 +142,7 @@ def _drift_charts(result: Result, ranked: list[str]) -> list[Chart]:
             f"Drift of {name}",
             {start: one["drift"].get(name) for start, one in periods.items()},
             result["period"],
-            level=("The limit", result["drift_limit"]),
+            level=("The limit, before chance and variation", result["drift_limit"]),
         )
         for name in names
     ]

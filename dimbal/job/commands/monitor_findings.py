@@ -10,6 +10,7 @@ from dimbal.report.numbers import figure, interval
 Result = dict[str, Any]  # as in monitor.json
 
 _MOST_NAMED = 5
+_LOAD_FACTOR = 3
 _PERIOD_MARGIN = 0.1  # of the test figure. Among many periods, one would else fall short by chance.
 
 
@@ -24,6 +25,7 @@ def judged(result: Result, bounds: Bounds | None) -> Result:
     found = {
         "faults": ("The data is unlike the training rows", _first(result["faults"])),
         "drift": ("The data has drifted", _drift(result)),
+        "load": ("The alert load has changed", _load(result)),
         "decay": (f"{TITLES[metric]} is worse than in the run's test", _decay(result, metric)),
     }
     findings = [
@@ -88,6 +90,22 @@ def _drift(result: Result) -> list[str]:
     return _first([line for *_, line in sorted(lines, reverse=True)])
 
 
+def _load(result: Result) -> list[str]:
+    """Periods with several times the test's alerts, or a fraction of them, allowing for chance in a count."""
+    if not (result["period"] and (ends := result["test"]["intervals"].get("alerts_per_day"))):
+        return []
+    many, few = [], []
+    for start, one in result["periods"].items():
+        least, most = ends[0] * one["days"] / _LOAD_FACTOR, ends[1] * one["days"] * _LOAD_FACTOR
+        if one["days"] >= 0.5 and one["alerts"] > most + 4 * most**0.5 + 4:
+            many.append(start)
+        elif one["days"] >= 0.5 and one["alerts"] < least - 4 * least**0.5:
+            few.append(start)
+    tested = f"the test's {figure(result['test']['alerts_per_day'], 'alerts_per_day')} alerts a day"
+    sides = {f"over {_LOAD_FACTOR} times": many, f"under 1/{_LOAD_FACTOR} of": few}
+    return [f"It is {side} {tested} {_when(result, starts)}." for side, starts in sides.items() if starts]
+
+
 def _decay(result: Result, metric: str) -> list[str]:
     """Where the interval lies wholly on the worse side of the test's."""
     if (tested := result["test"].get(metric)) is None:
@@ -110,7 +128,7 @@ def _gate(result: Result, bounds: Bounds) -> dict[str, Any]:
     if bounds.max_drop is not None:
         limits["max_drop"], breaches["max_drop"] = bounds.max_drop, _drop(result, bounds.max_drop)
     if bounds.max_drift is not None:
-        found = _first(result["faults"]) + _drift(result)
+        found = [*result["faults"], *_drift(result)][:1]  # The findings list them all.
         limits["max_drift"], breaches["max_drift"] = (
             bounds.max_drift,
             found or ([] if result["drift"] else None),

@@ -112,13 +112,14 @@ def test_the_index_of_two_samples_of_one_population_stays_within_chance():
 def test_a_shift_is_found_on_its_days(monitored, run):
     rows = payments(28, 36)
     later = rows["time"] >= day(34)
-    rows.loc[later, "risk"] += 1.5
+    rows.loc[later, "risk"] += 2
     rows.loc[later & (rows["channel"] == "web"), "channel"] = "www"
     found = monitored(rows, *BOUNDS, exit_code=5)
     assert [one["drifted"] for one in found["periods"].values()] == [[]] * 6 + [
         ["risk", "channel", "score"]
     ] * 2
     assert "on 2 days from 2027-02-04 to 2027-02-05" in found["findings"][0]["details"][0]
+    assert [one["key"] for one in found["findings"]] == ["drift", "load"]
     model = load(run)
     trained_on = model.profile.numeric[model.layout.numeric.index("risk")]
     now = np.histogram(rows["risk"], [-np.inf, *trained_on.edges, np.inf])[0] / len(rows)
