@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from dimbal import events
 from dimbal.engine import Once, fits_in_memory, memory, together
 from dimbal.kernels.draws import derive_seed
-from dimbal.models.base import Epoch
+from dimbal.models.base import Epoch, Model
 from dimbal.sampling.baselines import Chain
 from dimbal.sampling.context import SharedSearches
 from dimbal.selection.candidates import Candidate, Choice
@@ -33,9 +33,9 @@ class Fit:
 class Checkpoints(Protocol):
     """Finished fits, saved so that a resumed run or a later job need not make them again."""
 
-    def load(self, key: str) -> Fit | None: ...
+    def load(self, key: str, model: Model) -> Fit | None: ...
 
-    def save(self, key: str, fit: Fit) -> None: ...
+    def save(self, key: str, model: Model, fit: Fit) -> None: ...
 
 
 async def prepare_fold(
@@ -66,7 +66,8 @@ class Fitter:
         self._balances: set[tuple[Choice[Chain], bool]] = set()  # those that have been announced
 
     async def fit(self, assignments: Sequence[Assignment]) -> dict[Assignment, Fit]:
-        fits = {pair: fit for pair in assignments if (fit := self._checkpoints.load(self._key(*pair)))}
+        saved = {pair: self._checkpoints.load(self._key(*pair), pair[0].model.built) for pair in assignments}
+        fits = {pair: fit for pair, fit in saved.items() if fit}
         if fits:
             events.emit("resumed", fits=len(fits))
         for pair, fit in fits.items():
@@ -146,7 +147,7 @@ class Fitter:
         notes, training = [*facts["notes"]], resampled.train(candidate.model.built, seed, on_epoch, positive)
         scorer = await events.keeping_notes(training, notes)
         fit = Fit(scorer, facts | {"epochs": epochs, "notes": notes})
-        self._checkpoints.save(self._key(candidate, fold), fit)
+        self._checkpoints.save(self._key(candidate, fold), candidate.model.built, fit)
         self._n_done += 1
         events.emit("fitted", done=self._n_done)
         return fit

@@ -17,12 +17,12 @@ from dimbal.job.stages.planning import experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
 from dimbal.job.stages.refit import publish_refit
-from dimbal.job.stages.versions import versions_of
 from dimbal.job.store.checkpoints import StoredFits, archive_fits
 from dimbal.job.store.journal import Journal
 from dimbal.job.store.lease import Lease
 from dimbal.job.store.promotion import check_still_exists, promoted_run
 from dimbal.job.store.submission import Submission, check_unchanged
+from dimbal.job.store.versions import versions_of
 from dimbal.report.page import render_report
 from dimbal.report.run_state import stopped_by
 from dimbal.selection.compare import compare

@@ -13,8 +13,9 @@ import numpy as np
 
 from dimbal import __version__, events
 from dimbal.formats import read_json
+from dimbal.job.store.versions import own_versions
+from dimbal.models.base import Model
 from dimbal.selection.fitting import Fit
-from dimbal.serving.probe import library_version
 from dimbal.storage import Location
 from dimbal.table.layout import Layout
 from dimbal.training.scorer import Scorer
@@ -29,27 +30,27 @@ class StoredFits:
         self._archive: zipfile.ZipFile | None = None
         self._warnings: set[str] = set()
 
-    def load(self, key: str) -> Fit | None:
+    def load(self, key: str, model: Model) -> Fit | None:
         if f"{key}/model.json" in self._saved_files:
             index = read_json(self._folder / key / "model.json")
-            if fit := self._restore(index, lambda name: (self._folder / key / name).read_bytes()):
+            if fit := self._restore(index, model, lambda name: (self._folder / key / name).read_bytes()):
                 return fit
-        if fit := self._load_earlier(key):
-            self.save(key, fit)
+        if fit := self._load_earlier(key, model):
+            self.save(key, model, fit)
         return fit
 
-    def save(self, key: str, fit: Fit) -> None:
+    def save(self, key: str, model: Model, fit: Fit) -> None:
         codes = [levels.tolist() for levels in fit.scorer.preparation.known_codes]
         facts = {
             "dimbal": __version__,
-            "library": library_version(fit.scorer.kind),
+            "libraries": own_versions(model),
             "facts": fit.facts,
             "codes": codes,
         }
         for name, data in fit.scorer.to_files(self._layout, facts).items():
             (self._folder / key / name).write_bytes(data)
 
-    def _load_earlier(self, key: str) -> Fit | None:
+    def _load_earlier(self, key: str, model: Model) -> Fit | None:
         if not self._earlier:
             return None
         try:
@@ -57,15 +58,15 @@ class StoredFits:
             if f"{key}/model.json" not in archive.namelist():
                 return None
             index = json.loads(archive.read(f"{key}/model.json"))
-            return self._restore(index, lambda name: archive.read(f"{key}/{name}"))
+            return self._restore(index, model, lambda name: archive.read(f"{key}/{name}"))
         except (FileNotFoundError, zipfile.BadZipFile, zlib.error):
             self._warn(f"{self._earlier} is damaged or gone, so no more of its fits are reused.")
             self._earlier = None
             return None
 
-    def _restore(self, index: dict[str, Any], read: Callable[[str], bytes]) -> Fit | None:
+    def _restore(self, index: dict[str, Any], model: Model, read: Callable[[str], bytes]) -> Fit | None:
         # Another version may split or train differently.
-        if (index.get("dimbal"), index.get("library")) != (__version__, library_version(index["kind"])):
+        if (index.get("dimbal"), index.get("libraries")) != (__version__, own_versions(model)):
             self._warn(
                 f"The saved {index['kind']} fits are from another version of dimbal or of the model's "
                 "library, so they are made again."

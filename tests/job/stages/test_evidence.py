@@ -9,7 +9,7 @@ from sklearn import metrics as peer
 
 import dimbal
 from dimbal.errors import JobError
-from dimbal.job.stages.versions import versions_of
+from dimbal.job.store.versions import versions_of
 from dimbal.models import Boosted, Sklearn
 from tests.metrics.cases import recall_at_fpr
 

@@ -129,6 +129,20 @@ def test_a_damaged_archive_costs_only_time_and_the_limit_keeps_some_fits(job, fi
     assert 0 < sum(file.file_size for file in kept) <= limit and heard("fits_dropped")
 
 
+def test_on_s3_only_the_fits_of_an_upgraded_library_are_made_again(job, s3, monkeypatch):
+    url, options = s3
+    models = [
+        {"kind": "logistic"},
+        {"kind": "sklearn", "estimator": "xgboost.XGBClassifier", "n_estimators": 2},
+    ]
+    job = job | {"samplers": ["none"], "models": models, "output": {"storage": options}}
+    before = dimbal.run(job, output=f"{url}/runs/before", quiet=True)
+    monkeypatch.setattr("xgboost.__version__", "99.0.0")
+    after, heard = run_and_listen(job, f"{url}/runs/after", reuse="latest")
+    assert len(heard("fitted")) == heard("resumed")[0]["fits"] == 3 and after.metrics == before.metrics
+    assert "sklearn fits are from another version" in heard("warning")[0]["message"]
+
+
 def test_candidates_share_a_fingerprint_only_if_they_train_alike():
     forest = {"kind": "sklearn", "estimator": "sklearn.ensemble.RandomForestClassifier"}
     samplers = [
