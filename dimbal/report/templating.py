@@ -11,6 +11,7 @@ from dimbal.report import numbers
 
 _LONGEST_NAME = 300
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_GRID_POINT = re.compile(r"(?<=\S)\[\S*=\S*\]")
 _DIRECTION_CONTROLS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _ENDS_ISOLATION = re.compile("[\n\r\x1c-\x1e\x85\u2029\u2066-\u2069]")
 
@@ -30,6 +31,14 @@ def whole_dates(text: str) -> Markup:
     """A sentence in which no line breaks at a date's hyphen."""
     text = _without_direction_controls(text)
     return Markup(_DATE.sub(r"<time>\g<0></time>", str(escape(text))))
+
+
+def grid_points(text: str) -> Markup:
+    """Candidates' names, or a sentence with some. Their settings are set smaller, and wrap at the commas."""
+    text = str(escape(_without_direction_controls(text)))
+    return Markup(
+        _GRID_POINT.sub(lambda point: f"<wbr><small>{point[0].replace(',', ',<wbr>')}</small>", text)
+    )
 
 
 def _without_direction_controls(value: Any) -> Any:
@@ -63,5 +72,5 @@ _FORMATS = (
     "threshold",
 )
 pages.filters |= {name: getattr(numbers, name) for name in _FORMATS}
-pages.filters |= {one.__name__: one for one in (brief, isolated, whole_dates)}
+pages.filters |= {one.__name__: one for one in (brief, grid_points, isolated, whole_dates)}
 pages.globals |= {"titles": TITLES}

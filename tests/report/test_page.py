@@ -132,6 +132,7 @@ def test_a_grid_shows_what_differs_and_enough_digits(page, grid):
     means = page.locator(".folds").first.locator("td:first-of-type").all_inner_texts()
     assert len(set(means)) == len(means) == 14
     assert "one validation hold-out" in page.inner_text("#comparison")
+    assert page.inner_text(".verdict") == grid.verdict and page.inner_text(".verdict small") in grid.best
 
 
 def test_every_class_is_named_with_its_own_figures(page, classes):
