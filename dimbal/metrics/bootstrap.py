@@ -35,6 +35,34 @@ _SUMS = ("alerts", "log_loss", "brier", "mean_score", "amount", "caught")
 
 
 @dataclass(frozen=True)
+class Units:
+    """How many independent rows or cards there are to draw: Kish's effective numbers.
+
+    A heavy row, or a card with many rows, lowers them.
+    """
+
+    rows: float
+    positives: float
+    negatives: float
+    alerts: float
+
+    @property
+    def of_rarer_side(self) -> float:
+        """The positives or the negatives, or all rows if one of those is absent."""
+        return min(self.positives, self.negatives) or self.rows
+
+    @staticmethod
+    @np.errstate(invalid="ignore", divide="ignore")
+    def of(margins: np.ndarray, positive: int) -> "Units":
+        """`margins` has each class's correct, true and predicted weight in each bucket."""
+        _, true, predicted = margins
+        rows = true.sum(axis=0)
+        sides = np.array([rows, true[positive], rows - true[positive], predicted[positive]])
+        effective = (_BUCKETS - 1) * sides.mean(axis=1) ** 2 / sides.var(axis=1)
+        return Units(*np.nan_to_num(effective).tolist())
+
+
+@dataclass(frozen=True)
 class RankingReplicates(Measure):
     """Average precision, ROC AUC and recall at a false-positive rate, for one class against the rest.
 
@@ -120,12 +148,13 @@ class OutcomeReplicates(OnePass):
     def merge(self, counted: Sequence[np.ndarray]) -> np.ndarray:
         return np.sum(counted, axis=0)
 
-    def finish(self, found: None, counted: np.ndarray) -> Replicates:
+    def finish(self, found: None, counted: np.ndarray) -> tuple[Replicates, Units]:
         cells, buckets = np.nonzero(counted)
         sums = _replicated(cells, buckets, counted[cells, buckets], len(counted))
         margins = sums[len(_SUMS) :].reshape(3, -1, sums.shape[1])
         rates = rates_of(dict(zip(_SUMS, sums, strict=False)), margins[1].sum(axis=0), self.context)
-        return from_margins(margins, self.context.positive) | rates
+        units = Units.of(counted[len(_SUMS) :].reshape(3, -1, _BUCKETS), self.context.positive)
+        return from_margins(margins, self.context.positive) | rates, units
 
 
 @dataclass(frozen=True)

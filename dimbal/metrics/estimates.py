@@ -9,17 +9,17 @@ import datetime as dt
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
 
 from dimbal.engine import together
-from dimbal.metrics.bootstrap import DailyReplicates, OutcomeReplicates, RankingReplicates, Replicates
+from dimbal.metrics.bootstrap import DailyReplicates, OutcomeReplicates, RankingReplicates, Replicates, Units
 from dimbal.metrics.context import MetricContext
 from dimbal.metrics.daily import daily_precisions
 from dimbal.metrics.evaluate import class_means, from_ranges, merged, ranking, summarised
-from dimbal.metrics.names import TITLES, bounds_of
+from dimbal.metrics.intervals import Interval, difference_interval, metric_interval
+from dimbal.metrics.names import TITLES
 from dimbal.metrics.outcomes import DecisionRule, Outcomes, Sums, from_outcomes
 from dimbal.metrics.sweep import Gathered, by_size
 from dimbal.metrics.two_pass import ByKey, Measure, Several, measure
@@ -30,8 +30,6 @@ Period = Literal["day", "week"]
 
 SMALL_BELOW = 20  # positives, or negatives
 
-_TAIL = 0.025
-_FEWEST_UNITS = 5
 _MOST_DAYS = 35
 _EPOCH = dt.date(1970, 1, 1)
 
@@ -43,11 +41,16 @@ class Estimate:
     metrics: dict[str, Any]  # as JSON values
     errors: Replicates  # each replicate's distance from the metric; NaN where it is undefined
     sums: Sums
+    units: Units
     days: float | None = None  # that the rows cover, if they are those of a period
 
     @cached_property
-    def intervals(self) -> dict[str, list[float] | None]:
-        return {name: self._interval_of(name) for name in TITLES if name in self.errors}
+    def intervals(self) -> dict[str, Interval]:
+        return {
+            name: metric_interval(name, self.metrics[name], self.errors[name], self.units)
+            for name in TITLES
+            if name in self.errors
+        }
 
     def minus(self, other: Estimate) -> dict[str, dict[str, Any]]:
         """For each metric, this model's figure less the other's on the same rows, and its interval."""
@@ -55,7 +58,9 @@ class Estimate:
         for name in (name for name in self.intervals if name in other.errors):
             ours, theirs = self.metrics[name], other.metrics[name]
             difference = None if ours is None or theirs is None else ours - theirs
-            interval = _interval(difference, self.errors[name] - other.errors[name], self._tail)
+            interval = difference_interval(
+                name, difference, self.errors[name] - other.errors[name], self.units
+            )
             differences[name] = {"difference": difference, "interval": interval}
         return differences
 
@@ -69,32 +74,6 @@ class Estimate:
             **{name: self.metrics[name] for name in self.intervals},
             "intervals": self.intervals,
         }
-
-    def _interval_of(self, name: str) -> list[float] | None:
-        value, sums = self.metrics[name], self.sums
-        trials = {
-            "precision": sums["alerts"],
-            "recall": sums["positives"],
-            "false_positive_rate": sums["rows"] - sums["positives"],
-        }
-        if name in trials and value in (0, 1):  # Every replicate would agree, so take the binomial bound.
-            least = _TAIL ** (1 / int(trials[name])) if trials[name] else 0.0
-            return [least, 1.0] if value else [0.0, 1 - least]
-        return _interval(value, self.errors[name], self._tail, *bounds_of(name))
-
-    @cached_property
-    def _tail(self) -> float:
-        """The share of the replicates beyond each end.
-
-        With few frauds, or few cards that have any, replicates vary less than new samples would. This is
-        Hesterberg's expanded percentile interval, to the first order in 1 / n.
-        """
-        rate, errors = self.metrics["positive_rate"] or 0, self.errors["positive_rate"]
-        if not 0 < rate < 1:
-            return _TAIL
-        one_in_n = min(np.nanvar(errors) / min(rate, 1 - rate) ** 2, 1 / _FEWEST_UNITS)
-        z = NormalDist().inv_cdf(_TAIL)
-        return NormalDist().cdf(z * (1 + one_in_n * (z**2 + 3) / 4))
 
 
 async def estimate(scored: Table, context: MetricContext, rule: DecisionRule, seed: int) -> Estimate:
@@ -156,14 +135,18 @@ async def _by_key(
     measures_of = partial(_measures, context_of, rule, seed, labels, [] if too_large else labels)
     [found] = await measure("evaluate", scored, [ByKey(keys_of, measures_of) if keys_of else measures_of(0)])
     estimates = {}
-    for key, (sums, replicates, by_class, ranges) in (found if keys_of else {0: found}).items():
+    for key, (sums, (replicates, units), by_class, ranges) in (found if keys_of else {0: found}).items():
         if too_large:  # One key at a time, because each sorts its scores on the cluster.
             rows = await scored.where("evaluate", _has_key, keys_of, key) if keys_of else scored
             ranked = await ranking(rows, context)
         else:
             ranked = from_ranges(ranges, classes)
         errors = {name: _errors(values) for name, values in (replicates | class_means(by_class)).items()}
-        estimates[key] = Estimate(merged(ranked, from_outcomes(sums, classes, context_of(key))), errors, sums)
+        if not (context.has_groups or context.has_weights):  # Then the exact numbers are known.
+            n_rows, positives = int(sums["rows"]), int(sums["positives"])
+            units = Units(n_rows, positives, n_rows - positives, int(sums["alerts"]))
+        metrics = merged(ranked, from_outcomes(sums, classes, context_of(key)))
+        estimates[key] = Estimate(metrics, errors, sums, units)
     return estimates
 
 
@@ -203,16 +186,6 @@ def _with_daily(
 def _errors(replicates: np.ndarray) -> np.ndarray:
     """Binning shifts all the replicates alike, so only their distances from the first are used."""
     return replicates[1:] - replicates[0]
-
-
-def _interval(
-    value: float | None, errors: np.ndarray, tail: float, lowest: float = -np.inf, highest: float = np.inf
-) -> list[float] | None:
-    if value is None or not len(errors := np.sort(errors[np.isfinite(errors)])):
-        return None
-    rank = max(int(tail * (len(errors) + 1)), 1)
-    below, above = errors[[rank - 1, -rank]].tolist()
-    return [min(max(value + below, lowest), value), max(min(value + above, highest), value)]
 
 
 def _same(context: MetricContext, key: int) -> MetricContext:

@@ -80,5 +80,25 @@ def test_a_perfect_record_on_few_alerts_is_not_taken_for_certain():
     assert found["false_positive_rate"] == pytest.approx(binomtest(0, 490).proportion_ci())
 
 
+def test_a_perfect_record_on_few_cards_counts_the_cards():
+    labels, cards = np.arange(2000) < 80, np.arange(2000) // 10
+    table, context = table_of(labels[:, None] - 0.5, labels, group=cards), MetricContext(1, has_groups=True)
+    found = finish(estimate(table, context, HALF, 0)).intervals
+    for name in ("recall", "average_precision", "roc_auc", "f1"):
+        assert found[name] == pytest.approx(binomtest(8, 8).proportion_ci(), abs=0.01)
+
+
+@pytest.mark.parametrize("n_cards", [1, 3])
+def test_too_few_cards_for_a_bootstrap_give_no_narrow_interval(n_cards):
+    rng, context = np.random.default_rng(0), MetricContext(1, has_groups=True)
+    labels, cards = rng.random(3000) < 0.2, np.arange(3000) % n_cards
+    one, other = (
+        finish(estimate(table_of(rng.normal(labels)[:, None], labels, group=cards), context, HALF, 0))
+        for _ in range(2)
+    )
+    assert all(ends is None or ends[1] - ends[0] > 0.5 for ends in one.intervals.values())
+    assert all(each["interval"] is None for each in one.minus(other).values())
+
+
 def test_over_five_weeks_are_shown_by_week():
     assert [default_period(range(days)) for days in (35, 36)] == ["day", "week"]
