@@ -49,7 +49,7 @@ def figure(value: float | None, metric: str, decimals: int | None = None) -> str
 
 
 def interval(ends: Sequence[float] | None, metric: str, decimals: int | None = None) -> str:
-    """One of no width is left out: a single positive that was caught does not prove a recall of 100%."""
+    """One of no width, as for the difference between two models that rank alike, is left out."""
     if not ends or is_tie(*ends):
         return ""
     return " to ".join(figure(end, metric, decimals) for end in ends)
