@@ -160,6 +160,9 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         """
         from dimbal.serving.reasons import Reasons
 
+        if not isinstance(count, int | np.integer) or count < 0:
+            raise JobError(f"count must be a whole number of reasons, from 0, and not {count!r}.")
+
         def columns_of(frame: pd.DataFrame) -> dict[str, list[str | None]]:
             block = self.encode(frame)
             found = Reasons.of(self, count).of_predictions(

@@ -100,6 +100,8 @@ def test_the_usual_spellings_of_a_level_or_a_gap_are_known(tmp_path):
     for gap in ("nan", "None", "NULL"):
         other = rows.assign(shop=rows.shop + ".0", channel=rows.channel.fillna(gap))
         np.testing.assert_array_equal(outputs(file, other)["score"], outputs(file, rows)["score"])
+    padded = rows.assign(shop=" " + rows.shop, channel=rows.channel.fillna("") + " ")
+    np.testing.assert_allclose(outputs(file, padded)["score"], model.predict_proba(padded)[:, 1], atol=1e-5)
 
 
 def test_a_classifier_without_a_converter_is_refused_by_name(tmp_path):

@@ -35,6 +35,8 @@ def test_released_models_are_explained_for_every_class(kind):
         np.testing.assert_allclose(found.sum(axis=1) + found.attrs["baseline"], expected, atol=1e-4)
     with pytest.raises(JobError, match="no class 'other'"):
         model.explain(ROWS, "other")
+    with pytest.raises(JobError, match="whole number of reasons"):
+        model.reasons(ROWS, -1)
 
 
 def test_sampling_agrees_with_the_exact_method_on_a_linear_model():
