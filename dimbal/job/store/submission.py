@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from dimbal.errors import DataError, JobError
-from dimbal.formats import read_json
 from dimbal.job.config.keys import Files, Job
 from dimbal.job.store.folder import Claim, RunFolder
 from dimbal.read.filters import parse_filters
@@ -38,39 +37,16 @@ class Submission:
         # The date matters only where {date} is used, and those values are already filled in.
         job_keys = {key: value for key, value in job.public().items() if key != "date"}
         claim = Claim(_hash([job_keys, of_input]), _hash(job_keys))
-        if _was_boosted_without_sampling(job, _root(job, claim), claim):
-            claim = Claim(*(_hash([fingerprint, "sampled"]) for fingerprint in claim))
-        root = _root(job, claim)
+        name = re.sub(r"[/\\]|^\.", "-", job.name)
+        path = job.output.path.replace("{name}", name).replace("{fingerprint}", claim.fingerprint)
+        if unknown := re.search(r"\{\w+\}", path):
+            raise JobError(
+                f"output.path has {unknown[0]}, but knows only {{name}}, {{fingerprint}} and {{date}}."
+            )
+        root = Location(path, job.output_storage)
         check_output_outside_input(job.data, root, "predictions/part-000000.parquet")
         of_files = listing.fingerprint, listing.shows_changes, *size_and_first_file(job.data)
         return Submission(job, RunFolder(root), claim, *of_files)
-
-
-def _root(job: Job, claim: Claim) -> Location:
-    name = re.sub(r"[/\\]|^\.", "-", job.name)
-    path = job.output.path.replace("{name}", name).replace("{fingerprint}", claim.fingerprint)
-    if unknown := re.search(r"\{\w+\}", path):
-        raise JobError(
-            f"output.path has {unknown[0]}, but knows only {{name}}, {{fingerprint}} and {{date}}."
-        )
-    return Location(path, job.output_storage)
-
-
-def _was_boosted_without_sampling(job: Job, root: Location, claim: Claim) -> bool:
-    """Whether dimbal 0.1.0 finished this job there, on so many rows that `boosted` would sample them."""
-    if not any(model["kind"] == "boosted" for model in job.models):
-        return False
-    manifest = RunFolder(root).manifest()
-    if not manifest or manifest["fingerprint"] != claim.fingerprint:
-        return False
-    candidates = (read_json(root / "metrics.json") or {}).get("candidates", [])
-    if not (
-        sizes := [sum((one["resampled_rows"] or {}).values()) for one in candidates if "rows_used" not in one]
-    ):
-        return False
-    from dimbal.models.importance_sample import SMALL  # Slow to import, and seldom needed.
-
-    return max(sizes) > SMALL
 
 
 def check_unchanged(data: Files, input_fingerprint: str) -> None:
