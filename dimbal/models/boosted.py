@@ -109,8 +109,10 @@ class Boosted(Model):
 
     @property
     def memory_remedy(self) -> str:
+        if self.sample:  # A sample that nearly fits is not divided, however many workers there are.
+            return "set sample = false and across_workers = true, with enough workers for all the rows"
         across = "add workers" if self.across_workers else "set across_workers = true"
-        return across if self.sample else f'set sample = "auto", or {across}'
+        return f'set sample = "auto", or {across}'
 
     def memory_needed(self, n_rows: int, design: Design, n_classes: int, capacity: Capacity) -> int:
         n_rows = min(n_rows, most_rows(design, n_classes)) if self.sample else n_rows

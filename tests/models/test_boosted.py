@@ -112,6 +112,6 @@ def test_trains_across_workers_when_one_has_no_positives(client):
     ("across", "share", "remedy"), [(False, 0.8, "set across_workers = true"), (True, 0.25, "add workers")]
 )
 def test_refuses_rows_that_the_allowed_workers_cannot_hold(client, across, share, remedy):
-    training, model = positives_in_one_block(), quick("boosted", across_workers=across)
+    training, model = positives_in_one_block(), quick("boosted", sample=False, across_workers=across)
     with pytest.raises(UnavailableError, match=f"1,200 rows needs about .*kiB. A worker has .*{remedy}"):
         run(model.train(training), Cramped(client, training.design, share * ROWS))
