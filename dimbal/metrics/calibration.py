@@ -79,7 +79,7 @@ async def calibrate(scored: Table, context: MetricContext) -> Calibration:
     curves = task("calibrate-fit", _fit_all, histograms, counts)
     per_class = min(_SAMPLED_SCORES // len(labels) ** 2, _MOST_SAMPLED_ROWS)
     if len(labels) > 1 and per_class >= min(_FEWEST_SAMPLED_ROWS, scored.class_counts.max()):
-        sample = evenly_spaced("calibrate-sample", scored, per_class)
+        sample = evenly_spaced("calibrate-sample", scored, per_class, all_blocks=True)
         curves = task("calibrate-fit", _shifted_to_match, curves, histograms, sample)
     return Calibration(context.positive, await compute(curves))
 

@@ -50,7 +50,7 @@ class ImportanceSample:
     mean_weight: np.ndarray
     total_weight: np.ndarray
     seed: int
-    scale: float = 1.0  # of every chance; below 1 if the sample would be too large
+    scale: float = 1.0  # of `rivals`; below 1 if the sample would be too large
     n_rows: int = 0  # expected
 
     @staticmethod
@@ -59,7 +59,7 @@ class ImportanceSample:
         if rows.n_rows <= SMALL:
             return None
         per_class = _PILOT_ROWS // len(rows.classes)
-        seen = evenly_spaced("train-pilot", rows, per_class)
+        seen = evenly_spaced("train-pilot", rows, per_class, all_blocks=True)
         sample = await compute(task("train-pilot-fit", _plan, seen, rows.class_counts, design, seed))
         limit = most_rows(design, len(rows.classes))
         if rows.n_rows <= min(2 * sample.n_rows, limit):  # It would save little.
@@ -85,7 +85,7 @@ class ImportanceSample:
         return Block.concat([self._draw(part) for part in slices(block, 8 * len(self.floor))])
 
     def _draw(self, block: Block) -> Block:
-        by_class = np.minimum(self.scale * self._importance(block), 1)
+        by_class = self._chances_by_class(self._importance(block))
         chances = self._own_chances(block, by_class)
         kept = np.flatnonzero(uniform(self.seed, block.rows) < chances)
         block = block.take(kept)
@@ -100,14 +100,17 @@ class ImportanceSample:
         return block.with_extras(**{WEIGHT: weights, START: (self.base_margins + offsets).astype(np.float32)})
 
     def _importance(self, block: Block) -> np.ndarray:
-        """(classes, rows): each row's chance if it were of each class, before scaling and the limit of 1."""
+        """(classes, rows): how much the other classes need each row as a rival, if it were of each class."""
         margins = self.pilot.margins(block).T
         if len(margins) == 1:
             margins = np.vstack([np.zeros_like(margins), margins])
         margins = margins + self.shift[:, None]
         odds = np.exp(margins - margins.max(axis=0))
         wanted = self.rivals[:, None] * odds / odds.sum(axis=0)
-        return np.maximum(self.floor[:, None], wanted.sum(axis=0) - wanted)
+        return wanted.sum(axis=0) - wanted
+
+    def _chances_by_class(self, importance: np.ndarray) -> np.ndarray:
+        return np.minimum(np.maximum(self.scale * importance, self.floor[:, None]), 1)
 
     def _own_chances(self, block: Block, by_class: np.ndarray) -> np.ndarray:
         """A row that weighs more than its class's mean is that much likelier to be kept."""
@@ -124,6 +127,7 @@ def _drawn(block: Block, sample: ImportanceSample) -> Block:
 def _plan(seen: Block, counts: np.ndarray, design: Design, seed: int) -> ImportanceSample:
     """Half of the rows train the pilot, and the others say how large the sample will be."""
     n_classes = len(counts)
+    limit = most_rows(design, n_classes)
     trains = uniform(derive_seed(seed, "pilot"), seen.rows) < 0.5
     trains |= (seen.class_counts(n_classes) == counts)[seen.labels]  # A class that is all here is rare.
     trained, spare = seen.only_extras().take(trains), seen.take(~trains)
@@ -133,14 +137,16 @@ def _plan(seen: Block, counts: np.ndarray, design: Design, seed: int) -> Importa
     mean_weight = seen.class_weights(n_classes) / np.maximum(seen.class_counts(n_classes), 1)
     mean_weight = np.where(mean_weight > 0, mean_weight, 1)
     rivals = np.clip(_RIVALS / np.maximum(counts, 1), _FEWEST_RIVALS_EACH, _MOST_RIVALS_EACH)
-    floor = wanted / np.maximum(counts, 1)
+    # Half the limit is left for the hard rows.
+    floor = min(wanted, limit / (2 * n_classes)) / np.maximum(counts, 1)
     sample = ImportanceSample(
         pilot, shift, floor, rivals, mean_weight, mean_weight * counts, derive_seed(seed, "rows")
     )
     importance, n_spare = sample._importance(spare), spare.class_counts(n_classes)
-    scale, stands_for = 1.0, (counts / np.maximum(n_spare, 1))[spare.labels]
+    stands_for = (counts / np.maximum(n_spare, 1))[spare.labels]
     while True:
-        n_rows = counts[n_spare == 0].sum() + stands_for @ sample._own_chances(spare, scale * importance)
-        if n_rows <= most_rows(design, n_classes) or scale < 1e-9:
-            return replace(sample, scale=scale, n_rows=int(n_rows))
-        scale *= 0.9
+        chances = sample._own_chances(spare, sample._chances_by_class(importance))
+        n_rows = counts[n_spare == 0].sum() + stands_for @ chances
+        if n_rows <= limit or sample.scale < 1e-9:
+            return replace(sample, n_rows=int(n_rows))
+        sample = replace(sample, scale=0.9 * sample.scale)

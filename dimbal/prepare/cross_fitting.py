@@ -37,7 +37,7 @@ class Parts:
     async def of(rows: Table, seed: int, ordered: bool) -> Parts:
         if not ordered:
             return Parts(seed, None)
-        sample = proportional(_NAME, rows.without_features, _SAMPLED_TIMES)
+        sample = proportional(_NAME, rows.without_features, _SAMPLED_TIMES, all_blocks=True)
         return Parts(seed, await compute(task(_NAME, _period_edges, sample)))
 
     def of_rows(self, block: Block) -> np.ndarray:

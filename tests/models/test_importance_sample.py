@@ -92,6 +92,14 @@ def test_threads_do_not_change_the_model_but_the_seed_does():
     assert one.rows_used == several.rows_used != trained(replace(training, seed=1)).rows_used
 
 
+def test_the_blocks_do_not_change_the_model():
+    by_label = np.argsort(rows_of(RARE)[1])  # Then most blocks lack the rare class, and could be skipped.
+    numbers, labels = (array[by_label] for array in rows_of(RARE))
+    few, many = (trained(training_on(numbers, labels, block_rows=size)) for size in (50_000, 3_000))
+    assert few.rows_used == many.rows_used < ROWS / 2
+    np.testing.assert_allclose(few.trees.value, many.trees.value, atol=1e-6)
+
+
 def test_the_points_of_a_grid_share_one_pilot():
     training, on = replace(training_of(RARE), once=Once()), Counting()
 
@@ -113,6 +121,14 @@ def test_the_sample_is_bounded_however_many_rows_there_are():
     design = Design(2)
     assert 0.8 < run(ImportanceSample.of(many, design, 0)).n_rows / most_rows(design, 2) <= 1
     assert quick("boosted").memory_needed(10**9, Design(30), 2, Capacity(2, 2, 2 * 10**9)) < 6e8
+
+
+def test_a_rare_class_stays_whole_beside_two_that_fill_the_sample():
+    training = training_of((0.5, 0.49, 0.01), 0.5)
+    many = replace(training.rows, counts=training.rows.counts * [100, 100, 1])
+    sample = run(ImportanceSample.of(many, training.design, 0))
+    assert sample.scale < 0.5 and sample.n_rows <= most_rows(training.design, 3)
+    assert sample.draw(collect(training.rows)).class_counts(3)[2] == training.rows.class_counts[2]
 
 
 def test_stops_early_on_a_sample_of_the_watched_rows():
