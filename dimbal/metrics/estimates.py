@@ -103,6 +103,28 @@ async def estimate_by_period(
         _caught_by_day(scored, context, seed),
     ]
     by_start, caught = await together(work)
+    return _by_date(by_start, caught, context_of)
+
+
+async def estimate_with_periods(
+    scored: Table, context: MetricContext, rule: DecisionRule, seed: int, period: Period
+) -> tuple[Estimate, dict[str, Estimate]]:
+    """`estimate` and `estimate_by_period`, with each day's rows ranked only once."""
+    context_of = partial(_within, context, period)
+    work: list[Any] = [
+        _by_key(scored, None, partial(_same, context), rule, seed),
+        _by_key(scored, partial(_period_starts, period), context_of, rule, seed),
+        _caught_by_day(scored, context, seed),
+    ]
+    by_key, by_start, caught = await together(work)
+    return _with_daily(by_key[0], caught, context), _by_date(by_start, caught, context_of)
+
+
+def _by_date(
+    by_start: Mapping[int, Estimate],
+    caught: Mapping[str, Mapping[int, np.ndarray]],
+    context_of: Callable[[int], MetricContext],
+) -> dict[str, Estimate]:
     return {
         str(_EPOCH + dt.timedelta(start)): replace(
             _with_daily(found, caught, context_of(start)), days=context_of(start).n_days

@@ -26,7 +26,7 @@ from dimbal.job.store.output import Draft, replacing_files
 from dimbal.job.store.submission import check_output_outside_input
 from dimbal.job.store.trained import TrainedRun
 from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
-from dimbal.metrics.estimates import Estimate, Period, estimate, estimate_by_period, period_starts
+from dimbal.metrics.estimates import Estimate, Period, estimate, estimate_with_periods, period_starts
 from dimbal.metrics.names import TITLES
 from dimbal.read.listing import fingerprint
 from dimbal.read.roles import check_columns
@@ -229,10 +229,10 @@ async def _estimates(
         return {}
     table = counts.labelled(counting.folder, run.model.index["classes"], number, n_rows)
     rule, period = (run.model.calibration, run.model.decision_threshold), counting.times.period
-    work: list[Any] = [estimate(table, context, rule, 0)]
-    work += [estimate_by_period(table, context, rule, 0, period)] if period else []
-    overall, *periods = await together(work)
-    return {ALL: overall, **(periods[0] if periods else {})}
+    if not period:
+        return {ALL: await estimate(table, context, rule, 0)}
+    overall, periods = await estimate_with_periods(table, context, rule, 0, period)
+    return {ALL: overall, **periods}
 
 
 def _figures(
