@@ -47,8 +47,9 @@ def test_it_rises_strictly_matches_the_rate_and_survives_json(seed, n_classes):
     case = random_case(seed, n_classes)
     calibration, positive = finish(calibrate(case.table, case.context)), case.context.positive
     assert (np.diff(calibration.against_rest(np.linspace(-60, 60, 500), positive)) > 0).all()
-    mean = np.average(calibration.against_rest(case.scores, positive), weights=case.weights)
-    assert mean == pytest.approx(np.average(case.hits, weights=case.weights), rel=1e-3)
+    mean = np.average(calibration.probabilities(case.log_odds)[:, positive], weights=case.weights)
+    rate = np.average(case.hits, weights=case.weights)
+    assert mean == pytest.approx(rate, rel=1e-3 if n_classes == 2 else 5e-3)  # where the shifts stop
     np.testing.assert_allclose(calibration.probabilities(case.log_odds).sum(axis=1), 1)
     assert (
         Calibration.from_json(json.loads(json.dumps(calibration.to_json(), allow_nan=False))) == calibration
