@@ -13,6 +13,8 @@ Listener = Callable[[Event], None]
 
 TRANSIENT = ("progress", "fitting", "fitted")  # These only move a progress bar, and no log holds them.
 
+_UNITS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60}
+
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 current_stage: ContextVar[str] = ContextVar("stage", default="")
 
@@ -84,3 +86,11 @@ def stage(name: str) -> Iterator[None]:
     finally:
         current_stage.reset(token)
     emit("stage_finished", stage=name, seconds=time.perf_counter() - started)
+
+
+def roughly(seconds: float) -> str:
+    """A time still to come, in words."""
+    for unit, length in _UNITS.items():
+        if seconds >= 1.5 * length:
+            return f"about {seconds / length:,.0f} {unit}"
+    return "about a minute" if seconds >= 45 else "under a minute"

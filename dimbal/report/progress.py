@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from dimbal import events
-from dimbal.events import Event
-from dimbal.report.stage_progress import StageProgress, roughly
+from dimbal.events import Event, roughly
+from dimbal.report.stage_progress import StageProgress
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _MOST_NAMES = 40

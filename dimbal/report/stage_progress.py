@@ -2,18 +2,10 @@
 
 from typing import NamedTuple
 
-from dimbal.events import Event
+from dimbal.events import Event, roughly
 
 _FITTING_STAGES = ("prepare", "resample", "train")
 _PASSES_FOR_HALF = 6
-_UNITS = {"weeks": 604_800, "days": 86_400, "hours": 3600, "minutes": 60}
-
-
-def roughly(seconds: float) -> str:
-    for unit, length in _UNITS.items():
-        if seconds >= 1.5 * length:
-            return f"about {seconds / length:,.0f} {unit}"
-    return "about a minute" if seconds >= 45 else "under a minute"
 
 
 class Position(NamedTuple):

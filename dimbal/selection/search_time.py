@@ -24,7 +24,7 @@ async def announce_search_time(experiment: Experiment) -> dict[str, float]:
     if (total := sum(seconds.values())) >= _WORTH_A_WARNING:
         slowest = max(seconds, key=seconds.__getitem__)
         message = (
-            f"The neighbour searches will take about {total / 3600:,.0f} hours, and {slowest} takes longest. "
+            f"The neighbour searches will take {events.roughly(total)}, and {slowest} takes longest. "
             "Their time grows with the product of the classes' sizes. Add workers, or use samplers that need "
             "no search: --sampler none --sampler class_weight --sampler random_under."
         )

@@ -59,7 +59,7 @@ def test_a_search_of_weeks_is_announced_with_a_remedy(monkeypatch, capsys):
         run(search_time.announce_search_time(None))
     estimate, warning = capsys.readouterr().err.splitlines()
     assert estimate.endswith("about 2 days for smote, about 3 weeks for nearmiss")
-    assert "about 528 hours, and nearmiss takes longest" in warning
+    assert "about 3 weeks, and nearmiss takes longest" in warning
     assert "--sampler random_under" in warning
 
 
