@@ -20,23 +20,31 @@ def from_arrow(given: Any) -> Any:
     if not hasattr(arrow, "columns"):
         column = arrow.to_pandas(date_as_object=False)
         return column if isinstance(column.dtype, pd.DatetimeTZDtype) else column.to_numpy()
+    # A table that pandas wrote may hold its index, which is no feature.
+    index = (arrow.schema.pandas_metadata or {}).get("index_columns", ())
+    arrow = arrow.drop_columns([name for name in arrow.column_names if name in index])
     # Whole numbers with gaps would become floats, which round long ids.
     exact = {
         column.type: pd.ArrowDtype(column.type)
         for column in arrow.columns
         if column.null_count and pa.types.is_integer(column.type)
     }
-    return arrow.to_pandas(types_mapper=exact.get, date_as_object=False)
+    return arrow.to_pandas(types_mapper=exact.get, date_as_object=False, ignore_metadata=True)
 
 
 def take_arrow(given: Any, rows: np.ndarray) -> Any:
     return given[rows] if hasattr(given, "to_arrow") else given.take(rows)
 
 
-def with_rows(given: Any, new: pd.DataFrame) -> Any:
-    """The table followed by new rows, which take its types."""
+def with_rows(given: Any, new: pd.DataFrame, parents: np.ndarray) -> Any:
+    """The table followed by new rows, which take its types. A column that they lack is their parents'."""
     table = pa.table(_as_arrow(given))
-    columns = [pa.array(new[field.name], from_pandas=True).cast(field.type) for field in table.schema]
+    columns = [
+        pa.array(new[field.name], from_pandas=True).cast(field.type)
+        if field.name in new
+        else column.take(parents)
+        for field, column in zip(table.schema, table.columns, strict=True)
+    ]
     return _like(given, pa.concat_tables([table, pa.table(columns, schema=table.schema)]))
 
 

@@ -37,8 +37,9 @@ class Container:
             if values.dtype.kind == "U" and isinstance(given, list):  # Keep a mixed list's numbers.
                 values = np.array(given, object)
         if values.ndim == 0:
+            remedy = " Call its collect() first." if hasattr(given, "collect") else ""
             raise DataError(
-                f"Expected an array, DataFrame or Dask collection, but got {type(given).__name__}."
+                f"Expected an array, DataFrame or Dask collection, but got {type(given).__name__}.{remedy}"
             )
         return values
 

@@ -59,7 +59,9 @@ def _as_given(container: Container, rows: Any, origins: Block) -> Any:
     # Real rows are taken from the input, because pandas cannot tell NaN from null.
     is_new = origins.extras[SYNTHETIC]
     positions = np.where(is_new, container.n_rows + np.cumsum(is_new) - 1, input_rows(origins))
-    both = with_rows(container.given, rows[is_new])
+    n_real = len(is_new) - is_new.sum()
+    new = rows.iloc[n_real:] if is_new[n_real:].all() else rows[is_new]  # A slice saves a copy.
+    both = with_rows(container.given, new, input_rows(origins)[is_new])
     return both if np.array_equal(positions, np.arange(len(both))) else take_arrow(both, positions)
 
 

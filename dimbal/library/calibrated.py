@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from functools import partial
 from typing import Any, Self
 
@@ -13,19 +12,22 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from dimbal.containers.container import Container
+from dimbal.containers.execution import with_sklearn_config
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.mapped import mapped
-from dimbal.engine import together
+from dimbal.engine import Constant
 from dimbal.errors import DataError
 from dimbal.library.classifiers import LogisticRegression
 from dimbal.library.features import unfitted_on_failure
 from dimbal.library.fitting import fitted_inner, unwrapped
 from dimbal.library.folds import Folds, Side
-from dimbal.metrics.calibration import Calibration, calibrate
+from dimbal.metrics.calibration import calibrate
 from dimbal.metrics.context import MetricContext
-from dimbal.metrics.quantile_map import Bands, QuantileMap
-from dimbal.models.scores import from_estimator
+from dimbal.metrics.quantile_map import Bands, QuantileMap, Scoring
+from dimbal.models.scores import from_estimator, n_outputs
 from dimbal.parameters import Configurable
+from dimbal.table.block import WEIGHT, Block
 from dimbal.table.table import Table
 
 _CONTEXT = MetricContext(positive=1)
@@ -73,6 +75,7 @@ class CalibratedClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator,
     cv: Any = None
     n_jobs: int | None = None
 
+    _misled_by = ("over-sampling", "under-sampling", "clean-sampling")  # A pipeline refuses these before it.
     __metadata_request__fit = {"groups": True}  # noqa: RUF012
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -95,15 +98,13 @@ class CalibratedClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator,
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
             rows = {"X": X, "y": y} | weights
             if isinstance(self.estimator, FrozenEstimator):
-                self.estimator_ = self.estimator
-                scores = _scores(self.estimator, rows)
-                self._calibration = scores.run(_calibrate_directly(scores, self.estimator))
+                self.estimator_, inputs = self.estimator, Inputs(**rows)
+                scored = inputs.run(_scored(inputs, self.estimator, self.estimator.classes_.tolist()))
             else:
                 folds = Folds(self._estimator, self.cv, X, y, groups, weights)
-                by_fold = folds.each(partial(self._score_fold, folds), self.n_jobs)
-                self.estimator_ = folds.fit(self._estimator, rows)
-                refit = _scores(self.estimator_, rows)
-                self._calibration = refit.run(_calibrate_on_folds(refit, by_fold))
+                self.estimator_, inputs = folds.fit(self._estimator, rows), folds.inputs
+                scored = self._out_of_fold(folds)
+            self._calibration = inputs.run(calibrate(scored, _CONTEXT))
             self.classes_ = fitted_inner(self.estimator_).classes_
         return self
 
@@ -158,9 +159,23 @@ class CalibratedClassifierCV(ClassifierMixin, MetaEstimatorMixin, BaseEstimator,
     def _estimator(self) -> Any:
         return LogisticRegression() if self.estimator is None else self.estimator
 
-    def _score_fold(self, folds: Folds, train: Side, test: Side) -> tuple[Inputs, Inputs]:
-        fitted = folds.fit(self._estimator, training_rows := train.containers())
-        return _scores(fitted, training_rows), _scores(fitted, test.containers())
+    def _out_of_fold(self, folds: Folds) -> Table:
+        """The folds' scores of their test rows, on the scale of the fit on all the rows."""
+        every_row = folds.inputs.run(folds.inputs.table())
+        bands, classes = Bands.for_rows(every_row.class_counts), every_row.classes
+        target = folds.inputs.run(_quantiles(bands, every_row, _scoring(self.estimator_, folds.inputs)))
+
+        async def on_that_scale(fitted: Any, train: Inputs, test: Inputs) -> Table:
+            trained = await _quantiles(bands, await _table_of(train, classes), _scoring(fitted, train))
+            scored = await _scored(test, fitted, classes)
+            [held_out] = await bands.quantiles("calibrate-quantiles", scored)
+            return scored.map(QuantileMap.between(bands, trained, held_out, target))
+
+        def on_fold(train: Side, test: Side) -> Table:
+            fitted = folds.fit(self._estimator, rows := train.containers())
+            return folds.inputs.run(on_that_scale(fitted, Inputs(**rows), Inputs(**test.containers())))
+
+        return Table.concat(folds.each(on_fold, self.n_jobs))
 
     def _probabilities(self, X: Any) -> np.ndarray:
         return self._calibration.probabilities(_log_odds(fitted_inner(self.estimator_), X))
@@ -174,35 +189,40 @@ def _log_odds(estimator: Any, X: Any) -> np.ndarray:
     return from_estimator(estimator, X, np.arange(n_classes), n_classes).astype(np.float64)
 
 
-def _scores(estimator: Any, rows: Mapping[str, Any]) -> Inputs:
-    """The rows with their raw scores as X. For Dask input, nothing is scored yet."""
-    scores = mapped(partial(_log_odds, fitted_inner(estimator)), rows["X"])
-    return Inputs(scores, rows["y"], sample_weight=rows.get("sample_weight"))
+def _scoring(estimator: Any, inputs: Inputs) -> Scoring:
+    X = None if inputs.is_dask else inputs.containers["X"]
+    return with_sklearn_config(partial(_with_scores, fitted_inner(estimator), X))
 
 
-async def _table_of(scores: Inputs, classes: Any = None) -> Table:
-    await scores.use_features()
-    table = await scores.table()
-    if classes is not None and list(table.classes) != list(classes):
+def _with_scores(estimator: Any, X: Container | None, block: Block) -> Block:
+    """A block of Dask input carries its rows of X. In memory they are looked up."""
+    scores = np.empty((0, n_outputs(len(estimator.classes_))))
+    if len(block):
+        scores = _log_odds(estimator, X.take(block.rows) if X else block.extras["X"])
+    return replace(block.only_extras(WEIGHT), numbers=scores)
+
+
+async def _quantiles(bands: Bands, rows: Table, scoring: Scoring) -> np.ndarray:
+    """Only a sample of the rows is scored."""
+    [quantiles] = await bands.quantiles("calibrate-quantiles", rows, [scoring], extras=["X"])
+    return quantiles
+
+
+async def _scored(inputs: Inputs, estimator: Any, classes: Any) -> Table:
+    table = await _table_of(inputs, classes)
+    scored = table.map(_applied, Constant(_scoring(estimator, inputs)))
+    return await scored.persist_if_fits("calibrate-score", table.n_rows * (24 + 8 * len(classes)))
+
+
+def _applied(block: Block, scoring: Scoring) -> Block:
+    return scoring(block)
+
+
+async def _table_of(inputs: Inputs, classes: Any) -> Table:
+    table = await inputs.table()
+    if list(table.classes) != list(classes):
         raise DataError(
             f"Calibration needs rows of each of the classes {list(classes)} on both sides of every fold, but "
             f"one side has {list(table.classes)}. Use fewer folds, or bring more rows of the rare classes."
         )
     return table
-
-
-async def _calibrate_directly(scores: Inputs, estimator: Any) -> Calibration:
-    return await calibrate(await _table_of(scores, estimator.classes_.tolist()), _CONTEXT)
-
-
-async def _calibrate_on_folds(refit: Inputs, by_fold: list[tuple[Inputs, Inputs]]) -> Calibration:
-    every_row = await _table_of(refit)
-    bands = Bands.for_rows(every_row.class_counts)
-    [target] = await bands.quantiles("calibrate-quantiles", every_row)
-
-    async def on_the_refits_scale(sides: tuple[Inputs, Inputs]) -> Table:
-        tables = await together(_table_of(side, every_row.classes) for side in sides)
-        [trained], [held_out] = await together(bands.quantiles("calibrate-quantiles", one) for one in tables)
-        return tables[1].map(QuantileMap.between(bands, trained, held_out, target))
-
-    return await calibrate(Table.concat(await together(map(on_the_refits_scale, by_fold))), _CONTEXT)

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.frozen import FrozenEstimator
 
 from dimbal.containers.execution import with_sklearn_config
 from dimbal.containers.inputs import Inputs
@@ -22,6 +23,8 @@ def fit(estimator: Any, X: Any, y: Any, sample_weight: Any = None, **options: An
 
     One that cannot take Dask input is streamed if it has `partial_fit`, or else fitted on one worker.
     """
+    if isinstance(estimator, FrozenEstimator):  # It passes `partial_fit` on, which would train it further.
+        return estimator.fit(X, y)
     inputs = Inputs(X, y, sample_weight=sample_weight)
     is_incremental = takes_dask(estimator) and type(estimator).__name__ == "Incremental"
     if is_incremental and classifies(estimator) and "classes" not in options:

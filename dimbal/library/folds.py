@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import sklearn.model_selection
+from sklearn import get_config
 from sklearn.base import clone
 
 from dimbal.containers.execution import call_each, call_together
@@ -43,6 +44,8 @@ class Folds:
         self, estimator: Any, cv: Any, X: Any, y: Any, groups: Any, params: Mapping[str, Any]
     ) -> None:
         self._options = dict(params)
+        if groups is None and get_config()["enable_metadata_routing"]:
+            groups = self._options.pop("groups", None)
         self._weight_key = next((key for key in params if key.endswith("sample_weight")), "sample_weight")
         weights = self._options.pop(self._weight_key, None)
         self.inputs, pairs = _split(_splitter(estimator, cv, groups), X, y, groups, weights)

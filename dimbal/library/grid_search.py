@@ -3,37 +3,32 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
-from functools import wraps
-from typing import Any, Self
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import sklearn.model_selection
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from dimbal.containers.inputs import Inputs
 from dimbal.containers.mapped import mapped
 from dimbal.library.fitting import fitted_inner
 from dimbal.library.folds import Folds
-from dimbal.library.scoring import scores
-from dimbal.library.validation import named_scorers, validate
+from dimbal.library.row_by_row import row_by_row
+from dimbal.library.scoring import for_sklearn, scores
+from dimbal.library.validation import named_scorers, requesting_weights, validate
 
-
-def _row_by_row(name: str) -> Any:
-    """scikit-learn's method of this name, which is lazy for Dask input."""
-    inherited: Callable[..., Any] = getattr(sklearn.model_selection.GridSearchCV, name)
-
-    @available_if(lambda search: getattr(super(GridSearchCV, search), name))
-    @wraps(inherited)
-    def method(self: GridSearchCV, X: Any) -> Any:
-        check_is_fitted(self)
-        return mapped(getattr(fitted_inner(self.best_estimator_), name), X)
-
-    return method
+_row_by_row = partial(
+    row_by_row,
+    sklearn.model_selection.GridSearchCV,
+    lambda search, name: getattr(super(GridSearchCV, search), name),
+)
 
 
 class GridSearchCV(sklearn.model_selection.GridSearchCV):
@@ -77,6 +72,12 @@ class GridSearchCV(sklearn.model_selection.GridSearchCV):
     (2,)
     """
 
+    _misled_by = ("over-sampling",)  # A pipeline refuses these samplers before it.
+    _parameter_constraints: ClassVar[dict[str, Any]] = (
+        sklearn.model_selection.GridSearchCV._parameter_constraints
+        | {"scoring": [str, callable, list, tuple, dict, None]}
+    )
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Cross-validate every grid point, and refit the best.
 
@@ -85,7 +86,8 @@ class GridSearchCV(sklearn.model_selection.GridSearchCV):
         X, y : as in `cross_validate`
             The features and the target.
         **params : any
-            ``groups`` for the splitter, and options for the estimator's ``fit``.
+            ``groups`` for the splitter, and options for the estimator's ``fit``. As in scikit-learn,
+            ``sample_weight`` also goes to the scorers.
 
         Returns
         -------
@@ -95,23 +97,22 @@ class GridSearchCV(sklearn.model_selection.GridSearchCV):
         if not Inputs(X, y).is_dask:
             return super().fit(X, y, **params)
         self._validate_params()
+        self._get_scorers()  # It checks `refit`.
         scorers = named_scorers(self.scoring, self.estimator)
-        self.multimetric_ = not (
-            self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)
-        )
-        by_name = {name: get_scorer(scorer) for name, scorer in scorers.items()}
+        self.multimetric_ = self._has_several_scorers
+        by_name = {name: get_scorer(for_sklearn(scorer)) for name, scorer in scorers.items()}
         self.scorer_ = by_name if self.multimetric_ else by_name["score"]
-        if self.multimetric_:
-            self._check_refit_for_multimetric(scorers)
+        routed = self._get_routed_params_for_fit(params)
+        weighted = self._weighted(by_name) if "sample_weight" in routed.scorer.score else []
         folds = Folds(self.estimator, self.cv, X, y, params.pop("groups", None), params)
-        points, self.n_splits_ = (
-            list(sklearn.model_selection.ParameterGrid(self.param_grid)),
-            len(folds.sides),
-        )
+        points = list(sklearn.model_selection.ParameterGrid(self.param_grid))
+        self.n_splits_ = len(folds.sides)
         results = [
             result
             for point in points
-            for result in validate(self._at(point), folds, scorers, self.n_jobs, self.return_train_score)
+            for result in validate(
+                self._at(point), folds, scorers, weighted, self.n_jobs, self.return_train_score
+            )
         ]
         self.cv_results_ = self._format_results(points, self.n_splits_, results)
         if self.refit or not self.multimetric_:
@@ -120,12 +121,12 @@ class GridSearchCV(sklearn.model_selection.GridSearchCV):
             if not callable(self.refit):
                 self.best_score_ = self.cv_results_[f"mean_test_{self._deciding_scorer}"][self.best_index_]
         if self.refit:
-            started, rows = (
-                time.perf_counter(),
-                {name: one.given for name, one in folds.inputs.containers.items()},
-            )
+            rows = {name: one.given for name, one in folds.inputs.containers.items()}
+            started = time.perf_counter()
             self.best_estimator_ = folds.fit(self._at(self.best_params_), rows)
             self.refit_time_ = time.perf_counter() - started
+            if hasattr(self.best_estimator_, "feature_names_in_"):
+                self.feature_names_in_ = self.best_estimator_.feature_names_in_
         return self
 
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
@@ -153,10 +154,38 @@ class GridSearchCV(sklearn.model_selection.GridSearchCV):
     predict_proba = _row_by_row("predict_proba")
     predict_log_proba = _row_by_row("predict_log_proba")
     decision_function = _row_by_row("decision_function")
+    score_samples = _row_by_row("score_samples")
     transform = _row_by_row("transform")
+    inverse_transform = _row_by_row("inverse_transform")
 
     def __sklearn_tags__(self) -> Tags:
         return replace(super().__sklearn_tags__(), input_tags=get_tags(self.estimator).input_tags)
+
+    def _apply(self, name: str, X: Any, params: dict[str, Any]) -> Any:
+        check_is_fitted(self)
+        return mapped(partial(getattr(fitted_inner(self.best_estimator_), name), **params), X)
+
+    def _get_scorers(self) -> Any:
+        """scikit-learn's, with dimbal's own scorer names too."""
+        search = copy(self)
+        if self._has_several_scorers:
+            named = named_scorers(self.scoring, self.estimator)
+            search.scoring = {name: for_sklearn(scorer) for name, scorer in named.items()}
+        else:
+            search.scoring = for_sklearn(self.scoring)
+        return super(GridSearchCV, search)._get_scorers()
+
+    def _weighted(self, scorers: Mapping[str, Any]) -> list[str]:
+        """Those that scikit-learn gives the weights to, if it gives them to any."""
+        if not self.multimetric_:
+            return list(scorers)
+        if get_config()["enable_metadata_routing"]:
+            return requesting_weights(scorers)
+        return [name for name, scorer in scorers.items() if scorer._accept_sample_weight()]
+
+    @property
+    def _has_several_scorers(self) -> bool:
+        return not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring))
 
     @property
     def _deciding_scorer(self) -> Any:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial, wraps
+from functools import partial
 from typing import Any, Self
 
 import sklearn.pipeline
@@ -23,6 +23,7 @@ from dimbal.errors import JobError, did_you_mean
 from dimbal.library.dask_ml_internals import keep_whole_in_searches
 from dimbal.library.fitting import fitted_inner, unwrapped
 from dimbal.library.pipeline_steps import Placeholder, Rows, RowsStep, is_sampler
+from dimbal.library.row_by_row import row_by_row
 from dimbal.library.scoring import default_score
 
 
@@ -33,22 +34,16 @@ class _ForPrediction(sklearn.pipeline.Pipeline):
         return True
 
 
+def _inherited(pipeline: Pipeline, name: str) -> Any:
+    """A method exists where scikit-learn's would, for the steps other than samplers."""
+    return getattr(pipeline._for_prediction(), name)
+
+
 def _if_inherited(name: str) -> Callable[..., Any]:
-    """The method exists where scikit-learn's would, for the steps other than samplers."""
-    return available_if(lambda pipeline: getattr(pipeline._for_prediction(), name))
+    return available_if(partial(_inherited, name=name))
 
 
-def _row_by_row(name: str) -> Any:
-    """scikit-learn's method of this name, which skips the samplers and is lazy for Dask input."""
-
-    @_if_inherited(name)
-    @wraps(getattr(sklearn.pipeline.Pipeline, name))
-    def method(self: Pipeline, X: Any, **params: Any) -> Any:
-        with self._predicting() as steps:
-            X = X if name == "inverse_transform" else in_order(X, list(self._columns))
-            return mapped(partial(getattr(steps, name), **params), X)
-
-    return method
+_row_by_row = partial(row_by_row, sklearn.pipeline.Pipeline, _inherited)
 
 
 class Pipeline(sklearn.pipeline.Pipeline):
@@ -247,6 +242,11 @@ class Pipeline(sklearn.pipeline.Pipeline):
         inner = sklearn.pipeline.Pipeline([(name, fitted_inner(step)) for name, step in self.steps])
         return not self._fit_failed and inner.__sklearn_is_fitted__()
 
+    def _apply(self, name: str, X: Any, params: dict[str, Any]) -> Any:
+        with self._predicting() as steps:
+            X = X if name == "inverse_transform" else in_order(X, list(self._columns))
+            return mapped(partial(getattr(steps, name), **params), X)
+
     def _fit_by(self, method: str, rows: Rows, params: dict[str, Any]) -> Any:
         """Run scikit-learn's fitting method of this name, with steps that pass whole rows along."""
         self._fit_failed, self._columns = False, column_names(rows.X)
@@ -254,9 +254,9 @@ class Pipeline(sklearn.pipeline.Pipeline):
             self._validate_params()
             self._check_steps(params)
             rows, params = self._with_weights_routed(method, rows, params)
-            last, has_stopping_rows = self._final_estimator, any(key.endswith("X_val") for key in params)
-            stops_early = getattr(last, "stops_early", False) and not has_stopping_rows
-            rows = rows.ready_for(last if stops_early and self._resamples() else None)
+            has_stopping_rows = rows.stopping or any(key.endswith("X_val") for key in params)
+            stops_early = getattr(self._model, "stops_early", False) and not has_stopping_rows
+            rows = rows.ready_for(self._model if stops_early and self._resamples() else None)
             with self._passing_rows(caches=not is_dask_collection(rows.X)):
                 return getattr(super(), method)(rows, **params)
         except BaseException:
@@ -283,6 +283,12 @@ class Pipeline(sklearn.pipeline.Pipeline):
                 )
             if not _is_passthrough(step) and is_sampler(step) == hasattr(step, "transform"):
                 raise TypeError(f"Step {name!r} must implement fit and transform or fit_resample, not both.")
+            if getattr(step, "_sampling_type", None) in getattr(self._model, "_misled_by", ()):
+                model = type(self._model).__name__
+                raise JobError(
+                    f"{model} comes after the sampler {name!r}, so it would test on resampled rows. "
+                    f"Put the sampler inside it: {model}(make_pipeline(sampler, classifier), ...)."
+                )
         for key in () if _routes_metadata() else params:
             name, _, option = key.partition("__")
             if name not in self.named_steps or not option:
@@ -310,6 +316,12 @@ class Pipeline(sklearn.pipeline.Pipeline):
 
         return [(name, for_rows(step)) for name, step in self.steps]
 
+    @property
+    def _model(self) -> Any:
+        """The last step, looking inside dimbal's pipelines."""
+        last = self._final_estimator
+        return last._model if isinstance(last, Pipeline) else last
+
     def _resamples(self) -> bool:
         return any(is_sampler(step) for _, step in self.steps)
 
@@ -326,7 +338,7 @@ class Pipeline(sklearn.pipeline.Pipeline):
         yield self._for_prediction()
         if not self.__sklearn_is_fitted__():
             warnings.warn(
-                "This Pipeline instance is not fitted yet. Call fit first.", FutureWarning, stacklevel=4
+                "This Pipeline instance is not fitted yet. Call fit first.", FutureWarning, stacklevel=5
             )
 
     def _refuse_failed_fit(self) -> None:

@@ -62,6 +62,10 @@ class RowsStep(BaseEstimator):
         if is_sampler(self.step):
             self.step.fit(rows.X, rows.y)
             return self
+        if rows.stopping and isinstance(self.step, Pipeline):  # dimbal's: its steps transform those rows too
+            weights = options.pop("sample_weight", None)
+            self.step._fit_by("fit", Rows(rows.X, rows.y, weights, rows.stopping), options)
+            return self
         if rows.stopping:
             options["X_val"], options["y_val"] = rows.stopping
         self.step = fit(self.step, rows.X, rows.y, **options)
@@ -153,10 +157,10 @@ def is_sampler(step: Any) -> bool:
 
 async def _split(inputs: Inputs, early_stopper: Any) -> dict[str, Any]:
     table = await inputs.persist_if_fits(await inputs.table(classified=bool(early_stopper)))
-    stopping = None
+    stopping = {}
     if early_stopper:
         table, watched = await split_for_stopping(table, seed_of(early_stopper.random_state))
         if watched:
             containers = await selected_containers(inputs, watched)
-            stopping = containers["X"], containers["y"]
-    return await selected_containers(inputs, table) | {"stopping": stopping}
+            stopping["stopping"] = containers["X"], containers["y"]
+    return await selected_containers(inputs, table) | stopping

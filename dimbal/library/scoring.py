@@ -18,7 +18,7 @@ from dimbal.metrics.confusion import from_confusion
 from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
 from dimbal.metrics.evaluate import ranking
 from dimbal.metrics.sweep import ROUNDING
-from dimbal.table.block import Block
+from dimbal.table.block import WEIGHT, Block
 from dimbal.table.encoding import encode_labels
 from dimbal.table.table import Table
 
@@ -49,7 +49,7 @@ def recall_at_fpr(
     """The most recall of any threshold whose false-positive rate is no more than the one given.
 
     It takes arrays in memory. At the default rate it is also the scorer ``"recall_at_fpr"`` of
-    `cross_validate` and `cross_val_score`, which take Dask input too.
+    `cross_validate`, `cross_val_score` and `GridSearchCV`, which take Dask input too.
 
     Parameters
     ----------
@@ -122,20 +122,27 @@ def check_scorer(scorer: Scorer) -> None:
         raise JobError(f"There is no scorer {scorer!r}. {did_you_mean(scorer, names)}")
 
 
-def scores(estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer]) -> dict[str, float]:
-    inputs = Inputs(X, y)
+def for_sklearn(scorer: Any) -> Any:
+    """The scorer, in a form that scikit-learn knows."""
+    return _OWN_SCORERS.get(scorer, scorer) if isinstance(scorer, str) else scorer
+
+
+def scores(
+    estimator: Any, X: Any, y: Any, scorers: Mapping[str, Scorer], weights: Any = None
+) -> dict[str, float]:
+    inputs = Inputs(X, y, sample_weight=weights)
     if not inputs.is_dask:
-        return _in_memory(estimator, scorers, X, y)
+        return _in_memory(estimator, scorers, X, y, weights)
     names = {one for one in scorers.values() if isinstance(one, str)}
-    merged = inputs.run(_scores_from_blocks(estimator, inputs, names))
+    merged = inputs.run(_scores_from_blocks(estimator, inputs, names)) if names else {}
     rest = {key: one for key, one in scorers.items() if not isinstance(one, str) or one not in merged}
     gathered = on_all_rows("evaluate", partial(_in_memory, estimator, rest), inputs) if rest else {}
     return {key: gathered[key] if key in rest else merged[str(one)] for key, one in scorers.items()}
 
 
-def _in_memory(estimator: Any, scorers: Mapping[str, Scorer], X: Any, y: Any, _: Any = None) -> Any:
-    known = {key: _OWN_SCORERS.get(one, one) if isinstance(one, str) else one for key, one in scorers.items()}
-    return {key: get_scorer(scorer)(estimator, X, y) for key, scorer in known.items()}
+def _in_memory(estimator: Any, scorers: Mapping[str, Scorer], X: Any, y: Any, weights: Any) -> Any:
+    options = {} if weights is None else {"sample_weight": weights}
+    return {key: get_scorer(for_sklearn(one))(estimator, X, y, **options) for key, one in scorers.items()}
 
 
 async def _scores_from_blocks(estimator: Any, inputs: Inputs, names: set[str]) -> dict[str, float]:
@@ -165,7 +172,7 @@ async def _decisions(rows: Table, estimator: Any) -> dict[str, Any]:
 
 async def _losses(rows: Table, estimator: Any) -> dict[str, Any]:
     sums = await compute(rows.reduce("evaluate", _loss_sums, sum, Constant(estimator)))
-    log_loss, squares = sums / rows.n_rows
+    log_loss, squares = sums[:2] / sums[2]
     return {"neg_log_loss": -log_loss, "neg_brier_score": -squares / (2 if len(rows.classes) == 2 else 1)}
 
 
@@ -192,10 +199,10 @@ def _confusion(block: Block, estimator: Any, classes: tuple[Any, ...]) -> np.nda
 
 def _loss_sums(block: Block, estimator: Any) -> np.ndarray:
     if not len(block):
-        return np.zeros(2)
+        return np.zeros(3)
     probabilities = np.asarray(estimator.predict_proba(block.extras["X"]), float)
-    *_, squares, log_loss = outcome_sums(probabilities, block.labels, block.labels, np.ones(len(block)), 0)
-    return np.array([log_loss, squares])
+    *_, squares, log_loss = outcome_sums(probabilities, block.labels, block.labels, block.weights, 0)
+    return np.array([log_loss, squares, block.weights.sum()])
 
 
 def _ranked(block: Block, estimator: Any) -> Block:
@@ -203,7 +210,7 @@ def _ranked(block: Block, estimator: Any) -> Block:
         estimator = inner  # dask-ml's wrappers have no `decision_function`.
     respond = getattr(estimator, "decision_function", None) or estimator.predict_proba
     response = np.asarray(respond(block.extras["X"]), float) if len(block) else np.empty(0)
-    return replace(block.only_extras(), numbers=np.ascontiguousarray(np.c_[response][:, -1:]))
+    return replace(block.only_extras(WEIGHT), numbers=np.ascontiguousarray(np.c_[response][:, -1:]))
 
 
 def _error_sums(block: Block, estimator: Any) -> np.ndarray:

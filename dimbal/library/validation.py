@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+from sklearn import get_config
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from dimbal.errors import JobError
 from dimbal.library.folds import Folds, Side
@@ -56,7 +59,8 @@ def cross_validate(
     error_score : "raise", default="raise"
         Accepted as in scikit-learn. A fold that fails always raises its error.
     params : dict, default=None
-        Options for the estimator's ``fit``. ``sample_weight`` is split with its rows.
+        Options for the estimator's ``fit``. ``sample_weight`` is split with its rows. With metadata
+        routing, it also goes to the scorers that request it.
     return_train_score : bool, default=False
         Whether to score each fold's training rows too.
     return_estimator : bool, default=False
@@ -80,7 +84,8 @@ def cross_validate(
     ['fit_time', 'score_time', 'test_recall', 'test_roc_auc']
     """
     scorers, folds = named_scorers(scoring, estimator), Folds(estimator, cv, X, y, groups, params or {})
-    results = validate(estimator, folds, scorers, n_jobs, return_train_score, return_estimator)
+    weighted = requesting_weights(scorers if scoring else {"score": estimator})
+    results = validate(estimator, folds, scorers, weighted, n_jobs, return_train_score, return_estimator)
     columns: dict[str, Any] = {
         key: np.array([one[key] for one in results]) for key in ("fit_time", "score_time")
     }
@@ -137,25 +142,42 @@ def named_scorers(scoring: Scoring, estimator: Any) -> dict[str, Scorer]:
     return scorers
 
 
+def requesting_weights(scorers: Mapping[str, Any]) -> list[str]:
+    """The names of those that ask for `sample_weight` through metadata routing."""
+    if not get_config()["enable_metadata_routing"]:
+        return []
+    requests = {name: get_routing_for_object(scorer) for name, scorer in scorers.items()}
+    return [name for name, request in requests.items() if request.consumes("score", ["sample_weight"])]
+
+
 def validate(
     estimator: Any,
     folds: Folds,
     scorers: Mapping[str, Scorer],
+    weighted: Collection[str],
     n_jobs: int | None,
     scores_training_rows: bool,
     keeps_estimator: bool = False,
 ) -> list[dict[str, Any]]:
-    """Each fold's times and scores, under the keys that scikit-learn's searches use."""
+    """Each fold's times and scores, under the keys that scikit-learn's searches use.
+
+    The scorers named in `weighted` get the rows' weights.
+    """
+    plain = {name: scorer for name, scorer in scorers.items() if name not in weighted}
+    with_weights = {name: scorers[name] for name in weighted}
+
+    def scores_on(rows: Mapping[str, Any], fitted: Any) -> dict[str, float]:
+        score = partial(scores, fitted, rows["X"], rows.get("y"))
+        return score(plain) | score(with_weights, rows.get("sample_weight"))
 
     def on_fold(train: Side, test: Side) -> dict[str, Any]:
         training_rows, started = train.containers(), time.perf_counter()
         fitted = folds.fit(estimator, training_rows)
         result: dict[str, Any] = {"fit_time": time.perf_counter() - started}
-        test_rows = test.containers()
-        result["test_scores"] = scores(fitted, test_rows["X"], test_rows.get("y"), scorers)
+        result["test_scores"] = scores_on(test.containers(), fitted)
         result["score_time"] = time.perf_counter() - started - result["fit_time"]
         if scores_training_rows:
-            result["train_scores"] = scores(fitted, training_rows["X"], training_rows.get("y"), scorers)
+            result["train_scores"] = scores_on(training_rows, fitted)
         return result | ({"estimator": fitted} if keeps_estimator else {})
 
     return folds.each(on_fold, n_jobs)

@@ -37,12 +37,19 @@ class Bands:
         inner = 1 / (1 + np.exp(-_STEP * np.arange(-steps, steps + 1)))
         return Bands(np.r_[0, inner, 1], class_counts / class_counts.sum())
 
-    async def quantiles(self, name: str, rows: Table, scorers: Sequence[Scoring] = (identity,)) -> np.ndarray:
-        """(scorers, columns, bands): each band's mean score on a sample. By default the rows are scores."""
+    async def quantiles(
+        self, name: str, rows: Table, scorers: Sequence[Scoring] = (identity,), extras: Sequence[str] = ()
+    ) -> np.ndarray:
+        """(scorers, columns, bands): each band's mean score on a sample. By default the rows are scores.
+
+        `extras` are those that the scorers read.
+        """
         counts, n_columns = rows.class_counts, 1 if len(rows.classes) == 2 else len(rows.classes)
         wanted = np.minimum(np.maximum(counts // _SAMPLE_STRIDE, _FEWEST_SAMPLED), _MOST_SCORES / n_columns)
         shares = wanted / n_columns / np.maximum(counts, 1)
-        sample = rows.reduce(name, _scored_sample, Block.concat, shares, Constant(tuple(scorers)))
+        sample = rows.reduce(
+            name, _scored_sample, Block.concat, shares, Constant(tuple(scorers)), tuple(extras)
+        )
         means = await compute(task(f"{name}-finish", self._mean_scores, sample))
         return means.reshape(len(scorers), n_columns, -1)
 
@@ -83,11 +90,13 @@ class QuantileMap:
         return mapped
 
 
-def _scored_sample(block: Block, shares: np.ndarray, scorers: Sequence[Scoring]) -> Block:
+def _scored_sample(
+    block: Block, shares: np.ndarray, scorers: Sequence[Scoring], extras: Sequence[str]
+) -> Block:
     """Drawn by row number, so that fits are compared on the same rows wherever they share them."""
-    sample = block.only_extras().take(uniform(_SAMPLE_SEED, block.rows) < shares[block.labels])
+    sample = block.only_extras(*extras).take(uniform(_SAMPLE_SEED, block.rows) < shares[block.labels])
     scores = np.hstack([score(sample).to_numpy() for score in scorers])
-    return replace(sample, numbers=scores, codes=sample.codes[:, :0].copy())
+    return replace(sample.only_extras(), numbers=scores, codes=sample.codes[:, :0].copy())
 
 
 def _band_means(scores: np.ndarray, weights: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import dimbal
 from dimbal import SMOTE, DataError, JobError, cross_val_score, make_pipeline
+from dimbal.containers.arrow import from_arrow
 from tests.container_kinds import blobs, in_partitions
 
 X, y = blobs((400, 80), width=3)
@@ -73,7 +74,7 @@ def test_a_sampler_takes_names_and_keeps_long_ids_beside_gaps(kind):
     frame = FRAME.assign(id=ids, till=y * 10 + np.arange(len(y)) % 2 * 100)
     sampler = dimbal.SMOTENC(["till"], passthrough=["id"], random_state=0)
     found, expected = (sampler.fit_resample(rows, y)[0] for rows in (kind(frame), frame))
-    pd.testing.assert_frame_equal(found.astype({"till": "int64"}), expected, check_exact=True)
+    pd.testing.assert_frame_equal(from_arrow(found).astype({"till": "int64"}), expected, check_exact=True)
 
 
 @ARROW_KINDS

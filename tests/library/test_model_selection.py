@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from sklearn import config_context, linear_model, preprocessing
 from sklearn import model_selection as peer
+from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import get_scorer, make_scorer, roc_auc_score
 from sklearn.pipeline import Pipeline
 
 import dimbal
@@ -85,6 +86,57 @@ def test_a_search_of_dask_input_is_scikit_learns(scoring):
         (expected.best_score_, expected.score(X, y))
     )
     np.testing.assert_allclose(found.predict_proba(given[0]).compute(), expected.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["numpy", "dask-frame"])
+@pytest.mark.parametrize("scoring", ["recall_at_fpr", ["neg_log_loss", "roc_auc", "f1", "recall_at_fpr"]])
+def test_a_search_weights_its_scores_and_knows_dimbals_scorer(scoring, kind):
+    own = {"recall_at_fpr": make_scorer(dimbal.recall_at_fpr, response_method="decision_function")}
+    known = own[scoring] if isinstance(scoring, str) else {name: own.get(name, name) for name in scoring}
+    search = {"estimator": dimbal.LogisticRegression(), "param_grid": {"C": [1.0]}, "cv": 2, "refit": False}
+    weights = np.exp(2 * X[:, 0])
+    found = dimbal.GridSearchCV(**search, scoring=scoring).fit(*contained(kind, X, y), sample_weight=weights)
+    expected = peer.GridSearchCV(**search, scoring=known).fit(X, y, sample_weight=weights).cv_results_
+    for key in [key for key in expected if key.startswith("mean_test")]:
+        np.testing.assert_allclose(found.cv_results_[key], expected[key], rtol=1e-4)
+
+
+@config_context(enable_metadata_routing=True)
+def test_cross_validation_routes_weights_to_the_scorers_that_request_them():
+    model = dimbal.LogisticRegression().set_fit_request(sample_weight=True)
+    scoring = {
+        str(on): get_scorer("neg_log_loss").set_score_request(sample_weight=on) for on in (True, False)
+    }
+    params = {"sample_weight": 1 + 9.0 * y, "groups": np.arange(len(y)) // 10}
+    options = {"cv": dimbal.GroupKFold(2), "scoring": scoring, "params": params}
+    found, expected = (one.cross_validate(model, X, y, **options) for one in (dimbal, peer))
+    for key in "test_True", "test_False":
+        np.testing.assert_allclose(found[key], expected[key])
+
+
+@pytest.mark.parametrize(
+    "last", [CalibratedClassifierCV(), dimbal.GridSearchCV(dimbal.LogisticRegression(), {})]
+)
+def test_resampled_rows_are_never_test_rows(last):
+    for steps in last, make_pipeline(dimbal.StandardScaler(), last):
+        with pytest.raises(JobError, match="Put the sampler inside it"):
+            make_pipeline(SMOTE(), steps).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", ["numpy", "dask-array"])
+def test_early_stopping_in_a_nested_pipeline_watches_real_rows(kind):
+    steps = SMOTE(random_state=0), dimbal.StandardScaler(), dimbal.SGDClassifier(max_iter=1, random_state=0)
+    flat, nested = clone(make_pipeline(*steps)), make_pipeline(steps[0], make_pipeline(*steps[1:]))
+    for pipeline in flat, nested:
+        pipeline.fit(*contained(kind, X, y), 1.0 + y)
+    assert nested[-1][-1].history_ == [pytest.approx(epoch) for epoch in flat[-1].history_]
+
+
+def test_a_frozen_step_learns_nothing_from_dask_input():
+    scaler = preprocessing.StandardScaler().fit(X + 5)
+    expected = scaler.transform(X)
+    found = make_pipeline(FrozenEstimator(scaler)).fit_transform(da.from_array(X))
+    np.testing.assert_allclose(found.compute(), expected)
 
 
 def test_dask_mls_search_resamples_though_it_takes_other_pipelines_apart():

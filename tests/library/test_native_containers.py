@@ -62,6 +62,14 @@ def test_samplers_keep_every_type_and_every_real_row(sampler, kind):
     np.testing.assert_array_equal(new_labels, y[sampler.sample_indices_])
 
 
+def test_a_table_that_pandas_wrote_has_numbers_for_names_and_an_index_that_is_no_feature():
+    ids = np.random.default_rng(0).permutation(150) * 1_000
+    given, sampler = pa.Table.from_pandas(pd.DataFrame(X, ids)), SMOTE(random_state=0)
+    found = sampler.fit_resample(given, y)[0].to_pandas()
+    np.testing.assert_array_equal(found, sampler.fit_resample(X, y)[0])
+    np.testing.assert_array_equal(found.index, ids[sampler.sample_indices_])
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_splitters_transformers_and_history_keep_the_container(kind):
     given, labels = KINDS[kind]
