@@ -50,7 +50,8 @@ def resolve_run(location: Location) -> RunFolder:
     """A finished run, given its folder, a `latest` pointer, or the folder that holds either."""
     if (location / "manifest.json").exists():
         return RunFolder(location)
-    if promoted := promoted_run(location.parent if location.name == "latest" else location):
+    pointer = location if location.name == "latest" else location / "latest"
+    if pointer.exists() and (promoted := promoted_run(pointer.parent)):
         return check_still_exists(promoted)
     if (location / "job.json").exists():
         raise JobError(f"The run in {location} has not finished. See: dimbal status {location}")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from dimbal import __version__, events
+from dimbal.errors import DataError, JobError
 from dimbal.job.store.folder import RunFolder
 from dimbal.job.store.promotion import resolve_run
 from dimbal.job.store.submission import Submission
@@ -43,7 +45,11 @@ def _finished_beside(own: RunFolder) -> list[RunFolder]:
     parent = own.root.parent
     paths = [name.split("/") for name in parent.stamps()]
     folders = [RunFolder(parent / path[0]) for path in paths if path[1:] == ["job.json"]]
-    finished = [(manifest["finished"], folder) for folder in folders if (manifest := folder.manifest())]
+    finished = []
+    for folder in folders:
+        with suppress(DataError, JobError):  # A damaged or newer run beside it must not stop this one.
+            if manifest := folder.manifest():
+                finished.append((manifest["finished"], folder))
     return [folder for _, folder in sorted(finished, key=lambda pair: pair[0], reverse=True)]
 
 

@@ -113,10 +113,14 @@ def test_other_files_or_another_version_are_named(job, first, tmp_path, changed,
 def test_a_run_without_fits_and_no_run_at_all(job, tmp_path):
     elsewhere = {"output.path": str(tmp_path / "run")}
     assert "dimbal 0.1.0 keep only the best model" in obstacle(job, FORMAT_1 / "nightly/latest", elsewhere)
+    (tmp_path / "damaged").mkdir()
+    for name in ("job.json", "manifest.json"):
+        (tmp_path / "damaged" / name).write_text("{")
     assert "has finished" in obstacle(job, "latest", elsewhere)
     flags = "--data", job["data"]["path"], "--target", "y", "--output", tmp_path / "run"
-    refused = command("submit", *flags, "--reuse", tmp_path / "missing", exit_code=2)
-    assert "missing is not a finished run" in refused.stderr and not (tmp_path / "run").exists()
+    for wrong in (tmp_path / "missing", job["data"]["path"]):
+        refused = command("submit", *flags, "--reuse", wrong, exit_code=2)
+        assert f"{wrong} is not a finished run" in refused.stderr and not (tmp_path / "run").exists()
 
 
 def test_a_damaged_archive_costs_only_time_and_the_limit_keeps_some_fits(job, first, tmp_path):
