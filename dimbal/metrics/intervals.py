@@ -14,11 +14,10 @@ _TAIL = 0.025
 _FEWEST_UNITS = 5  # for a bootstrap
 _MOST_SKEW = 1.0  # that of a count of one
 _SKEWED = ("roc_auc", "false_positive_rate")  # Means of rare mistakes, which plain percentiles cover badly.
-_NOT_SHARES = ("alerts_per_day", "log_loss")
+_NO_BOUND = ("alerts_per_day", "log_loss", "precision_at_k", "group_precision_at_k")  # not shares of `Units`
+_OF_ALL_ROWS = (*_NO_BOUND, "accuracy", "f1_weighted", "brier", "positive_rate", "mean_score")
 _RESTS_ON = {"precision": "alerts", "recall": "positives", "false_positive_rate": "negatives"}
-_RESTS_ON |= dict.fromkeys(
-    ("accuracy", "f1_weighted", "positive_rate", "mean_score", "alerts_per_day"), "rows"
-)
+_RESTS_ON |= dict.fromkeys(_OF_ALL_ROWS, "rows")
 
 
 def metric_interval(name: str, value: float | None, errors: np.ndarray, units: Units) -> Interval:
@@ -26,7 +25,7 @@ def metric_interval(name: str, value: float | None, errors: np.ndarray, units: U
     if value is None or not len(errors):
         return None
     if n_units < _FEWEST_UNITS or (np.abs(errors) <= ROUNDING * abs(value)).all():
-        return None if name in _NOT_SHARES else _binomial(value, n_units)
+        return None if name in _NO_BOUND else _binomial(value, n_units)
     skew = _skewness(errors) if name in _SKEWED else 0.0
     (low, high), (lowest, highest) = _percentiles(value, errors, units, skew), bounds_of(name)
     return [max(low, lowest), min(high, highest)]

@@ -33,9 +33,9 @@ def whole_dates(text: str) -> Markup:
     return Markup(_DATE.sub(r"<time>\g<0></time>", str(escape(text))))
 
 
-def grid_points(text: str) -> Markup:
-    """Candidates' names, or a sentence with some. Their settings are set smaller, and wrap at the commas."""
-    text = str(escape(_without_direction_controls(text)))
+def candidate_names(text: str) -> Markup:
+    """A name, or a sentence with some. They wrap at a plus or a comma, and a grid point is set smaller."""
+    text = re.sub(r"(?<=\w\+)(?=[^\W\d])", "<wbr>", str(escape(_without_direction_controls(text))))
     return Markup(
         _GRID_POINT.sub(lambda point: f"<wbr><small>{point[0].replace(',', ',<wbr>')}</small>", text)
     )
@@ -72,5 +72,5 @@ _FORMATS = (
     "threshold",
 )
 pages.filters |= {name: getattr(numbers, name) for name in _FORMATS}
-pages.filters |= {one.__name__: one for one in (brief, grid_points, isolated, whole_dates)}
+pages.filters |= {one.__name__: one for one in (brief, candidate_names, isolated, whole_dates)}
 pages.globals |= {"titles": TITLES}

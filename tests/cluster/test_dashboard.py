@@ -300,6 +300,7 @@ def test_the_plugin_keeps_the_best_curves_and_does_not_grow_with_jobs_candidates
             messages.start(f"short{number}", f"runs/{number}", ending=run_state.stopped_by(OSError()))
             messages.send(
                 "long",
+                {"event": "planned", "candidates": n},
                 {"event": "epoch", "candidate": name, "fold": "fold 1", "epoch": 1, "train_loss": 1.0},
                 {"event": "epoch", "candidate": "candidate0", "fold": name, "epoch": 1, "train_loss": 1.0},
                 {"event": "validated", "candidate": name, "metric": "f1", **cv},
@@ -307,7 +308,8 @@ def test_the_plugin_keeps_the_best_curves_and_does_not_grow_with_jobs_candidates
                 {"event": "note", "message": name},
             )
         size = len(pickle.dumps(messages.plugin))
-        charts = messages.plugin.jobs["long"].html().split("<figcaption>")[1:]
+        scores, *charts = messages.plugin.jobs["long"].html().split("<figcaption>")
+        assert f"{n} of {n} candidates, the best 14 shown" in scores
         assert len(charts) == 6 and f"candidate{n - 1}" in charts[0]
         return size
 

@@ -100,5 +100,12 @@ def test_too_few_cards_for_a_bootstrap_give_no_narrow_interval(n_cards):
     assert all(each["interval"] is None for each in one.minus(other).values())
 
 
+def test_three_frauds_leave_the_ranking_unsure_but_not_the_means_over_all_rows():
+    labels = np.arange(2000) < 3
+    scores = np.random.default_rng(0).normal(3 * labels - 6)[:, None]
+    found = finish(estimate(table_of(scores, labels), MetricContext(1), HALF, 0)).intervals
+    assert found["roc_auc"][0] < 0.5 and found["brier"][1] < 0.01
+
+
 def test_over_five_weeks_are_shown_by_week():
     assert [default_period(range(days)) for days in (35, 36)] == ["day", "week"]
