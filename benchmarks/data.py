@@ -43,6 +43,17 @@ def card_like(n_rows, n_minority, seed=0):
     return real[sources] + rng.standard_normal((n_rows, 29), np.float32) * (0.3 * real.std(axis=0)), y
 
 
+def text_like(n_rows, n_words, commonest):
+    """Word counts of unit length, with Zipf's frequencies from the word of rank `commonest` on."""
+    from scipy.sparse import csr_matrix
+    from sklearn.preprocessing import normalize
+
+    rng = np.random.default_rng(0)
+    words = np.exp(rng.uniform(np.log(commonest), np.log(100_000), n_rows * n_words)).astype(np.int32)
+    counts = csr_matrix((np.ones(len(words)), (np.arange(n_rows).repeat(n_words), words)))
+    return normalize(counts), labels(n_rows, n_rows // 20, rng)
+
+
 def handbook(n_rows):
     frame = pd.read_parquet(datasets() / "handbook")[:n_rows]
     X = frame.filter(regex="TX_AMOUNT|TX_DURING|_WINDOW").to_numpy(float)

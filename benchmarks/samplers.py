@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from benchmarks.data import GENERATORS, card_like, handbook
 from benchmarks.timing import apart, heading, median_time, report, wanted
@@ -73,6 +74,8 @@ def _sampler(side, name, parameters):
 def _contained(X, y, container):
     if container == "NumPy":
         return X, y
+    if container == "Polars":
+        return pl.DataFrame(X), pl.Series(y)
     import dask.array
     import dask.dataframe
 
@@ -88,6 +91,9 @@ def _contained(X, y, container):
 
 def _run(side, sampler, X, y):
     """From Dask input, both sides end with the result in memory."""
+    if side == "peer" and isinstance(X, pl.DataFrame):  # It cannot rebuild a Polars frame itself.
+        rows, labels = sampler.fit_resample(X.to_numpy(), y.to_numpy())
+        return pl.DataFrame(rows, X.schema, orient="row"), pl.Series(labels)
     if not hasattr(X, "compute"):
         return sampler.fit_resample(X, y)
     import dask

@@ -13,6 +13,7 @@ import scipy.sparse
 from dimbal import sampling
 from dimbal.containers.records import representable
 from dimbal.engine import Lazy, compute
+from dimbal.kernels.sparse import as_rows, interpolated_rows
 from dimbal.neighbors import Neighbors
 from dimbal.neighbors.sparse import nearest_in_sparse
 from dimbal.sampling.context import SamplingContext
@@ -40,11 +41,17 @@ async def smote_on_sparse(smote: sampling.SMOTE, table: Table, matrix: Any, seed
     real, new = origins.take(~origins.extras[SYNTHETIC]), origins.take(origins.extras[SYNTHETIC])
     parents, neighbors = new.extras[PARENT], new.extras[NEIGHBOR]
     steps = (new.to_numpy()[:, 0] - parents) / (neighbors - parents)
-    starts = matrix[parents].astype(np.float64)
-    rows = starts + scipy.sparse.diags_array(steps) @ (matrix[neighbors].astype(np.float64) - starts)
-    rows.data = representable(rows.data, matrix.dtype)
+    is_used = np.bincount(np.r_[parents, neighbors], minlength=matrix.shape[0]) > 0
+    used, places = matrix[is_used], np.cumsum(is_used) - 1
+    used.sum_duplicates()
+    bounds, columns, values = interpolated_rows(as_rows(used), places[parents], places[neighbors], steps)
+    values = representable(values, matrix.dtype).astype(matrix.dtype, copy=False)
+    # scikit-learn's linear models refuse 64-bit indices, which SciPy would take from the bounds.
+    bounds = bounds.astype(scipy.sparse.get_index_dtype(maxval=len(values)))
+    rows = scipy.sparse.csr_array((values, columns, bounds), (len(steps), matrix.shape[1]))
     rows.eliminate_zeros()
-    return scipy.sparse.vstack([matrix[real.rows], rows.astype(matrix.dtype)], "csr"), origins
+    is_whole = np.array_equal(real.rows, np.arange(matrix.shape[0]))
+    return scipy.sparse.vstack([matrix if is_whole else matrix[real.rows], rows], "csr"), origins
 
 
 def _numbered(block: Block) -> Block:

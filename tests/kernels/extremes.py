@@ -6,6 +6,7 @@ import pkgutil
 import numba
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,6 +25,7 @@ from dimbal.kernels.one_hot import OneHot
 from dimbal.kernels.scores import outcome_sums, piecewise_linear, slots_among
 from dimbal.kernels.selecting import bucket_summaries, to_keys
 from dimbal.kernels.simd import LANES, store, zeros
+from dimbal.kernels.sparse import as_rows, interpolated_rows, nearest_rows
 from dimbal.kernels.synthesis import interpolated, most_common
 from dimbal.kernels.tree_shapley import FlatTree, TreeSum
 from dimbal.kernels.trees import Trees
@@ -192,6 +194,16 @@ def test_trees(spoiler, n_rows, depth):
     feature, (threshold, value) = spoiler.rng.integers(3, size=len(nodes)), spoiler(2, len(nodes))
     trees = Trees(feature, threshold, left, right, value, np.zeros(2, int), np.arange(2), np.zeros(2))
     assert trees.sums(spoiler(n_rows, 3)).shape == (n_rows, 2)
+
+
+@given(spoilers, st.sampled_from([3, 33]))
+def test_sparse_rows(spoiler, n_rows):
+    dense = np.where(spoiler.rng.random((n_rows, 5)) < 0.4, spoiler(n_rows, 5), 0)
+    rows, transposed = (as_rows(scipy.sparse.csr_array(one)) for one in (dense, dense.T))
+    _, others = nearest_rows(rows, transposed, (dense**2).sum(axis=1), range(n_rows), 2)
+    assert ((others >= 0) & (others < n_rows) & (others != np.arange(n_rows)[:, None])).all()
+    bounds, columns, _ = interpolated_rows(rows, *others.T, spoiler(n_rows))
+    assert bounds[-1] == len(columns) == (dense[others] != 0).any(axis=1).sum()
 
 
 def test_dense_codes_outgrow_their_table():
