@@ -36,15 +36,16 @@ def take_arrow(given: Any, rows: np.ndarray) -> Any:
     return given[rows] if hasattr(given, "to_arrow") else given.take(rows)
 
 
-def with_rows(given: Any, new: pd.DataFrame, parents: np.ndarray) -> Any:
-    """The table followed by new rows, which take its types. A column that they lack is their parents'."""
+def with_rows(given: Any, new: pd.DataFrame, parents: np.ndarray | None = None) -> Any:
+    """The table followed by new rows, which take its types. A column they lack is their parents', or null."""
     table = pa.table(_as_arrow(given))
-    columns = [
-        pa.array(new[field.name], from_pandas=True).cast(field.type)
-        if field.name in new
-        else column.take(parents)
-        for field, column in zip(table.schema, table.columns, strict=True)
-    ]
+
+    def column(field: pa.Field) -> Any:
+        if field.name in new:
+            return pa.array(new[field.name], from_pandas=True).cast(field.type)
+        return pa.nulls(len(new), field.type) if parents is None else table[field.name].take(parents)
+
+    columns = list(map(column, table.schema))
     return _like(given, pa.concat_tables([table, pa.table(columns, schema=table.schema)]))
 
 
