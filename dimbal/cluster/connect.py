@@ -25,6 +25,7 @@ _SECONDS_TO_CLOSE = 5
 _LOCAL_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.allowed-failures": 10,
+    "distributed.admin.large-graph-warning-threshold": "1GB",  # A forest goes to the workers in a graph.
     "distributed.deploy.lost-worker-timeout": "5m",  # Dask abandons a worker that takes 15 s to restart.
     # Dask's default hands every freed block back to the system, and each pass then takes twice as long.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**27,
