@@ -1,7 +1,7 @@
 """Samplers and models are dataclasses, and their annotations say which values they accept."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, Self, dataclass_transform, get_type_hints
 
@@ -58,6 +58,20 @@ def seed_of(random_state: RandomState) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int((random_state or np.random).randint(2**31 - 1))
     return int(random_state)
+
+
+def for_positions(estimator: Any, classes: Sequence[Any]) -> Any:
+    """Key each `class_weight` in the estimator by position in `classes`, which it is fitted on.
+
+    A dict that does not name the labels is left as it is.
+    """
+    positions = {label: position for position, label in enumerate(classes)}
+    for name, weights in estimator.get_params().items():
+        if name.rpartition("__")[2] == "class_weight" and isinstance(weights, Mapping):
+            by_position = {positions[label]: weights[label] for label in weights if label in positions}
+            if len(by_position) in (len(weights), len(classes)):
+                estimator.set_params(**{name: by_position})
+    return estimator
 
 
 def _build_validators(cls: Any) -> dict[str, TypeAdapter[Any]]:

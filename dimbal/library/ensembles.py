@@ -5,11 +5,11 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone, is_regressor
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from dimbal.containers.inputs import Inputs
 from dimbal.engine import Constant, compute
@@ -17,13 +17,13 @@ from dimbal.errors import JobError
 from dimbal.library.classifiers import _WithImportances
 from dimbal.models.base import Training
 from dimbal.models.ensembles.bagging import BalancedBagging, BalancedForest, EasyEnsemble
-from dimbal.models.ensembles.base import Ensemble
+from dimbal.models.ensembles.base import Ensemble, Setting
 from dimbal.models.ensembles.fitted import FittedEnsemble
 from dimbal.models.ensembles.members import Member, all_classes
 from dimbal.models.ensembles.rusboost import RUSBoost
 from dimbal.models.ensembles.self_paced import SelfPaced
-from dimbal.parameters import Count, NotNegative
-from dimbal.sampling.strategy import Strategy, check_strategy
+from dimbal.parameters import Count, NotNegative, for_positions
+from dimbal.sampling.strategy import Strategy
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 
@@ -64,21 +64,23 @@ class _EnsembleClassifier(_WithImportances, Ensemble):
         fitted = await super().train(training)
         self.estimators_ = [member.estimator for member in fitted.members]
         self.estimators_features_ = [member.columns for member in fitted.members]
-        self.estimator_, self.n_classes_ = self._estimator(0), len(training.rows.classes)
+        self.estimator_ = self._estimator(0, training.rows.classes)
+        self.n_classes_ = len(training.rows.classes)
         return fitted
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        if self._given is not None and not (hasattr(self._given, "fit") and hasattr(self._given, "predict")):
+        given = self._given
+        if given is not None and (not _is_instance_with(given, "predict") or is_regressor(given)):
             raise JobError(
-                f"estimator must be a classifier, such as DecisionTreeClassifier(), not {self._given!r}."
+                f"estimator must be a classifier, such as DecisionTreeClassifier(), not {given!r}."
             )
 
     def _learn_columns(self, inputs: Inputs) -> None:
         super()._learn_columns(inputs)
         strategy = self.sampling_strategy
         self._called_strategy = strategy(inputs.containers["y"].values) if callable(strategy) else strategy
-        check_strategy(self._called_strategy, "under-sampling")
+        self._check_strategy(self._called_strategy)
 
     @property
     def _strategy(self) -> Strategy:
@@ -92,8 +94,10 @@ class _EnsembleClassifier(_WithImportances, Ensemble):
     def _dtype(self) -> Any:
         return np.float32 if self._given is None else np.float64
 
-    def _estimator(self, seed: int) -> Any:
-        return self._default_estimator(seed) if self._given is None else _seeded(self._given, seed)
+    def _estimator(self, seed: int, classes: Sequence[Any]) -> Any:
+        if self._given is None:
+            return self._default_estimator(seed)
+        return for_positions(_seeded(self._given, seed), classes)
 
     @property
     def _fitted_members(self) -> Sequence[Member]:
@@ -118,6 +122,13 @@ class _TakesEstimator(_EnsembleClassifier):
     """
 
     estimator: Any = field(default=None, kw_only=False)
+    if TYPE_CHECKING:  # Each kind declares it, with its own default.
+        max_depth: int | None = None
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if self.estimator is not None and self.max_depth != type(self).max_depth:
+            raise JobError("max_depth is the depth of the default trees. Set it on estimator instead.")
 
 
 class _TakesNJobs(_EnsembleClassifier):
@@ -222,8 +233,8 @@ class BalancedRandomForestClassifier(BalancedForest, _OutOfBag):
         tree.monotonic_cst = self.monotonic_cst
         return tree
 
-    def _arrays(self, rows: Block, design: Design, columns: np.ndarray, seed: int) -> tuple[Any, Any, Any]:
-        matrix, labels, weights = super()._arrays(rows, design, columns, seed)
+    def _arrays(self, rows: Block, setting: Setting, columns: np.ndarray, seed: int) -> tuple[Any, Any, Any]:
+        matrix, labels, weights = super()._arrays(rows, setting, columns, seed)
         if self.class_weight == "balanced_subsample":
             totals = np.bincount(labels, weights)
             weights = (1 if weights is None else weights) / np.where(totals > 0, totals, 1)[labels]
@@ -257,25 +268,28 @@ class BalancedBaggingClassifier(BalancedBagging, _OutOfBag, _TakesEstimator):
 
     def check_parameters(self) -> None:
         super().check_parameters()
-        if self.sampler is not None and not hasattr(self.sampler, "fit_resample"):
+        if self.sampler is not None and not _is_instance_with(self.sampler, "fit_resample"):
             raise JobError(f"sampler must be a sampler, such as SMOTE(), not {self.sampler!r}.")
 
+    def _check_strategy(self, strategy: Strategy) -> None:
+        if self.sampler is None:  # A sampler checks its own, which may add rows or clean.
+            super()._check_strategy(strategy)
+
     def _wanted(self, counts: np.ndarray, classes: Sequence[Any]) -> dict[int, int]:
-        self._all_classes = np.array(classes)
         return super()._wanted(counts, classes) if self.sampler is None else {}
 
-    def _arrays(self, rows: Block, design: Design, columns: np.ndarray, seed: int) -> tuple[Any, Any, Any]:
-        matrix, labels, weights = super()._arrays(rows, design, columns, seed)
+    def _arrays(self, rows: Block, setting: Setting, columns: np.ndarray, seed: int) -> tuple[Any, Any, Any]:
+        matrix, labels, weights = super()._arrays(rows, setting, columns, seed)
         if self.sampler is None:
             return matrix, labels, weights
-        sampler = _seeded(self.sampler, seed)
+        sampler, classes = _seeded(self.sampler, seed), np.array(setting.classes)
         if "sampling_strategy" in sampler.get_params():
             sampler.set_params(sampling_strategy=self._strategy)
-        matrix, named = sampler.fit_resample(matrix, self._all_classes[labels])
+        matrix, named = sampler.fit_resample(matrix, classes[labels])
         if weights is not None and not hasattr(sampler, "sample_indices_"):
             raise JobError(f"{type(sampler).__name__} makes rows that have no weight. Leave out the weights.")
         kept = None if weights is None else weights[sampler.sample_indices_]
-        return matrix, np.searchsorted(self._all_classes, named), kept
+        return matrix, np.searchsorted(classes, named), kept
 
 
 class EasyEnsembleClassifier(EasyEnsemble, _TakesNJobs):
@@ -335,6 +349,12 @@ class RUSBoostClassifier(RUSBoost, _TakesEstimator):
 
     algorithm: Literal["deprecated", "SAMME"] = "deprecated"
 
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if self.estimator is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+            name = type(self.estimator).__name__
+            raise JobError(f"Boosting weights the rows, but {name} takes no sample_weight. Choose another.")
+
     @property
     def estimator_weights_(self) -> np.ndarray:
         return np.array([member.weight for member in self._fitted_members])
@@ -359,6 +379,10 @@ class SelfPacedEnsembleClassifier(SelfPaced, _TakesEstimator):
     >>> model.predict_proba(X).shape, len(model.estimators_)
     ((200, 2), 10)
     """
+
+
+def _is_instance_with(given: Any, method: str) -> bool:
+    return not isinstance(given, type) and hasattr(given, "get_params") and hasattr(given, method)
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -20,7 +20,7 @@ from dimbal.models.explainers import Explainer
 from dimbal.models.gathered import Encoded, for_training, gathered_size, on_one_worker
 from dimbal.models.incremental import can_stream, explaining_refusals, fit_with, partial_fit
 from dimbal.models.scores import from_estimator, from_probabilities, n_outputs
-from dimbal.parameters import Count
+from dimbal.parameters import Count, for_positions
 from dimbal.table.block import Block
 from dimbal.table.design import Design
 
@@ -77,7 +77,7 @@ class Sklearn(Model):
 
     async def train(self, training: Training) -> FittedEstimator:
         rows, design, seed = for_training(training.rows), training.design, training.seed
-        estimator, classes = self._build(seed), np.arange(len(rows.classes))
+        estimator, classes = for_positions(self._build(seed), rows.classes), np.arange(len(rows.classes))
         name, arrays, width = "train-sklearn", Encoded(design), design.width
         if can_stream(estimator):
             epochs = None if self.epochs == "auto" else self.epochs

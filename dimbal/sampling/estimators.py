@@ -9,6 +9,7 @@ import numpy as np
 
 from dimbal.engine import compute, reserve_memory, task
 from dimbal.errors import JobError
+from dimbal.parameters import for_positions
 from dimbal.sampling.base import RandomSampler, Step
 from dimbal.sampling.context import SamplingContext
 from dimbal.sampling.points import MOST_LEVELS, points_of
@@ -39,7 +40,7 @@ class FitsEstimator(RandomSampler):
     def check_parameters(self) -> None:
         super().check_parameters()
         given, needs = self._given_estimator(), ("fit", self._estimator_needs)
-        if given is not None and not all(hasattr(given, name) for name in needs):
+        if given is not None and (isinstance(given, type) or not all(hasattr(given, name) for name in needs)):
             raise JobError(
                 f"{type(self).__name__} cannot take {self._estimator_parameter}={given!r}. Give an estimator "
                 f"that has {' and '.join(needs)}. A job file holds no estimators, so leave the key out there."
@@ -73,6 +74,7 @@ class FitsEstimator(RandomSampler):
         otherwise = "or put RandomUnderSampler (random_under) before it"
         check_room(f"{type(self).__name__} fits its estimator", table.n_rows, size, otherwise)
         blocks = gather("resample-fit", table.map(Block.only_extras))
+        estimator = for_positions(estimator, table.classes)
         async with reserve_memory(size) as thread_share:
             settings = context.space, context.unattended, await thread_share()
             fit = task("resample-fit", _run, blocks, *settings, function, estimator, *args)

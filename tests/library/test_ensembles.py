@@ -7,7 +7,9 @@ import imblearn.ensemble
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import dimbal
@@ -38,7 +40,9 @@ def test_the_peer_s_parameters_keep_their_defaults_and_positions(name):
         ({"sampling_strategy": 0.5}, [78, 39]),
         ({"sampling_strategy": lambda labels: {0: 3 * int(labels.sum())}}, [117, 39]),
         ({"max_samples": 0.5}, [20, 20]),
+        ({"max_samples": np.float32(0.5)}, [20, 20]),
         ({"sampler": dimbal.SMOTE()}, [361, 361]),
+        ({"sampler": dimbal.SMOTE(), "sampling_strategy": "minority"}, [361, 361]),
     ],
 )
 def test_members_are_balanced_as_asked(settings, sizes):
@@ -94,6 +98,24 @@ def test_out_of_bag_scores_know_nothing_of_a_row_s_label():
     assert model.oob_score_ == np.mean(model.oob_decision_function_.argmax(axis=1) == noise)
 
 
+@pytest.mark.parametrize("labels", [(1, 2), ("a", "b")])
+@pytest.mark.parametrize(
+    "with_weights",
+    [
+        lambda weights: RUSBoostClassifier(LogisticRegression(class_weight=weights), n_estimators=2),
+        lambda weights: BalancedBaggingClassifier(LogisticRegression(class_weight=weights), 2),
+        lambda weights: dimbal.SklearnClassifier(
+            estimator="sklearn.linear_model.LogisticRegression", parameters={"class_weight": weights}
+        ),
+    ],
+)
+def test_an_inner_class_weight_names_labels(with_weights, labels):
+    named, plain = (with_weights({key: 3}).set_params(random_state=0) for key in (labels[0], 0))
+    np.testing.assert_array_equal(
+        named.fit(X, np.array(labels)[y]).predict_proba(X), plain.fit(X, y).predict_proba(X)
+    )
+
+
 def test_members_without_probabilities_vote():
     model = BalancedBaggingClassifier(LinearSVC(), 2, random_state=0).fit(X, y)
     assert set(model.predict_proba(X)[:, 1].round(3)) == {0, 0.5, 1}
@@ -104,7 +126,13 @@ def test_members_without_probabilities_vote():
     ("model", "message"),
     [
         (BalancedBaggingClassifier("tree"), "must be a classifier"),
+        (BalancedBaggingClassifier(GaussianNB), "must be a classifier"),
+        (BalancedBaggingClassifier(LinearRegression()), "must be a classifier"),
+        (BalancedBaggingClassifier(GaussianNB(), max_depth=2), "Set it on estimator"),
         (BalancedBaggingClassifier(sampler="smote"), "must be a sampler"),
+        (BalancedBaggingClassifier(sampler=dimbal.SMOTE), "must be a sampler"),
+        (BalancedBaggingClassifier(sampler=dimbal.SMOTE(), sampling_strategy="majority"), "use 'auto'"),
+        (RUSBoostClassifier(KNeighborsClassifier()), "Boosting weights the rows"),
         (BalancedRandomForestClassifier(max_samples=0.5), "Set bootstrap"),
         (RUSBoostClassifier(sampling_strategy="minority"), "use 'auto'"),
     ],

@@ -37,7 +37,7 @@ def test_rows_that_do_not_fit_are_read_again_for_the_same_model(kind):
 
 
 def test_a_member_that_fits_on_no_worker_is_refused_with_the_sizes():
-    with pytest.raises(UnavailableError, match=r"its \d+ rows need about .*sampling_strategy"):
+    with pytest.raises(UnavailableError, match=r"where \d+ rows need about .*sampling_strategy"):
         run(quick("balanced_forest").train(training_on(*DATA)), Counting(memory=20_000))
 
 

@@ -145,3 +145,13 @@ def test_an_unchecked_function_gets_the_input_itself_in_a_pipeline():
     np.testing.assert_allclose(model[-1].coef_, LogisticRegression().fit(X[kept], y[kept]).coef_, rtol=1e-4)
     with pytest.raises(dimbal.JobError, match="takes no sample_weight"):
         model.fit(frame, y, sample_weight=np.ones(len(y)))
+
+
+def test_an_estimator_s_class_weight_names_labels():
+    kept = []
+    for first in (0, 1):
+        estimator = LogisticRegression(class_weight={first + 1: 20})
+        sampler = dimbal.InstanceHardnessThreshold(estimator=estimator, cv=2, random_state=0)
+        kept.append(sampler.fit_resample(X, y + first)[0])
+        assert sampler.estimator_.class_weight == {1: 20}
+    np.testing.assert_array_equal(*kept)

@@ -202,4 +202,4 @@ class EasyEnsemble(Bagged):
 
 def _part_of(total: int, size: float) -> int:
     """`size` is a count, or a share if it is a float."""
-    return max(1, int(total * size)) if isinstance(size, float) else min(int(size), total)
+    return max(1, int(total * size)) if isinstance(size, float | np.floating) else min(int(size), total)

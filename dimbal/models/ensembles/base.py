@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from dask.utils import format_bytes
 
-from dimbal.engine import Lazy, capacity, fits_in_memory, memory, task
-from dimbal.errors import UnavailableError
+from dimbal.engine import Lazy, fits_in_memory, memory, task
 from dimbal.events import note
 from dimbal.formats import EXTENDED_FORMAT_VERSION
 from dimbal.kernels.draws import derive_seed
@@ -24,6 +22,7 @@ from dimbal.sampling.random_under import Draw
 from dimbal.sampling.strategy import Strategy, check_strategy, wanted_counts
 from dimbal.table.block import Block
 from dimbal.table.design import Design
+from dimbal.table.gathering import check_room
 from dimbal.table.table import Table
 
 _BLOCKS_IN_BATCH = 16
@@ -35,12 +34,16 @@ class Setting:
     """What a task needs to know of the `Training`."""
 
     design: Design
-    n_classes: int
+    classes: Sequence[Any]
     seed: int
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
 
     @staticmethod
     def of(training: Training) -> Setting:
-        return Setting(training.design, len(training.rows.classes), training.seed)
+        return Setting(training.design, training.rows.classes, training.seed)
 
 
 class Ensemble(Model):
@@ -70,7 +73,10 @@ class Ensemble(Model):
     def check_parameters(self) -> None:
         super().check_parameters()
         if not callable(self.sampling_strategy):
-            check_strategy(self.sampling_strategy, "under-sampling")
+            self._check_strategy(self.sampling_strategy)
+
+    def _check_strategy(self, strategy: Strategy) -> None:
+        check_strategy(strategy, "under-sampling")
 
     async def train(self, training: Training) -> FittedEnsemble:
         members = await self._members(replace(training, rows=for_training(training.rows)))
@@ -86,7 +92,8 @@ class Ensemble(Model):
     def _default_estimator(self, seed: int) -> Any:
         raise NotImplementedError
 
-    def _estimator(self, seed: int) -> Any:
+    def _estimator(self, seed: int, classes: Sequence[Any]) -> Any:
+        """An unfitted member, which is fitted on positions in `classes`."""
         return self._default_estimator(seed)
 
     @property
@@ -134,14 +141,10 @@ class Ensemble(Model):
         return design.n_numeric * self._dtype().itemsize + 4 * len(design.levels) + 32
 
     def _check_fits(self, plan: Plan, design: Design) -> None:
-        n_rows, limit = sum(one.count for one in plan.values()), capacity().worker_memory
-        if (size := gathered_size(n_rows, design.width)) > memory.ONE_FIT * limit:
-            raise UnavailableError(
-                f"Each member of {type(self).__name__} trains on one worker, where its {n_rows:,} rows need "
-                f"about {format_bytes(size)}. A worker has {format_bytes(limit)}, of which "
-                f"{memory.ONE_FIT:.0%} can be used. Give the workers more memory, leave out oversampling, "
-                "or give sampling_strategy a smaller row count for each class."
-            )
+        n_rows = sum(one.count for one in plan.values())
+        work, size = f"Each member of {type(self).__name__} trains", gathered_size(n_rows, design.width)
+        otherwise = "leave out oversampling, or give sampling_strategy a smaller row count for each class"
+        check_room(work, n_rows, size, otherwise)
 
     async def _for_many_passes(self, training: Training) -> Table:
         """The prepared rows, held on the workers if they fit."""
@@ -175,15 +178,16 @@ class Ensemble(Model):
         """A member's rows, given its draw, and its columns."""
         return rows.take(picks), np.arange(width)
 
-    def _arrays(self, rows: Block, design: Design, columns: np.ndarray, seed: int) -> tuple[Any, Any, Any]:
-        matrix, labels, weights = Encoded(design)(rows)
+    def _arrays(self, rows: Block, setting: Setting, columns: np.ndarray, seed: int) -> tuple[Any, Any, Any]:
+        matrix, labels, weights = Encoded(setting.design)(rows)
         # The copy is in column order, in which trees read fastest. A draw may have no weight at all.
         return matrix.T[columns].T, labels, weights if weights is not None and weights.any() else None
 
     def _fit_member(self, rows: Block, columns: np.ndarray, setting: Setting, seed: int) -> Member:
-        matrix, labels, weights = self._arrays(rows, setting.design, columns, seed)
+        matrix, labels, weights = self._arrays(rows, setting, columns, seed)
         present, dense = np.unique(labels, return_inverse=True)  # XGBoost allows no gaps among the labels.
-        estimator = self._estimator(seed) if len(present) > 1 else decision_tree(seed)
+        classes = [setting.classes[label] for label in present]
+        estimator = self._estimator(seed, classes) if len(present) > 1 else decision_tree(seed)
         with explaining_refusals(estimator):
             fit_with(estimator.fit, matrix, dense, weights)
         seen = np.unique(rows.rows) if self._keeps_rows else None
