@@ -36,7 +36,10 @@ def verdict(outcomes: Sequence[Outcome], best: Outcome, metric: str) -> str:
     if "resampling" not in tried:
         sentences.append("No resampling was tried.")
     elif "none" not in tried and best.candidate.balancing == "resampling":
-        sentences.append('To learn whether resampling helps, add the sampler "none".')
+        remedy = 'add the sampler "none"'
+        if all(one.candidate.model.built.resamples for one in outcomes):
+            remedy = 'try the sampler "none" with a model that does not resample, such as "boosted"'
+        sentences.append(f"To learn whether resampling helps, {remedy}.")
     return " ".join(sentences)
 
 

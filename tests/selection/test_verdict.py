@@ -108,3 +108,10 @@ def test_it_claims_no_more_than_the_folds_show(folds, words):
 def test_a_rival_without_a_score_is_not_said_to_be_untried():
     assert verdict_on(none=LOW, smote=[None] * 3).endswith("0.500 over 3 folds.")
     assert verdict_on(none=[None] * 3, smote=LOW).endswith("0.500 over 3 folds.")
+
+
+def test_ensembles_alone_call_for_another_model():
+    [outcome], _, metric = judged(none=LOW)
+    [forest] = candidates_of([{"kind": "none"}], [{"kind": "balanced_forest"}])
+    only = Outcome(forest, None, None, outcome.cv, {}, {})
+    assert "with a model that does not resample" in verdict([only], only, metric)
