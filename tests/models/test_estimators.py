@@ -75,7 +75,7 @@ def test_refused_before_training(parameters, message):
 @pytest.mark.parametrize(
     ("path", "parameters", "message"),
     [
-        ("sklearn.linear_model.SGDClassifier", {"class_weight": "balanced"}, "not supported for partial_fit"),
+        ("sklearn.naive_bayes.MultinomialNB", {}, "Negative values"),
         ("sklearn.linear_model.LogisticRegression", {"dual": True}, "only dual=False"),
         ("sklearn.neighbors.KNeighborsClassifier", {"n_neighbors": 5000}, "n_neighbors <= n_samples_fit"),
     ],
