@@ -17,6 +17,8 @@ from dimbal.table.block import Block
 
 SCORE = "score"
 
+_RARE_DAY = 3  # times `by_day`. A few busy keys make a history feature's index heavy-tailed.
+
 
 @dataclass(frozen=True, eq=False)
 class _Reference:
@@ -76,8 +78,9 @@ class Drift:
         for name, index in self.indices(counts).items():
             profile, n_expected = self.references[name].profile, self.references[name].n_rows
             usual = index_by_chance(int((profile.expected > 0).sum()), n_expected, counts[0].sum())
-            # A key's rows share its history for days, so a week does not even that out.
-            if not is_whole_week or name in self.of_history:
+            if name in self.of_history:  # A key's rows share it for days, so a week does not even it out.
+                usual += max(profile.by_weekday, _RARE_DAY * profile.by_day)
+            elif not is_whole_week:
                 usual += max(profile.by_weekday, profile.by_day)
             if index > limit + usual:
                 drifted.append(name)
