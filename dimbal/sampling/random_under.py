@@ -51,18 +51,20 @@ class Draw:
     replacement: bool
     total: int
     count: int
+    stratum_rows: int = _STRATUM_ROWS
 
     def positions(self, first: int, size: int) -> np.ndarray:
         """The chosen positions among a block's `size` rows of the class, which start at rank `first`."""
         if self.count == self.total and not self.replacement:
             return np.arange(size)
-        sizes = np.minimum(self.total - np.arange(0, self.total, _STRATUM_ROWS), _STRATUM_ROWS)
+        step = self.stratum_rows
+        sizes = np.minimum(self.total - np.arange(0, self.total, step), step)
         shares = apportion(self.seed, self.count, sizes) if len(sizes) > 1 else [self.count]
         drawn = [np.empty(0, np.int64)]
-        for stratum in range(first // _STRATUM_ROWS, -(-(first + size) // _STRATUM_ROWS)):
+        for stratum in range(first // step, -(-(first + size) // step)):
             random = np.random.default_rng([self.seed, stratum])
             ranks = random.choice(sizes[stratum], shares[stratum], self.replacement, shuffle=False)
-            drawn.append(ranks + (stratum * _STRATUM_ROWS - first))
+            drawn.append(ranks + (stratum * step - first))
         positions = np.concatenate(drawn)
         return positions[(positions >= 0) & (positions < size)]
 

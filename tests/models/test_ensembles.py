@@ -8,6 +8,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from dimbal.engine import memory, run
 from dimbal.errors import DataError, UnavailableError
 from dimbal.models.ensembles import ENSEMBLES, BalancedForest, SelfPaced
+from dimbal.models.ensembles.draws import planned_draw
 from dimbal.models.ensembles.stumps import BoostedStumps
 from dimbal.table.design import Design
 from tests.models.fitting import Counting, block_of, clusters, fit, quick, training_on
@@ -34,6 +35,13 @@ def test_one_pass_draws_for_all_members_unless_memory_is_short():
 def test_rows_that_do_not_fit_are_read_again_for_the_same_model(kind):
     streamed = run(quick(kind).train(training_on(*DATA)), Counting(memory=memory.AT_REST + 150_000))
     np.testing.assert_array_equal(streamed.log_odds(ROWS), fit(quick(kind), *DATA).log_odds(ROWS))
+
+
+@pytest.mark.parametrize("count", [100, 9000])
+def test_a_draw_of_many_strata_has_its_count_however_it_is_cut(count):
+    draw = planned_draw(0, False, 10_000, count)
+    by_block = np.concatenate([first + draw.positions(first, 2500) for first in range(0, 10_000, 2500)])
+    assert sorted(by_block) == sorted(set(draw.positions(0, 10_000))) and len(by_block) == count
 
 
 def test_a_member_that_fits_on_no_worker_is_refused_with_the_sizes():

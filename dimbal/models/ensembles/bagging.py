@@ -13,11 +13,10 @@ from dimbal.errors import JobError
 from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Training
 from dimbal.models.ensembles.base import Ensemble, Setting, decision_tree
-from dimbal.models.ensembles.draws import Plan, draw
+from dimbal.models.ensembles.draws import Plan, draw, planned_draw
 from dimbal.models.ensembles.members import Member
 from dimbal.models.ensembles.stumps import BoostedStumps
 from dimbal.parameters import Count, NotNegative
-from dimbal.sampling.random_under import Draw
 from dimbal.sampling.strategy import Strategy
 from dimbal.table.block import WEIGHT, Block
 from dimbal.table.table import Table
@@ -174,7 +173,7 @@ class BalancedBagging(Bagged):
             if total
         }
         return [
-            {label: Draw(derive_seed(seed, index, label), *how) for label, how in by_class.items()}
+            {label: planned_draw(derive_seed(seed, index, label), *how) for label, how in by_class.items()}
             for index in range(self.n_estimators)
         ]
 

@@ -13,12 +13,11 @@ from dimbal.events import note
 from dimbal.formats import EXTENDED_FORMAT_VERSION
 from dimbal.kernels.draws import derive_seed
 from dimbal.models.base import Model, Training
-from dimbal.models.ensembles.draws import Drawn, Plan, in_precision, of_group
+from dimbal.models.ensembles.draws import Drawn, Plan, in_precision, of_group, planned_draw
 from dimbal.models.ensembles.fitted import FittedEnsemble
 from dimbal.models.ensembles.members import Member
 from dimbal.models.gathered import Encoded, for_training, gathered_size
 from dimbal.models.incremental import explaining_refusals, fit_with
-from dimbal.sampling.random_under import Draw
 from dimbal.sampling.strategy import Strategy, check_strategy, wanted_counts
 from dimbal.table.block import Block
 from dimbal.table.design import Design
@@ -127,7 +126,7 @@ class Ensemble(Model):
     def _plan(self, counts: np.ndarray, wanted: Mapping[int, int], seed: int, index: int) -> Plan:
         """A draw at random from the `wanted` strata, and all of the others."""
         return {
-            stratum: Draw(
+            stratum: planned_draw(
                 derive_seed(seed, index, stratum),
                 self.replacement and stratum in wanted,
                 total,

@@ -14,6 +14,12 @@ from dimbal.table.block import Block
 Plan = Mapping[int, Draw]  # what one member draws from each stratum, which is a class or a part of one
 
 
+def planned_draw(seed: int, replacement: bool, total: int, count: int) -> Draw:
+    """Each block repeats the draw of every stratum that it overlaps, so a dense draw gets short strata."""
+    whole = Draw(seed, replacement, total, count)
+    return replace(whole, stratum_rows=2**12) if 32 * count > total else whole
+
+
 class Drawn(NamedTuple):
     """The rows of some members. A row that several of them drew is held once."""
 
