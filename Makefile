@@ -10,7 +10,7 @@ demo: .venv/base data/transactions/_SUCCESS
 		--history data/transactions --overwrite
 
 test: .venv/test
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: .venv/test
 	$(BIN)/ruff check
@@ -54,5 +54,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/test .venv/bench .venv/docs: .venv/%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
 	touch $@

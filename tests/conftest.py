@@ -12,6 +12,8 @@ settings.load_profile("quick")
 
 # Set before any worker starts, so that no test process looks for a cloud machine's credentials.
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# Tests run side by side, and OpenMP's idle threads would otherwise spin on the cores that they need.
+os.environ["OMP_WAIT_POLICY"] = "passive"
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 
 

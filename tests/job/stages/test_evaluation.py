@@ -14,7 +14,7 @@ from dimbal.job.config.loading import load_job
 from dimbal.job.stages.planning import experiment_of
 from dimbal.job.store.checkpoints import StoredFits
 from dimbal.prepare.preparation import Preparation
-from dimbal.sampling import smote
+from dimbal.sampling import searches
 from dimbal.selection.compare import compare
 from dimbal.selection.verdict import verdict
 from dimbal.storage import Location
@@ -223,10 +223,12 @@ def test_a_grid_shares_its_work_and_is_tested_at_its_best_point_only(job, monkey
 
     def counted(owner, name):
         original = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args: calls.update([name]) or original(*args))
+        monkeypatch.setattr(
+            owner, name, lambda *args, **keys: calls.update([name]) or original(*args, **keys)
+        )
 
     counted(Preparation, "fit")
-    counted(smote, "nearest")
+    counted(searches, "nearest")
     under = {"kind": "random_under", "grid": {"sampling_strategy": [0.5, 1.0]}}
     samplers = [
         {"kind": "smote", "grid": {"sampling_strategy": [0.2, 0.5]}},
