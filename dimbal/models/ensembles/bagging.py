@@ -23,6 +23,7 @@ from dimbal.table.table import Table
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 
+_FOR_DRAWS = memory.WORK / 4  # Two folds may draw at once, and joining the blocks' draws copies them.
 _GROUP_BYTES = 2**27  # of the drawn rows that one task holds, if its members had none in common
 
 
@@ -34,7 +35,7 @@ class Bagged(Ensemble):
         plans = self._plans(rows, training.seed)
         self._check_fits(plans[0], training.design)
         each = max(1, sum(one.count for one in plans[0].values())) * self._row_bytes(training.design)
-        per_pass = max(1, memory.room(cluster, memory.WORK / 2) // each)  # Two folds may draw at once.
+        per_pass = max(1, memory.room(cluster, _FOR_DRAWS) // each)
         members: list[Member] = []
         for indices in np.array_split(np.arange(len(plans)), -(-len(plans) // per_pass)):
             size = len(indices) * each
