@@ -69,7 +69,7 @@ class KMeansSMOTE(TakesNJobs, FitsEstimator, SMOTE):
 
     def _n_clusters(self) -> int:
         given = self.kmeans_estimator
-        return 8 if given is None else getattr(given, "n_clusters", given)
+        return 8 if given is None else getattr(given, "n_clusters", given) or 0
 
     def _given_estimator(self) -> Any:
         return None if isinstance(self.kmeans_estimator, int | np.integer) else self.kmeans_estimator

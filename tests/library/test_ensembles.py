@@ -96,6 +96,7 @@ def test_out_of_bag_scores_know_nothing_of_a_row_s_label():
         < model.predict_proba(X)[noise == 1, 1].mean()
     )
     assert model.oob_score_ == np.mean(model.oob_decision_function_.argmax(axis=1) == noise)
+    assert not hasattr(model.set_params(oob_score=False, n_estimators=2).fit(X, noise), "oob_score_")
 
 
 @pytest.mark.parametrize("labels", [(1, 2), ("a", "b")])

@@ -104,6 +104,7 @@ def test_svm_smote_has_the_peers_distribution_inwards_and_outwards():
         (dimbal.InstanceHardnessThreshold(estimator=KMeans()), "has fit and predict_proba"),
         (dimbal.ClusterCentroids(estimator="kmeans"), "has fit and n_clusters"),
         (dimbal.KMeansSMOTE(kmeans_estimator=0), "1 or more"),
+        (dimbal.KMeansSMOTE(kmeans_estimator=KMeans(None)), "1 or more"),
         (dimbal.SVMSMOTE(svm_estimator=LogisticRegression()), "with support_"),
         (dimbal.FunctionSampler(func=lambda X, y: X), "must return X and y"),
     ],
