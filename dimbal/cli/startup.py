@@ -48,7 +48,7 @@ def compiling_ahead() -> Iterator[None]:
     """On a machine's first job, compile the later stages' kernels in another process, on an idle core."""
     from dask.system import CPU_COUNT
 
-    from dimbal.kernels.numba_internals import cache_marker
+    from dimbal.kernels.numba_internals import cache_marker, while_waiting
 
     process = None
     with suppress(OSError, RuntimeError):  # An earlier job has made the marker, or there is no cache.
@@ -56,6 +56,9 @@ def compiling_ahead() -> Iterator[None]:
             (marker := cache_marker("first-job")).touch(exist_ok=False)
             command, nowhere = [sys.executable, "-P", "-m", "dimbal.kernels.precompile"], subprocess.DEVNULL
             process = subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere)
+            from dimbal.kernels.precompile import OTHERS
+
+            while_waiting.extend(OTHERS)
     try:
         yield
     except BaseException:
@@ -63,6 +66,7 @@ def compiling_ahead() -> Iterator[None]:
             marker.unlink(missing_ok=True)
         raise
     finally:
+        while_waiting.clear()
         if process:
             process.kill()
             process.wait()

@@ -64,6 +64,8 @@ KERNEL = {"no_cfunc_wrapper": True, "pipeline_class": _compiler_of(_KernelCode)}
 STEP = {"no_cfunc_wrapper": True, "no_cpython_wrapper": True, "pipeline_class": _compiler_of(_StepCode)}
 NO_ALLOCATION = {"_nrt": False}
 
+while_waiting: list[Callable[[], None]] = []  # other compiling to do while another process has a kernel
+
 
 def compiles_for(cpu_feature: str) -> bool:
     """Whether the code may use a feature. Under `NUMBA_CPU_NAME=generic`, it ignores this CPU's."""
@@ -100,9 +102,20 @@ def _compile_in_turn(compile_or_load: Callable[[Any], Any], lock: Path, signatur
     """Of the processes that need a kernel, one compiles it, and the others then load its code."""
     # Numba's lock comes first, as it is already held when one kernel needs another.
     with global_compiler_lock, ExitStack() as stack:
+        while while_waiting and _is_held(lock):
+            while_waiting.pop()()
         with suppress(OSError, locket.LockError):
             stack.enter_context(locket.lock_file(lock, timeout=_LONGEST_WAIT))
         return compile_or_load(signature)
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        with suppress(OSError), locket.lock_file(lock, timeout=0):
+            pass
+    except locket.LockError:
+        return True
+    return False
 
 
 class _Cache(caching.FunctionCache):

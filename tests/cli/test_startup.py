@@ -1,3 +1,4 @@
+import locket
 import numba
 import numpy as np
 import psutil
@@ -5,8 +6,7 @@ import pytest
 
 from dimbal import SMOTE
 from dimbal.cli.startup import compiling_ahead
-from dimbal.kernels import distances
-from dimbal.kernels.precompile import precompile
+from dimbal.kernels import distances, numba_internals, precompile
 
 
 def compilers():
@@ -28,8 +28,17 @@ def test_only_the_first_job_that_runs_starts_a_compiler_and_none_outlives_it(tmp
 
 
 def test_the_search_that_is_compiled_ahead_serves_both_precisions():
-    precompile()
+    precompile.search()
     rows, labels = np.random.default_rng(0).normal(size=(3000, 3)), np.arange(3000) % 3 == 0
     for dtype in (np.float32, np.float64):
         SMOTE().fit_resample(rows.astype(dtype), labels)
     assert len(distances._search.signatures) == 1
+
+
+def test_a_process_compiles_other_kernels_while_one_is_held(tmp_path, monkeypatch):
+    held, order = locket.lock_file(tmp_path / "kernel.nbl"), []
+    held.acquire()
+    steps = [lambda: order.append("not needed"), lambda: order.append("other") or held.release()]
+    monkeypatch.setattr(numba_internals, "while_waiting", steps)
+    numba_internals._compile_in_turn(order.append, tmp_path / "kernel.nbl", "wanted")
+    assert order == ["other", "wanted"]
