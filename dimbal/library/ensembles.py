@@ -180,7 +180,7 @@ class _OutOfBag(_TakesNJobs):
     def _learn_columns(self, inputs: Inputs) -> None:
         super()._learn_columns(inputs)
         for name in "oob_score_", "oob_decision_function_":  # of an earlier fit
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if self.oob_score and inputs.is_dask:
             raise JobError("oob_score holds a value for each row. With Dask input, use cross_val_predict.")
 
