@@ -31,7 +31,12 @@ bench: .venv/bench
 	$(BIN)/python benchmarks/models.py
 	$(BIN)/python -m benchmarks.boosted 2M
 	$(BIN)/python -m benchmarks.boosted 3M
+	$(BIN)/python -m benchmarks.cleaners
+	$(BIN)/python -m benchmarks.ensembles
+	$(BIN)/python -m benchmarks.folds
+	$(BIN)/python -m benchmarks.alerts
 	$(BIN)/python -m benchmarks.one_row
+	$(BIN)/python -m benchmarks.interval_cost
 
 bench-width: .venv/bench
 	$(BIN)/python -m benchmarks.width

@@ -69,13 +69,6 @@ def quality(work, name, data):
     )
 
 
-def stop_joblib():
-    """Its idle processes would keep the peer's alive for five minutes."""
-    from joblib.externals.loky import get_reusable_executor
-
-    get_reusable_executor().shutdown()
-
-
 SIZES = {"1M": ("correlated", 1_000_000, 1700, 2), "small": ("heavy-tailed", 2000, 100, 1)}
 SPEED = {f"speed, {name}, {size}": (name, *case) for size, case in SIZES.items() for name in NAMES}
 QUALITY = {
@@ -95,7 +88,4 @@ def main():
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    finally:
-        apart("peer", stop_joblib)
+    main()

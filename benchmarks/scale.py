@@ -16,6 +16,7 @@ CANDIDATES = {
     "Boosted": ["--sampler", "none", "--model", "boosted"],
     "Forest": ["--sampler", "none", "--model", "balanced_forest", "--set", "cv.folds=0"],
 }
+CANDIDATES["20-tree"] = [*CANDIDATES["Forest"], "--set", "models.0.n_estimators=20"]
 
 
 def run(work, millions, memory, workers=2):
@@ -50,6 +51,7 @@ CASES = {
     "Boosted job, 100M rows, 2 x 2 GB": (100, "2GB"),
     "Forest job, 10M rows, 2 x 2 GB": (10, "2GB"),
     "Forest job, 100M rows, 2 x 2 GB": (100, "2GB"),
+    "20-tree forest job, 100M rows, 2 x 2 GB": (100, "2GB"),
     "SMOTE resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 10M rows, 2 x 2 GB": (10, "2GB"),
     "NearMiss-1 resample, 100M rows, 2 x 2 GB": (100, "2GB"),

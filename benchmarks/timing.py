@@ -21,7 +21,16 @@ _MOST_RUNS, _PATIENCE = 5, 4  # No more runs start after this many seconds.
 
 
 def apart(side, function, *args):
-    return _process_of(side).submit(function, *args).result()
+    return _process_of(side).submit(_then_stop_joblib, function, *args).result()
+
+
+def _then_stop_joblib(function, *args):
+    """Its idle processes would keep the side's own alive for five minutes."""
+    try:
+        return function(*args)
+    finally:
+        if loky := sys.modules.get("joblib.externals.loky"):
+            loky.get_reusable_executor().shutdown()
 
 
 @cache
