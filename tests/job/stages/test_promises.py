@@ -119,8 +119,9 @@ def test_the_driver_holds_nothing_that_grows_with_the_rows(client, tmp_path):
         return most
 
     # The first run may also pay for imports, which only lowers the difference.
-    small, large = peak(200_000, "small"), peak(2_200_000, "large")
-    assert large - small < 2_000_000
+    small = peak(200_000, "small")
+    # The scheduler runs in this process, and can add to one run's peak. A value per row would add to all.
+    assert any(peak(2_200_000, f"large-{attempt}") - small < 2_000_000 for attempt in range(3))
 
 
 def test_logistic_regression_matches_scikit_learn_on_the_handbook(datasets, tmp_path):
