@@ -12,7 +12,7 @@ from dimbal.neighbors import Neighbors, nearest
 from dimbal.parameters import Count
 from dimbal.sampling.base import TakesNJobs
 from dimbal.sampling.context import SamplingContext
-from dimbal.sampling.row_numbers import rows_numbered
+from dimbal.sampling.row_numbers import rows_numbered, thinned
 from dimbal.sampling.searches import ClassSearch, PlannedSearch, Side
 from dimbal.sampling.strategy import minority_of
 from dimbal.table.block import ORDER, Block
@@ -73,8 +73,8 @@ class NearMiss(TakesNJobs):
                 )
         best_first = np.concatenate(picks)
         places = np.argsort(best_first)
-        kept, is_undersampled = Constant(best_first[places]), np.isin(range(len(table.classes)), list(wanted))
-        result = await table.where("nearmiss-keep", _is_kept, kept, is_undersampled)
+        kept = Constant(best_first[places])
+        result = await thinned("nearmiss-keep", table, list(wanted), kept)
         return result.map(_ordered, kept, Constant(places))
 
     async def _best_first(
@@ -96,10 +96,6 @@ class NearMiss(TakesNJobs):
 
 def _total_distance(neighbors: Neighbors) -> np.ndarray:
     return neighbors.distances.sum(axis=1)
-
-
-def _is_kept(block: Block, rows: np.ndarray, is_undersampled: np.ndarray) -> np.ndarray:
-    return ~is_undersampled[block.labels] | block.among(rows)
 
 
 def _ordered(block: Block, rows: np.ndarray, places: np.ndarray) -> Block:

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 from dimbal import events
 from dimbal.errors import JobError
+from dimbal.job.store.output import refuse_foreign
 from dimbal.serving.saved_model import SavedModel
 from dimbal.storage import Location
 
@@ -42,9 +43,9 @@ def _write_mlflow(model: SavedModel, folder: Location, overwrite: bool) -> None:
     from dimbal.export.mlflow_folder import mlflow_files
 
     files, old = mlflow_files(model), folder.stamps()
-    for name in sorted(name for name in old if name not in files and not name.startswith(_MLFLOW_FOLDERS)):
-        what = f"holds {name}, which dimbal did not write" if name else "is a file"
-        raise JobError(f"{folder} {what}. Choose an empty or new folder.")
+    refuse_foreign(
+        folder, {name for name in old if name not in files and not name.startswith(_MLFLOW_FOLDERS)}
+    )
     if old and not overwrite:
         raise JobError(f"{folder} already holds a model. Pass --overwrite to replace it.")
     for name in sorted(old, key=lambda name: name != _MLFLOW_INDEX):

@@ -64,7 +64,7 @@ def replacing_file(file: Location, overwrite: bool) -> Iterator[Draft]:
 def replacing_files(folder: Location, names: Sequence[str], overwrite: bool) -> Iterator[Draft]:
     """After the body has finished, the folder gets the draft's parts of these names, in this order."""
     found = _contents(folder)
-    _refuse_foreign(folder, set(found) - set(names))
+    refuse_foreign(folder, set(found) - set(names))
     if names[-1] in found and not overwrite:
         raise JobError(f"{folder} already holds output. Pass --overwrite to replace it.")
     with drafting(folder / "_dimbal") as draft:
@@ -98,7 +98,8 @@ def _contents(folder: Location) -> list[str]:
     return [name for name in folder.stamps() if not name.startswith(("_dimbal/", "."))]
 
 
-def _refuse_foreign(folder: Location, names: set[str]) -> None:
+def refuse_foreign(folder: Location, names: set[str]) -> None:
+    """Stop if there are any `names` that dimbal did not write. An empty name means `folder` is a file."""
     if names:
         what = f"holds {min(names)}, which dimbal did not write" if min(names) else "is a file"
         raise JobError(f"{folder} {what}. Choose an empty or new folder.")
@@ -107,7 +108,7 @@ def _refuse_foreign(folder: Location, names: set[str]) -> None:
 def _replaceable_parts(folder: Location, overwrite: bool) -> list[str]:
     names = _contents(folder)
     parts = {name: match[1] for name in names if (match := _PART_NAME.fullmatch(name))}
-    _refuse_foreign(folder, set(names) - {*parts, "_SUCCESS"})
+    refuse_foreign(folder, set(names) - {*parts, "_SUCCESS"})
     # The parts of one unfinished attempt can go. If two attempts left parts, one set may be complete.
     if parts and not overwrite and ("_SUCCESS" in names or len(set(parts.values())) > 1):
         raise JobError(f"{folder} already holds output. Pass --overwrite to replace it.")
