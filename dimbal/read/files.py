@@ -86,7 +86,7 @@ def parquet_reader(
                 raise
             raise DataError(
                 f"{file} is cut short, damaged or not Parquet ({str(error).strip().rstrip('.')}). Write it "
-                "again or move it out of the input. A CSV file's name must end in .csv, .tsv or .txt."
+                "again or move it out of the input. If it is text, end its name in .csv."
             ) from None
 
 

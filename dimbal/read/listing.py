@@ -15,8 +15,7 @@ from dimbal.storage import Location, Stamp
 
 _GLOB = re.compile(r"[*\[]|\?(?![^/]*=)")
 _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
-_CSV = re.compile(r"\.((csv|tsv|tab|psv|txt|dat|data)(\.(gz|bz2|xz|zst))?|zip)$", re.IGNORECASE)
-_PARQUET = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
+PARQUET_NAME = re.compile(r"\.(parquet|parq|pq)$", re.IGNORECASE)
 _OTHER_FORMAT = re.compile(r"\.(xls[xmb]?|ods|jsonl?|ndjson|orc|avro|feather|arff)$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"\.(crc|md|rst|json|ya?ml|toml|xml|html|pdf|png|log|lock|tmp|py|ipynb|sql|sh|names)$"
@@ -43,10 +42,6 @@ class DataFile(NamedTuple):
     def plain_name(self) -> str:
         """The name without the query of a signed link, which is a credential."""
         return self.name.partition("?")[0] if self.root.is_web else self.name
-
-    @property
-    def is_csv(self) -> bool:
-        return bool(_CSV.search(self.plain_name))
 
 
 @dataclass(frozen=True)
@@ -85,11 +80,6 @@ def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> List
         raise DataError(
             f"{other} is neither CSV nor Parquet. Save it as one of those, or leave it out of data.path."
         )
-    if unlike := next((file for file in files if file.is_csv != files[0].is_csv), None):
-        raise DataError(
-            f"The input mixes CSV and Parquet: {files[0]} and {unlike}. "
-            "Choose one kind with a glob in data.path, such as '**/*.parquet'."
-        )
     files, keys = _with_keys(files)
     for position, (name, kind) in enumerate(keys.items()):
         for condition in (each.typed(kind) for each in filters if each.column == name):
@@ -113,7 +103,7 @@ def _find(location: Location) -> tuple[list[DataFile], list[str]]:
     _refuse_table_formats(root, stamps)
     visible = [name for name in stamps if not _HIDDEN.search(name)]
     # Hive writes an empty part as an empty file, but an empty `.parquet` file has been cut short.
-    names = {n for n in visible if not _NOT_DATA.search(n) and (stamps[n].size or _PARQUET.search(n))}
+    names = {n for n in visible if not _NOT_DATA.search(n) and (stamps[n].size or PARQUET_NAME.search(n))}
     names = {name for name in names if not name.lower().endswith(".txt")} or names
     if not names:
         raise DataError(f"There are no Parquet or CSV files at {location}. Check data.path.")

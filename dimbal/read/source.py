@@ -16,6 +16,7 @@ from dimbal import events
 from dimbal.engine import Lazy, call, capacity
 from dimbal.errors import DataError, did_you_mean
 from dimbal.read.conditions import bind, bind_hints
+from dimbal.read.file_format import are_csv
 from dimbal.read.files import in_batches
 from dimbal.read.filters import Filter, parse_filters
 from dimbal.read.footers import read_row_groups
@@ -120,7 +121,7 @@ async def open_listing(
         more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
         events.note(f"Left out as neither Parquet nor CSV: {', '.join(others[:3])}{more}.")
     scratch /= uuid.uuid4().hex
-    if listing.files[0].is_csv:
+    if are_csv(listing.files, csv):
         from dimbal.read.csv.convert import convert
 
         uses = uses.also_typing([condition.column for condition in wanted])

@@ -311,3 +311,13 @@ def test_public_files_read_as_pandas_reads_them_when_told_how(datasets, name, op
 def test_another_format_is_not_called_damaged(parse, name):
     with pytest.raises(DataError, match=f"{name} is neither CSV nor Parquet. Save it as"):
         parse("some bytes", name)
+
+
+def test_text_is_read_whatever_its_name(parse, tmp_path):
+    assert parse(CLEAN, "a.trn") == parse(CLEAN, "000000_0") == VALUES
+    assert parse(CLEAN.encode("utf-16"), "b.trn", encoding="utf-16") == VALUES
+    assert parse(gzip.compress(CLEAN.encode()), "c.trn.gz", separator=",") == VALUES
+    pd.DataFrame(VALUES).to_parquet(tmp_path / "000001_0")
+    assert read(tmp_path / "000001_0", separator=",").to_pydict() == VALUES
+    with pytest.raises(DataError, match="not Parquet"):
+        parse(b"ORC\0\0", "000002_0")
