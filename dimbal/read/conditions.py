@@ -65,8 +65,8 @@ def may_pass(reader: Any, group: int, conditions: Sequence[Filter]) -> bool:
     return True
 
 
-def passing(table: pa.Table, conditions: Sequence[Filter]) -> pa.Table:
-    return table.filter(reduce(pc.and_, (passes_filter(table[each.column], each) for each in conditions)))
+def passing(table: pa.Table, conditions: Sequence[Filter]) -> pa.ChunkedArray:
+    return reduce(pc.and_, (passes_filter(table[each.column], each) for each in conditions))
 
 
 def passes_filter(column: pa.ChunkedArray, condition: Filter) -> pa.ChunkedArray:

@@ -27,7 +27,7 @@ def frames_of(
         parts: list[Lazy[pa.Table]] = []
         for is_shared, run in groupby(block, lambda piece: id(piece) in shared):
             alike = list(run)
-            parts += [shared[id(piece)] for piece in alike] if is_shared else [call(_Reading(alike, request))]
+            parts += [shared[id(piece)] for piece in alike] if is_shared else [call(Reading(alike, request))]
         frames.append(call(_as_frame, parts, sum(piece.n_rows for piece in block)))
     return frames
 
@@ -50,7 +50,7 @@ def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> di
     for _, run in groupby(large, lambda piece: (piece.file, piece.group)):
         if len(parts := list(run)) > 1:
             whole = parts[0]._replace(stop=parts[-1].stop)
-            group = task("read-group", _Reading([whole], request), is_source=True)
+            group = task("read-group", Reading([whole], request), is_source=True)
             for piece in parts:  # A task for each, so that its memory is freed when its block is done.
                 rows = slice(piece.start - whole.start, piece.stop - whole.start)
                 shared[id(piece)] = task("read-piece", getitem, group, rows)
@@ -58,7 +58,7 @@ def _decoded_once(blocks: list[list[Piece]], request: Request, above: int) -> di
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Reading:
+class Reading:
     """Hides the pieces from Dask, which would otherwise search and print them as arguments."""
 
     pieces: Sequence[Piece]

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from dimbal.engine import task_cache
 from dimbal.errors import DataError
 from dimbal.read.conditions import may_pass, passing
+from dimbal.read.conversions import Conversions
 from dimbal.read.files import parquet_reader
 from dimbal.read.filters import Filter
 from dimbal.read.listing import DataFile
@@ -50,20 +51,22 @@ class Request:
     conditions: Sequence[Filter] = ()
     condition_schema: pa.Schema | None = None
     threaded: bool = False  # whether Arrow may decode a group's columns on its own threads
+    conversions: Conversions = Conversions()  # noqa: RUF009 (frozen)
 
 
 def read_table(pieces: Sequence[Piece], request: Request) -> pa.Table:
-    stored = pa.schema([field for field in request.schema if field.name not in request.keys])
+    inputs = request.conversions.inputs(request.schema)
+    stored = pa.schema([field for field in inputs if field.name not in request.keys])
     columns = {}
     if len(stored):
         with task_cache() as cache:
             table = _joined(cache.setdefault(request, _Cursor()).read(pieces, stored, request), stored)
         columns = dict(zip(stored.names, table.columns, strict=True))
     piece_of_row = np.repeat(np.arange(len(pieces), dtype=np.int32), [piece.n_rows for piece in pieces])
-    for name, place in request.keys.items():
-        values = pa.array([piece.file.keys[place] for piece in pieces], request.schema.field(name).type)
-        columns[name] = pa.chunked_array([values.take(piece_of_row)])
-    return pa.table({name: columns[name] for name in request.schema.names})
+    for key in (field for field in inputs if field.name in request.keys):
+        values = pa.array([piece.file.keys[request.keys[key.name]] for piece in pieces], key.type)
+        columns[key.name] = pa.chunked_array([values.take(piece_of_row)])
+    return request.conversions.apply(pa.table(columns), request.schema.names)
 
 
 class _Cursor:
@@ -114,7 +117,7 @@ def _batches(pieces: Sequence[Piece], stored: pa.Schema, request: Request) -> Ge
 
 def group_batches(reader: Any, piece: Piece, stored: pa.Schema, request: Request) -> Iterator[pa.Table]:
     """The rows of the piece's whole row group that pass the filters, in batches."""
-    tested = request.condition_schema if piece.filtered else None
+    tested = request.conversions.inputs(request.condition_schema) if piece.filtered else None
     names = {*stored.names, *(tested.names if tested else ())}
     leaves = None
     if len(names) < reader.metadata.num_columns:
@@ -127,18 +130,29 @@ def group_batches(reader: Any, piece: Piece, stored: pa.Schema, request: Request
         table = pa.Table.from_batches([batch])
         if tested:
             both = pa.schema({field.name: field.type for field in [*stored, *tested]})
-            table = passing(conformed(table, both, piece.file), request.conditions)
+            table = _filtered(table, both, piece.file, request)
         yield table
+
+
+def _filtered(table: pa.Table, schema: pa.Schema, file: DataFile, request: Request) -> pa.Table:
+    """The rows as they are stored, of those whose converted values pass the filters."""
+    for key in (field for field in schema if field.name in request.keys):
+        value = pa.scalar(file.keys[request.keys[key.name]], key.type)
+        table = table.append_column(key, pa.repeat(value, len(table)))
+    table = conformed(table, schema, file)
+    tested = request.conversions.apply(table, [each.column for each in request.conditions])
+    return table.filter(passing(tested, request.conditions))
 
 
 def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
     """How many rows of each whole row group pass the filters."""
     counts = []
+    in_footers = [each for each in request.conditions if each.column not in request.conversions.names]
     for file, in_file in groupby(groups, lambda piece: piece.file):
         with parquet_reader(file, streaming=True) as reader:
             for piece in in_file:
                 batches = group_batches(reader, piece._replace(filtered=True), pa.schema([]), request)
-                skipped = not may_pass(reader, piece.group, request.conditions)
+                skipped = not may_pass(reader, piece.group, in_footers)
                 counts.append(0 if skipped else sum(map(len, batches)))
     return counts
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 from dimbal import events
 from dimbal.engine import Lazy, call, capacity
 from dimbal.errors import DataError, did_you_mean
+from dimbal.read.binary_text import binary_as_text
 from dimbal.read.conditions import bind, bind_hints
 from dimbal.read.file_format import are_csv
 from dimbal.read.files import in_batches
@@ -24,12 +25,15 @@ from dimbal.read.frames import frames_of
 from dimbal.read.listing import Listing, list_files
 from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request, count_passing, groups_that_may_pass
+from dimbal.read.preview import Preview
 from dimbal.read.regrouping import with_small_groups
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
 FramesOf = Callable[[Sequence[str], int], list[Lazy[pd.DataFrame]]]  # as `Source.frames`
 
+# Each chooses conversions for the columns that those before it have left.
+_CONVERSIONS = (binary_as_text,)
 _SAMPLE_RUNS = 5
 _KEY_TYPES = {
     int: pa.int64(),
@@ -89,8 +93,7 @@ class Source:
     def _request(self, columns: Sequence[str]) -> Request:
         for name in sorted(set(columns) - set(self.schema.names)):
             raise DataError(f"The data has no column {name!r}. {did_you_mean(name, self.schema.names)}")
-        keys = {name: place for name, place in self._all_columns.keys.items() if name in columns}
-        return replace(self._all_columns, schema=_select(self.schema, columns), keys=keys)
+        return replace(self._all_columns, schema=_select(self.schema, columns))
 
 
 async def open_source(
@@ -121,10 +124,10 @@ async def open_listing(
         more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
         events.note(f"Left out as neither Parquet nor CSV: {', '.join(others[:3])}{more}.")
     scratch /= uuid.uuid4().hex
+    uses = uses.also_typing([condition.column for condition in wanted])
     if are_csv(listing.files, csv):
         from dimbal.read.csv.convert import convert
 
-        uses = uses.also_typing([condition.column for condition in wanted])
         columns, pieces = await convert(listing.files, csv, uses, scratch / "csv")
     else:
         columns, pieces = await read_row_groups(listing.files)
@@ -132,9 +135,15 @@ async def open_listing(
     # A key that the files also hold as a column is read from them.
     keys = {name: place for place, name in enumerate(listing.keys) if name not in columns.schema.names}
     schema = pa.schema([*columns.schema, *((name, _KEY_TYPES[listing.keys[name]]) for name in keys)])
-    conditions = [bind(condition, schema) for condition in wanted if condition.column not in keys]
-    stored = Request(columns.schema, {}, conditions, _select(schema, [each.column for each in conditions]))
-    if hints := bind_hints(hints, columns.schema):
+    preview = Preview(pieces, Request(schema, keys))
+    for choose in _CONVERSIONS:
+        preview = preview.with_conversions(await choose(preview, uses))
+    schema, conversions = preview.schema, preview.request.conversions
+    pruned = keys.keys() - conversions.names  # The listing has applied the filters on these.
+    conditions = [bind(condition, schema) for condition in wanted if condition.column not in pruned]
+    tested = _select(schema, [each.column for each in conditions])
+    stored = Request(columns.schema, keys, conditions, tested, conversions=conversions)
+    if hints := bind_hints([hint for hint in hints if hint.column not in conversions.names], columns.schema):
         pieces = await in_batches("read-filter", groups_that_may_pass, pieces, hints)
     if conditions:
         pieces = await _filtered(pieces, stored)
@@ -149,7 +158,7 @@ async def open_listing(
         scratch=scratch,
         decimal_commas=columns.decimal_commas,
         _pieces=await with_small_groups(pieces, stored, shares, scratch / "regrouped"),
-        _all_columns=replace(stored, schema=schema, keys=keys, threaded=shares and has_idle_threads),
+        _all_columns=replace(stored, schema=schema, threaded=shares and has_idle_threads),
         _shares_groups=shares,
     )
 
