@@ -7,6 +7,8 @@ from datetime import date, datetime
 from typing import Any
 from urllib.parse import unquote
 
+from dimbal.table.spelling import GAP, MISSING_TEXTS
+
 _MISSING = ("__HIVE_DEFAULT_PARTITION__", "")
 # `month=01` is a number, but `branch=00123` is an id that must keep its zeros.
 _WHOLE = r"-?(\d\d?|[1-9]\d{,17})"
@@ -25,10 +27,14 @@ def keys_in(folders: Iterable[str]) -> dict[str, str]:
 
 
 def typed_values(texts: Collection[str]) -> tuple[type, dict[str, Any]]:
-    """The type that fits all of one key's spellings, and the value of each that is not missing."""
+    """The type that fits all of one key's spellings, and the value of each that is not missing.
+
+    `NULL` and `NA` are missing among numbers, dates and truth values, but text among text.
+    """
     present = [text for text in texts if text not in _MISSING]
+    filled = [text for text in present if text not in MISSING_TEXTS and not re.fullmatch(GAP, text)]
     for kind, pattern, parse in _SPELLINGS:
-        if present and all(re.fullmatch(pattern, text) for text in present):
+        if filled and all(re.fullmatch(pattern, text) for text in filled):
             with suppress(ValueError):
-                return kind, {text: parse(text) for text in present}
+                return kind, {text: parse(text) for text in filled}
     return str, {text: text for text in present}

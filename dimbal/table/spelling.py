@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 MISSING_TEXTS = ("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "#N/A", "<NA>", "\\N")
+GAP = r"(?i:nan?|nat|n/a|n\.a\.|null|none|#n/a)|--?|\."  # missing among numbers, but text among text
 INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
 
 _TRUTH = {"true": Decimal(1), "yes": Decimal(1), "false": Decimal(0), "no": Decimal(0)}

@@ -48,6 +48,20 @@ def test_hive_keys_are_typed_columns(tmp_path):
     }
 
 
+@pytest.mark.parametrize("gap", ["NULL", "null", "NA", "None", "nan", "%5CN"])
+def test_a_missing_value_in_a_folders_name_is_a_gap_unless_the_key_is_text(tmp_path, gap):
+    write(tmp_path / "m=1/day=2027-01-01/region=EU/a.parquet", {"x": [1]})
+    write(tmp_path / "m=2/day=2027-01-02/region=NA/a.parquet", {"x": [2]})
+    write(tmp_path / f"m={gap}/day={gap}/region=NA/a.parquet", {"x": [3]})
+    assert sorted(tuple(row.values()) for row in read(tmp_path).to_pylist()) == [
+        (1, 1, date(2027, 1, 1), "EU"),
+        (2, 2, date(2027, 1, 2), "NA"),
+        (3, None, None, "NA"),
+    ]
+    assert read(tmp_path, [["m", "!=", 1]])["x"].to_pylist() == [2]
+    assert read(tmp_path / "m=2")["region"].to_pylist() == ["NA"]
+
+
 def test_partitions_keep_their_keys_however_they_are_named(tmp_path):
     for day in (1, 2):
         write(tmp_path / f"lake/day={day}/part.parquet", {"x": [day]})
