@@ -74,9 +74,18 @@ def _parse(triple: Sequence[Any]) -> Filter:
     return Filter(column, op, tuple(value) if op in MEMBERSHIPS else (value,))
 
 
-def _as_number(value: Any) -> int | float:
+def _as_decimal(value: Any) -> Decimal:
+    """The number as it is written, so 0.1 is exactly a tenth."""
     number = Decimal(str(int(value) if isinstance(value, bool) else value))
-    return int(number) if number == int(number) and abs(number) < 2**63 else float(number)
+    if not number.is_finite():
+        raise ValueError
+    return number
+
+
+def _as_integer(value: Any) -> int | Decimal:
+    """A number that no integer column holds, such as 2.5, stays exact."""
+    number = _as_decimal(value)
+    return int(number) if -(2**63) <= number < 2**64 and number == int(number) else number
 
 
 def _as_boolean(value: Any) -> bool:
@@ -95,9 +104,9 @@ def _as_date(value: Any) -> date:
 
 _PARSERS: dict[type, tuple[str, Callable[[Any], Any]]] = {
     bool: ("true and false", _as_boolean),
-    int: ("numbers", _as_number),
-    float: ("numbers", lambda value: float(_as_number(value))),
-    Decimal: ("numbers", lambda value: Decimal(str(_as_number(value)))),
+    int: ("numbers", _as_integer),
+    float: ("numbers", lambda value: float(_as_decimal(value))),
+    Decimal: ("numbers", _as_decimal),
     date: ("dates such as 2027-01-31", _as_date),
     datetime: ("times such as 2027-01-31T08:00:00", _as_time),
     str: ("text", str),

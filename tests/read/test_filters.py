@@ -23,6 +23,9 @@ def lake(request, tmp_path_factory):
         "date": [time and time.date() for time in _TIMES],
         "time": pa.array(_TIMES, pa.timestamp("ns")),
         "tokyo": pa.array(_TIMES, pa.timestamp("ms", "Asia/Tokyo")),
+        "zero": [-0.0, 0.0, 1.0, None],
+        "big": pa.array([0, 2**63 + 1, 2**64 - 1, None], pa.uint64()),
+        "long": pa.array([10**20, 10**20 + 1, 10**20 + 2, None], pa.decimal128(21, 0)),
         "nested": [[1]] * 4,
     }
     folder = tmp_path_factory.mktemp("lake")
@@ -43,6 +46,11 @@ def lake(request, tmp_path_factory):
         (["x", "in", [0.2]], [1]),
         (["amount", "<=", 0.1], [0]),
         (["amount", "in", [2, "30"]], [1, 2]),
+        (["zero", "in", [0]], [0, 1]),
+        (["big", ">", 1], [1, 2]),
+        (["big", "<", 2**63 + 2], [0, 1]),
+        (["long", ">", 10**20 + 1], [2]),
+        (["time", "<", "9999-12-31"], [0, 1, 2]),
         (["code", "=", 1], [0]),
         (["code", "not in", ["b"]], [0, 2]),
         (["flag", "==", True], [0, 2]),
