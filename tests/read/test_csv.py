@@ -24,6 +24,7 @@ VALUES = {
     "amount": [1.5, None, -20.25],
     "label": ["Yes", "No", "No"],
 }
+SPACED = CLEAN.replace("New York", '"New York"').replace(",", " ")
 MANY = [str(number) for number in range(100, 160)]
 
 
@@ -55,6 +56,12 @@ RESAVED = {
     "title": "Sales, by shop\nJanuary 2027\n\n" + CLEAN,
     "padded title": "Sales,,,\nSaved:,2027-01-31,,\n,,,\n" + CLEAN,
     "spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": '  "' + CLEAN.replace(",", '",  "').replace("\n", '"\n   "')[:-4],
+    "spaces after quotes": '"' + CLEAN.replace(",", '"  ,\t"').replace("\n", '"  \n"')[:-1],
+    "separated by spaces": SPACED,
+    "spaces and decimal commas": SPACED.replace(".", ","),
+    "aligned": "  " + SPACED.replace("  ", " NA ").replace(" 1", "    1").replace("\n", " \n "),
+    "dashes under the header": CLEAN.replace("label\n", "label\n----,,-,-----\n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "comma after data": CLEAN.replace("Yes", "Yes,").replace("No", "No,"),
     "no-break space": CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
@@ -114,6 +121,51 @@ def test_headers(parse):
     assert parse("a,b\nx,y\n1,2\n", skip_rows=1) == {"x": [1], "y": [2]}
 
 
+def test_a_repeated_name_is_numbered_as_pandas_does(parse, tmp_path):
+    heard = []
+    with events.listening(heard.append):
+        found = parse("Account,x,Account,Account.1,Account\n1,2,3,4,5\n")
+    assert found == pd.read_csv(tmp_path / "a.csv").to_dict("list") and found["Account.2"] == [3]
+    assert "the second column named 'Account' is renamed 'Account.2', and 1 more" in heard[0]["message"]
+
+
+@pytest.mark.parametrize(("separator", "quote"), [("\t", ""), ("\t", '"'), (" ", '"'), (",", '"')])
+@pytest.mark.parametrize("options", [{}, {"skip_rows": 0, "header": True}])
+def test_the_row_names_of_r_have_no_header(parse, separator, quote, options):
+    lines = "'name'|'x'\n'1'|'Lee, A'|NA\n'2'|'Roe, B'|2.5\n'7'|'Poe, C'|1e+05\n"
+    assert parse(lines.replace("|", separator).replace("'", quote), **options) == {
+        "Unnamed: 0": [1, 2, 7],
+        "name": ["Lee, A", "Roe, B", "Poe, C"],
+        "x": [None, 2.5, 100000],
+    }
+
+
+def test_spaces_that_separate_nothing(parse):
+    assert parse("My sales\nx\ty\n1\t2\n3\t4\n") == {"x": [1, 3], "y": [2, 4]}
+    assert parse("My sales\nx,the y\n1,a b\n3,c d\n") == {"x": [1, 3], "the y": ["a b", "c d"]}
+    assert parse("city\nNew York\nSan Jose\n") == {"city": ["New York", "San Jose"]}
+    assert parse('x,y\n1,  "a,  ""b"""\n2,  ""\n')["y"] == ['a,  "b"', None]
+    assert parse('x  y\n1  "a  b"\n' + "22 c\n" * 300 + " 3   d")["y"] == ["a  b", *"c" * 300, "d"]
+
+
+@pytest.mark.parametrize(
+    ("other", "uses", "options", "expected"),
+    [
+        ("7", Uses(codes=["x"]), {}, [100000, 100000, 7]),
+        ("12E3", Uses(codes=["x"]), {}, ["100000", "100000", "12E3"]),
+        ("4.1e+15", Uses(codes=["x"]), {}, ["100000", "100000", "4.1e+15"]),
+        ("A", Uses(levels={"x": ["100000", "A"]}), {}, ["100000", "100000", "A"]),
+        ("A", Uses(levels={"x": ["1e+05", "A"]}), {}, ["1e+05", "100000", "A"]),
+        ("7", Uses(codes=["x"]), {"text": "x"}, ["1e+05", "100000", "7"]),
+    ],
+)
+def test_a_code_with_an_exponent_is_the_same_code(tmp_path, other, uses, options, expected):
+    (tmp_path / "1.csv").write_text("x,y\n1e+05,0\n")
+    (tmp_path / "2.csv").write_text(f"x,y\n100000,0\n{other},1\n")
+    source = source_of(tmp_path / "*.csv", tmp_path / "scratch", uses=uses, **options)
+    assert table_of(source)["x"].to_pylist() == expected
+
+
 @pytest.mark.parametrize("separator", ";\t|")
 def test_commas_in_cells_are_no_separators(parse, separator):
     numbers = "39,36;blue;11,42\n44,98;red;16,43\n5,1;red;14,21\n".replace(";", separator)
@@ -157,8 +209,9 @@ def test_awkward_text_stays_as_written(parse):
         ("a,b\n1,2\n" + "1,2,3\n" * 3, "Line 1 .* does not fit"),
         ("a,b\n" + "1,2,3\n" * 3, "data.csv.skip_rows"),
         ("oops,1.5\n2,2.5\n3,3.5\n", "data.csv.header"),
-        ("a b\n1 2\n", "data.csv.separator"),
-        ("a,a\n1,2\n", "2 columns named 'a'"),
+        ("a,b\n1,2,5\n2,3,5\n3,4,5\n", "Line 1 .* does not fit"),
+        ("time y\n2027-01-01 10:00 0\n2027-01-02 10:00 1\n", "Line 1 .* does not fit"),
+        ("a,b\n1,x\0\n", "has a NUL byte"),
         ("a;b\n1.234;x\n", "'1.234'.*data.csv.decimal"),
         ("a,b\n", "no rows"),
         ("", "no rows"),

@@ -25,7 +25,7 @@ async def convert(
     files: Sequence[DataFile], options: CsvOptions, uses: Uses, scratch: Location
 ) -> tuple[Columns, list[Piece]]:
     folders = [(file, scratch / str(number)) for number, file in enumerate(files)]
-    everything = await in_batches("read-csv", parse_files, folders, options, uses.codes)
+    everything = await in_batches("read-csv", parse_files, folders, options, uses)
     layouts = {parsed.file: parsed.layout for parsed in everything if parsed.layout and parsed.parts}
     require_rows(layouts, files)
     columns: dict[str, CellCounts] = {}
@@ -38,7 +38,7 @@ async def convert(
     for name in sorted(set(options.text) - columns.keys()):
         raise JobError(f"data.csv.text names no column {name!r}. {did_you_mean(name, columns)}")
     _announce([parsed for parsed in everything if parsed.parts])
-    types = infer_types(columns, options, uses, {layout.separator for layout in layouts.values()})
+    types = infer_types(columns, options, uses, {layout.dialect.separator for layout in layouts.values()})
     parts = [(parsed.file, part) for parsed in everything for part in parsed.parts]
     pieces = await in_batches("read-csv-types", _write_values, parts, types)
     schema = pa.schema({name: kind.type for name, kind in types.items()})

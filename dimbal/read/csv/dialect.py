@@ -1,17 +1,79 @@
-"""Asks DuckDB's sniffer for a CSV file's separator and escape character."""
+"""How a CSV file marks off its cells. DuckDB's sniffer finds the escape, and any separator but a space."""
 
 import glob
 import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from dimbal.read.options import CsvOptions
 
+_DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 _OTHER_SEPARATOR_FIRST = re.compile(r"[^,]*.*[;\t|]")  # on the line of the first comma, or above it
 _COMMA_IN_CELL = re.compile(r",(?= |\d+[;\t|])|([;\t|][-\d.]+),(?=\d)")  # in a sentence or a number
 # Without `null_padding`, a title or one short line can make the sniffer see a single column.
 _SNIFF = """select Delimiter, Escape from sniff_csv(
     ?, quote = ?, {} comment = '', null_padding = true, ignore_errors = true, all_varchar = true)"""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str
+    escape: str
+    is_aligned: bool = False  # whether a run of spaces is one separator
+
+    def without_padding(self, text: str) -> str:
+        """Whole lines without the spaces that DuckDB would misread. It allows one before a quote."""
+        quote, separator = re.escape(self.quote), re.escape(self.separator)
+        if self.is_aligned:
+            cell = re.compile(rf"(?:{quote}[^{quote}]*{quote}|[^ \t])+")
+            return "\n".join(" ".join(cell.findall(line)) for line in text.split("\n"))
+        blanks = " \t".replace(self.separator, "")
+        if self.separator == " " or not any(f"{pad}{self.quote}" in text for pad in ("  ", *blanks[1:])):
+            return text
+        doubled = rf"{quote} *[^ {quote}{separator}\n]"  # Such a quote is inside a cell.
+        return re.sub(rf"(?<![^{separator}\n])[{blanks}]+(?={quote}(?!{doubled}))", " ", text)
+
+
+def connect() -> Any:
+    database = duckdb.connect(config=dict(_DUCKDB))
+    database.execute("set enable_progress_bar = false")
+    return database
+
+
+def find_dialect(database: Any, head: str, options: CsvOptions, folder: Path) -> Dialect:
+    """The dialect of a file's first lines, as far as the options do not give it."""
+    quote = re.escape(options.quote)
+    unquoted = re.sub(f"{quote}[^{quote}]*{quote}?", "x", head.replace(f"\\{options.quote}", ""))
+    lines = [line for line in unquoted.split("\n") if line.strip()]
+    if options.separator is None and _are_spaced(lines):
+        options = options.model_copy(update={"separator": " "})
+    separator, escape = sniff(database, head, options, folder)
+    return Dialect(separator, options.quote, escape, separator == " " and _are_aligned(lines))
+
+
+def _are_spaced(lines: list[str]) -> bool:
+    """Whether every line has a space, and few have another separator."""
+    if not lines or not all(" " in line.strip() for line in lines):
+        return False
+    with_others = [line for line in lines if re.search("[,;\t|]", line)]
+    only_decimal_commas = not any(re.search(r"[;\t|]|(?<!\d),|,(?!\d)", line) for line in with_others)
+    return 2 * len(with_others) < len(lines) or (only_decimal_commas and lines[0] not in with_others)
+
+
+def _are_aligned(lines: list[str]) -> bool:
+    """Two spaces are padding or else an empty cell. The reading that gives more lines one width wins."""
+
+    def agreement(rows: Iterable[list[str]]) -> int:
+        return max(Counter(map(len, rows)).values())
+
+    is_padded = any(re.search("^ |  |\t", line) for line in lines)
+    return is_padded and agreement(map(str.split, lines)) >= agreement(line.split(" ") for line in lines)
 
 
 def sniff(database: Any, head: str, options: CsvOptions, folder: Path) -> tuple[str, str]:

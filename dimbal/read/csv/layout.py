@@ -7,12 +7,14 @@ row above a line that is too long, and takes a first row for the header if it ha
 import csv
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from statistics import median
 from typing import NamedTuple
 
 from dimbal.errors import DataError
 from dimbal.read.csv.cells import is_value
+from dimbal.read.csv.dialect import Dialect
 from dimbal.read.options import CsvOptions
 from dimbal.table.spelling import MISSING_TEXTS
 
@@ -21,8 +23,7 @@ UNNAMED = "Unnamed: "  # pandas's name for a column without one
 
 @dataclass(frozen=True)
 class CsvLayout:
-    separator: str
-    escape: str
+    dialect: Dialect
     names: list[str]
     lines_before_data: int
     guesses: list[str]  # what was found out rather than given, as phrases for the log
@@ -43,19 +44,21 @@ class _Row(NamedTuple):
         return max(i for i, cell in enumerate(self.cells) if cell) + 1
 
 
-def find_layout(
-    file: str, head: Sequence[str], options: CsvOptions, separator: str, escape: str
-) -> CsvLayout | None:
+def find_layout(file: str, head: Sequence[str], options: CsvOptions, dialect: Dialect) -> CsvLayout | None:
     """The layout that a file's first lines show, or None if they are blank."""
-    if not (rows := _rows(head, separator, escape, options.quote)):
+    if not (rows := _rows(head, dialect)):
         return None
     width = Counter(len(row.cells) for row in rows[::-1]).most_common(1)[0][0]
-    if width == 1 and options.separator is None and all(" " in row.cells[0] for row in rows):
-        raise DataError(
-            f"{file} has no comma, semicolon, tab or bar between columns. Set data.csv.separator."
-        )
-    if width == 1 and options.separator is None and separator != "\t":  # Keep a rare comma in its cell.
-        return find_layout(file, head, options, "\t", escape)
+    if width == 1 and options.separator is None and dialect.separator != "\t":
+        # Keep a rare comma in its cell.
+        return find_layout(file, head, options, replace(dialect, separator="\t"))
+    guesses = []
+    if dialect.separator != "," and options.separator is None and width > 1:
+        guesses.append(f"columns are separated by {dialect.separator!r}")
+    top = next(place for place, row in enumerate(rows) if len(row.cells) == width)
+    if top and options.header is not False and _has_row_names(file, head, rows[top - 1 :], dialect):
+        rows[top - 1].cells.insert(0, "")
+        guesses.append("the header is one cell short, so the first column is taken for R's row names")
     titles = _count_titles(rows, width) if options.skip_rows is None else 0
     first, *body = rows[titles:]
     has_header = _is_header(file, first, body) if options.header is None else options.header
@@ -65,26 +68,55 @@ def find_layout(
             "If the lines above the table are a title, set data.csv.skip_rows to their number. Otherwise "
             "give every line the same columns, and set data.csv.skip_rows=0."
         )
-    if has_header:
-        cells = first.cells[: max(width, first.used_width)] + [""] * (width - len(first.cells))
-        names = [cell or f"{UNNAMED}{i}" for i, cell in enumerate(cells)]
-    else:
-        names = [f"column{i}" for i in range(width)]
-    guesses = []
-    if separator != "," and options.separator is None and width > 1:
-        guesses.append(f"columns are separated by {separator!r}")
     if titles:
         guesses.append(f"the header is on line {first.start + 1}, and what is above it is skipped")
-    if not has_header and options.header is None:
-        guesses.append(f"there is no header (see data.csv.header), so the columns are column0 to {names[-1]}")
-    return CsvLayout(separator, escape, names, first.stop if has_header else first.start, guesses)
+    if not has_header:
+        names = [f"column{i}" for i in range(width)]
+        if options.header is None:
+            guesses.append(
+                f"there is no header (see data.csv.header), so the columns are column0 to {names[-1]}"
+            )
+        return CsvLayout(dialect, names, first.start, guesses)
+    cells = first.cells[: max(width, first.used_width)] + [""] * (width - len(first.cells))
+    names = _numbered([cell or f"{UNNAMED}{i}" for i, cell in enumerate(cells)])
+    if renamed := [(cell, name) for cell, name in zip(cells, names, strict=True) if cell not in ("", name)]:
+        more = f", and {len(renamed) - 1:,} more likewise" if renamed[1:] else ""
+        guesses.append(f"the second column named {renamed[0][0]!r} is renamed {renamed[0][1]!r}{more}")
+    if len(names) > 1 and body and not "".join(body[0].cells).strip("-"):
+        guesses.append("the row of dashes under the header is skipped")
+        return CsvLayout(dialect, names, body[0].stop, guesses)
+    return CsvLayout(dialect, names, first.stop, guesses)
 
 
-def _rows(head: Sequence[str], separator: str, escape: str, quote: str) -> list[_Row]:
+def _numbered(names: list[str]) -> list[str]:
+    """A second `a` becomes `a.1`, as in pandas, so that a model also scores the frame that pandas reads."""
+    distinct: dict[str, None] = {}
+    for name in names:
+        free = (new for n in count(1) if (new := f"{name}.{n}") not in distinct and new not in names)
+        distinct[next(free) if name in distinct else name] = None
+    return list(distinct)
+
+
+def _has_row_names(file: str, head: Sequence[str], rows: list[_Row], dialect: Dialect) -> bool:
+    """R's `write.table` starts each row with a name of its own, which has no cell in the header."""
+    header, first, *others = rows
+    body, width = [first, *others], len(first.cells)
+    if not len(header.cells) == header.filled == width - 1 or all(row.used_width < width for row in body):
+        return False
+    # Without quotes, the extra cell may be half of a time, or of a number with a decimal comma.
+    is_whole = dialect.separator == "\t" or head[first.start].startswith(dialect.quote)
+    is_title = width <= 3 and _is_header(file, first, others)
+    return is_whole and not is_title and len({row.cells[0] for row in body}) == len(body)
+
+
+def _rows(head: Sequence[str], dialect: Dialect) -> list[_Row]:
     """The rows that are not blank. Python's reader gives their line numbers, which DuckDB's does not."""
-    escapechar = None if escape == quote else escape
     reader = csv.reader(
-        head, delimiter=separator, quotechar=quote, escapechar=escapechar, skipinitialspace=True
+        head,
+        delimiter=dialect.separator,
+        quotechar=dialect.quote,
+        escapechar=None if dialect.escape == dialect.quote else dialect.escape,
+        skipinitialspace=dialect.separator != " ",
     )
     rows, start = [], 0
     for cells in reader:
@@ -97,11 +129,11 @@ def _count_titles(rows: list[_Row], width: int) -> int:
     """The rows above the header. A title has another width than the table, or is mostly empty cells."""
     usual = median(row.filled for row in rows)
     widest = max(row.used_width for row in rows if len(row.cells) == width)
-    for count, row in enumerate(rows):
+    for above, row in enumerate(rows):
         is_short = row.filled <= 2 and row.filled < usual and row.used_width < widest
         sparse = is_short and not is_value(row.cells[0])
         if len(row.cells) >= widest and row.used_width <= width and not sparse:
-            return count
+            return above
     return 0
 
 

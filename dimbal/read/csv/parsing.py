@@ -6,7 +6,7 @@ import io
 import re
 import tempfile
 import zipfile
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import reduce
@@ -22,14 +22,15 @@ from fsspec.utils import infer_compression
 
 from dimbal.errors import DataError
 from dimbal.read.csv.cells import CellCounts, count_cells, needs_text
-from dimbal.read.csv.dialect import sniff
+from dimbal.read.csv.dialect import connect, find_dialect
+from dimbal.read.csv.exponents import written_out
 from dimbal.read.csv.layout import CsvLayout, find_layout
 from dimbal.read.csv.totals import split_off_totals
 from dimbal.read.files import opened
-from dimbal.read.footers import require_distinct_names
 from dimbal.read.listing import DataFile
 from dimbal.read.options import CsvOptions
 from dimbal.read.regrouping import in_file_sizes
+from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
 _HEAD_LINES = 200
@@ -38,7 +39,6 @@ _BATCH_CELLS = 2**19
 _SPACES_ONLY = re.compile(r"^[ \t]+$", re.MULTILINE)
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.IGNORECASE)
 _BAD_CSV = duckdb.InvalidInputException, duckdb.BinderException, csv.Error
-_DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
 @dataclass
@@ -51,20 +51,17 @@ class ParsedFile:
 
 
 def parse_files(
-    files: Sequence[tuple[DataFile, Location]], options: CsvOptions, codes: Collection[str]
+    files: Sequence[tuple[DataFile, Location]], options: CsvOptions, uses: Uses
 ) -> list[ParsedFile]:
-    with duckdb.connect(config=dict(_DUCKDB)) as database:
-        database.execute("set enable_progress_bar = false")
-        return [_parse(database, file, folder, options, codes) for file, folder in files]
+    with connect() as database:
+        return [_parse(database, file, folder, options, uses) for file, folder in files]
 
 
 def read_part(part: Location) -> pa.Table:
     return pa.ipc.open_stream(part.read_bytes()).read_all()
 
 
-def _parse(
-    database: Any, file: DataFile, folder: Location, options: CsvOptions, codes: Collection[str]
-) -> ParsedFile:
+def _parse(database: Any, file: DataFile, folder: Location, options: CsvOptions, uses: Uses) -> ParsedFile:
     # The system's temporary folder is often memory, so prefer the scratch folder's disk.
     disk = folder if folder.is_local else Location(tempfile.gettempdir())
     with disk.reaching("write"):
@@ -76,8 +73,7 @@ def _parse(
             with disk.reaching("write", expected=_BAD_CSV):
                 parsed = ParsedFile(file, _copy_as_utf8(database, file, plain, options))
             if parsed.layout:
-                require_distinct_names(file, parsed.layout.names)
-                _save_cells(parsed, _batches(database, plain, parsed.layout, options), folder, options, codes)
+                _save_cells(parsed, _batches(database, plain, parsed.layout), folder, options, uses)
         except (*_BAD_CSV, OSError) as error:
             cause = str(error).partition("Possible")[0].removeprefix("Invalid Input Error: ")
             cause = " ".join(line[:200] for line in cause.replace(str(plain), str(file)).split("\n") if line)
@@ -91,11 +87,12 @@ def _parse(
 def _copy_as_utf8(database: Any, file: DataFile, plain: Path, options: CsvOptions) -> CsvLayout | None:
     """Copy the data lines to `plain`. The lines above them become blank, so errors give true line numbers."""
     with closing(_decoded(file, options)) as text, open(plain, "w", encoding="utf-8", newline="") as copy:
-        lines = io.StringIO(head := next(text)).readlines()
-        layout = find_layout(str(file), lines, options, *sniff(database, head, options, plain.parent))
+        dialect = find_dialect(database, head := next(text), options, plain.parent)
+        lines = io.StringIO(dialect.without_padding(head)).readlines()
+        layout = find_layout(str(file), lines, options, dialect)
         skipped = layout.lines_before_data if layout else 0
         copy.writelines(["\n" * skipped, *lines[skipped:]])
-        copy.writelines(text)
+        copy.writelines(map(dialect.without_padding, text))
     return layout
 
 
@@ -108,7 +105,10 @@ def _decoded(file: DataFile, options: CsvOptions) -> Generator[str, None, None]:
             chunk += "".join(islice(text, _HEAD_LINES))
             while True:
                 if "\0" in chunk:
-                    raise UnicodeError
+                    raise DataError(
+                        f"{file} has a NUL byte, so it is damaged or is not {options.encoding} text. Remove "
+                        "the byte, or set data.csv.encoding, such as utf-16."
+                    )
                 yield _SPACES_ONLY.sub("", chunk) if " \n" in chunk or "\t\n" in chunk else chunk
                 if not (chunk := text.read(_CHUNK_CHARACTERS) + text.readline()):
                     return
@@ -137,14 +137,14 @@ def _as_text(handle: Any, name: str, encoding: str) -> TextIO:
     return io.TextIOWrapper(handle, "utf-8-sig" if encoding == "utf-8" else encoding)
 
 
-def _batches(database: Any, plain: Path, layout: CsvLayout, options: CsvOptions) -> Iterator[pa.Table]:
+def _batches(database: Any, plain: Path, layout: CsvLayout) -> Iterator[pa.Table]:
     """Cells without the spaces around them, and without blank rows."""
     rows = database.read_csv(
         glob.escape(str(plain)),
         columns={f"column{i}": "VARCHAR" for i in range(len(layout.names))},
-        sep=layout.separator,
-        quotechar=options.quote,
-        escapechar=layout.escape,
+        sep=layout.dialect.separator,
+        quotechar=layout.dialect.quote,
+        escapechar=layout.dialect.escape,
         header=False,
         auto_detect=False,
         strict_mode=True,
@@ -163,7 +163,7 @@ def _save_cells(
     batches: Iterator[pa.Table],
     folder: Location,
     options: CsvOptions,
-    codes: Collection[str],
+    uses: Uses,
 ) -> None:
     """Write the cells to `folder`, and add the files written and the counts of their cells to `parsed`."""
     row = 1
@@ -173,6 +173,7 @@ def _save_cells(
             table, parsed.totals = split_off_totals(table, map(read_part, parsed.parts))
         if not len(table):
             continue
+        table = written_out(table, uses, options.text)
         sink = pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, table.schema) as writer:
             writer.write_table(table)
@@ -180,6 +181,6 @@ def _save_cells(
         parsed.parts[-1].write_bytes(sink.getvalue(), durable=False)
         for name, cells in zip(table.column_names, table.columns, strict=True):
             counts = count_cells(cells.combine_chunks(), str(parsed.file), row, options)
-            counts.needs_text = name in codes and needs_text(cells.combine_chunks())
+            counts.needs_text = name in uses.codes and needs_text(cells.combine_chunks())
             parsed.columns.setdefault(name, CellCounts()).add(counts)
         row += len(table)
