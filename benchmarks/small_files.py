@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 
 from dimbal.engine import compute, run, task
 from dimbal.engine.backends import Threads
+from dimbal.read.listing import list_files
 from dimbal.read.source import open_source
 from dimbal.storage import Location
 from dimbal.table.table import rows_per_block
@@ -43,7 +44,7 @@ def with_pyarrow(folder: Path) -> int:
 
 def with_dimbal(folder: Path) -> int:
     async def read(scratch: str) -> int:
-        source = await open_source([Location(str(folder))], scratch=Location(scratch))
+        source = await open_source(list_files([Location(str(folder))], []), scratch=Location(scratch))
         frames = source.frames(source.schema.names, rows_per_block(source.n_rows, len(source.schema)))
         return sum(await compute(task("read", lambda f: int(f["label"].sum()), one) for one in frames))
 

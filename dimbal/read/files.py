@@ -51,9 +51,12 @@ def opened(file: DataFile, read_ahead: bool = False) -> Iterator[Any]:
                     _require_unchanged(file, Stamp.of_info(location.fs.info(location.path)))
                     raise
     except FileNotFoundError:
+        remedy = "Run again once nothing else changes the input"
+        if file.in_table:
+            remedy = "Choose a data.version whose files have not been cleaned away"
         raise DataError(
-            f"{file} was listed, but is not there to read. Run again once nothing else changes the input, "
-            "and check that every worker sees this path."
+            f"{file} was listed, but is not there to read. {remedy}, and check that every worker sees "
+            "this path."
         ) from None
     except (DimbalError, MemoryError):
         raise
@@ -91,5 +94,5 @@ def parquet_reader(
 
 
 def _require_unchanged(file: DataFile, now: Stamp) -> None:
-    if file.stamp not in (None, now):
+    if file.stamp not in (None, now, Stamp(now.size, "")):
         raise DataError(f"{file} changed during the run. Run again once nothing else writes to the input.")

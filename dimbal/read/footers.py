@@ -29,24 +29,28 @@ async def read_row_groups(files: Sequence[DataFile]) -> tuple[Columns, list[Piec
     """The columns that the files share, and each row group that has rows."""
     footers = zip(files, await in_batches("read-footers", _read_footers, files), strict=True)
     columns, groups = {}, []
-    for file, (in_file, sizes) in footers:
-        if any(sizes):
+    for file, (in_file, sizes, live) in footers:
+        if any(live):
             columns[file] = in_file
-            groups += [Piece(file, group, 0, size, size) for group, size in enumerate(sizes) if size]
+            groups += [
+                Piece(file, group, 0, count, sizes[group]) for group, count in enumerate(live) if count
+            ]
     require_rows(groups, files)
     return await _unify(columns), groups
 
 
-def _read_footers(files: Sequence[DataFile]) -> list[tuple[Columns, list[int]]]:
-    """Each file's columns and the sizes of its row groups. Consecutive files share equal columns."""
+def _read_footers(files: Sequence[DataFile]) -> list[tuple[Columns, list[int], list[int]]]:
+    """Each file's columns, and the rows of its row groups with and without those that its table deleted."""
     footers = []
     last: Any = None
     for file in files:
         with parquet_reader(file) as reader:
-            metadata, schema = reader.metadata, reader.schema_arrow
-            if not (last and last.equals(schema)):
+            metadata, table = reader.metadata, file.in_table
+            schema = table.columns.schema if table else reader.schema_arrow
+            if not (last and last.equals(schema)):  # Consecutive files share equal columns.
                 columns, last = _columns_of(file, schema), schema
-            footers.append((columns, [metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]))
+            sizes = [metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]
+        footers.append((columns, sizes, table.live_counts(sizes) if table else sizes))
     return footers
 
 

@@ -1,17 +1,24 @@
 """Which files hold the rows, and in what order. Needs neither a cluster nor any heavy import."""
 
+from __future__ import annotations
+
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dimbal.errors import DataError, JobError, UnavailableError
-from dimbal.read.filters import Filter, parse_filters
+from dimbal.errors import DataError, JobError
+from dimbal.read.filters import Filter
 from dimbal.read.partitions import keys_in, typed_values
+from dimbal.read.snapshots.opening import refuse_files_of_tables
+from dimbal.read.snapshots.paths import natural_order
 from dimbal.storage import Location, Stamp
+
+if TYPE_CHECKING:
+    from dimbal.read.snapshots.rows import FileRows
+    from dimbal.read.snapshots.snapshot import Snapshot
 
 _GLOB = re.compile(r"[*\[]|\?(?![^/]*=)")
 _HIDDEN = re.compile(r"(^|/)(\.|_(?![^/]*=[^/]*/))")
@@ -22,7 +29,6 @@ _NOT_DATA = re.compile(
     r"|(^|/)(readme|licen[cs]e|manifest)(\.txt)?$|\$folder\$$",
     re.IGNORECASE,
 )
-_TABLE_LOGS = {"Delta": r"_delta_log/", "Hudi": r"\.hoodie/", "Iceberg": r"metadata/[^/]*metadata\.json"}
 
 
 class DataFile(NamedTuple):
@@ -30,6 +36,7 @@ class DataFile(NamedTuple):
     name: str  # below the root
     stamp: Stamp | None = None  # None for dimbal's own copies, which a retry may write again
     keys: tuple[Any, ...] = ()  # the values of the listing's hive keys
+    in_table: FileRows | None = None  # for a file of a Delta or Iceberg table
 
     def __str__(self) -> str:
         return str(self.location)
@@ -49,21 +56,42 @@ class Listing:
     files: list[DataFile]  # in natural order, without the partitions that the filters prune
     keys: dict[str, type]
     left_out: list[str]  # visible files that are not data
+    snapshot: Snapshot | None = None
 
     @property
     def fingerprint(self) -> str:
-        entries = [(file.name, *(file.stamp or ()), *map(str, file.keys)) for file in self.files]
+        """A hash that changes when the files that a job reads do."""
+        entries: list[Any] = [(file.name, *(file.stamp or ()), *map(str, file.keys)) for file in self.files]
+        if self.snapshot:  # Iceberg changes columns without making a snapshot.
+            entries.append((self.snapshot.identity, self.snapshot.columns.description))
         return hashlib.blake2b(ascii(entries).encode(), digest_size=16).hexdigest()
 
     @property
     def shows_changes(self) -> bool:
         """False if a file could change and leave the fingerprint as it is."""
-        return all(file.stamp and file.stamp.version for file in self.files)
+        return bool(self.snapshot) or all(file.stamp and file.stamp.version for file in self.files)
+
+    def narrowed(self, hints: Sequence[Filter]) -> Listing:
+        """Without the files in which a table's log shows that no row passes."""
+        return replace(self, files=_files_of(self.snapshot, hints)) if self.snapshot else self
 
 
-def fingerprint(locations: Sequence[Location], filters: Iterable[Sequence[Any]] = ()) -> str:
-    """A hash that changes when the files that a job reads do."""
-    return list_files(locations, parse_filters(filters)).fingerprint
+def list_snapshot(snapshot: Snapshot, filters: Sequence[Filter]) -> Listing:
+    if not snapshot.files:
+        raise DataError(f"There are no rows in {snapshot}. Check data.path and data.version.")
+    if not (files := _files_of(snapshot, filters)):
+        described = " and ".join(map(str, filters))
+        raise DataError(f"No row of {snapshot} passes the filter {described}. Change data.filters.")
+    return Listing(files, {}, [], snapshot)
+
+
+def _files_of(snapshot: Snapshot, filters: Sequence[Filter]) -> list[DataFile]:
+    """A table never changes a file, so the log keeps no version of it."""
+    files, start = [], f"{snapshot.root.url}/"
+    for location, size, rows in snapshot.files_that_may_pass(filters):
+        root = snapshot.root if location.url.startswith(start) else location.parent
+        files.append(DataFile(root, location.url[len(root.url) + 1 :], Stamp(size, ""), in_table=rows))
+    return files
 
 
 def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> Listing:
@@ -75,7 +103,7 @@ def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> List
         data, others = _find(location)
         by_url.update((f"{file.root.url}/{file.name}", file) for file in data)
         left_out += others
-    files = [by_url[url] for url in sorted(by_url, key=_natural)]
+    files = [by_url[url] for url in sorted(by_url, key=natural_order)]
     if other := next((file for file in files if _OTHER_FORMAT.search(file.plain_name)), None):
         raise DataError(
             f"{other} is neither CSV nor Parquet. Save it as one of those, or leave it out of data.path."
@@ -100,7 +128,7 @@ def _find(location: Location) -> tuple[list[DataFile], list[str]]:
         return [DataFile(location.parent, location.name, stamps[""])], []
     if not stamps and _GLOB.search(location.url):
         root, stamps = _expand(location)
-    _refuse_table_formats(root, stamps)
+    refuse_files_of_tables(root, stamps)
     visible = [name for name in stamps if not _HIDDEN.search(name)]
     # Hive writes an empty part as an empty file, but an empty `.parquet` file has been cut short.
     names = {n for n in visible if not _NOT_DATA.search(n) and (stamps[n].size or PARQUET_NAME.search(n))}
@@ -128,23 +156,6 @@ def _expand(pattern: Location) -> tuple[Location, dict[str, Stamp]]:
     return root, stamps
 
 
-def _refuse_table_formats(root: Location, names: Iterable[str]) -> None:
-    """Look for a table's log among the files, and above a glob or a partition that is inside a table."""
-    table = root
-    while ("=" in table.name or table.name == "data") and table.parent != table:
-        table = table.parent
-    nearby = [name for name in names if "_delta_log/" in name or ".hoodie/" in name or "metadata/" in name]
-    for log in ("_delta_log", ".hoodie", "metadata"):
-        with suppress(UnavailableError):  # A reader may be allowed into its own prefix only.
-            nearby += [f"{log}/{name}" for name in (table / log).stamps()]
-    for kind, pattern in _TABLE_LOGS.items():
-        if any(re.search(f"(^|/){pattern}", name) for name in nearby):
-            raise DataError(
-                f"{root} holds files of a table in {kind} format, which keeps deleted and replaced rows "
-                "beside the current ones. Export its current snapshot as plain Parquet, and read that."
-            )
-
-
 def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:
     """Read hive keys from the folders below each root, and from the last folders of the root itself."""
     above = {
@@ -166,10 +177,3 @@ def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:
         for file, keys in zip(files, texts, strict=True)
     ]
     return keyed, {name: kind for name, (kind, _) in typed.items()}
-
-
-def _natural(url: str) -> tuple[list[Any], str]:
-    """Sorts `part-2` before `part-10`."""
-    parts: list[Any] = re.split("([0-9]+)", url)
-    parts[1::2] = map(int, parts[1::2])
-    return parts, url

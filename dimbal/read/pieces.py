@@ -1,8 +1,8 @@
 """Reads ranges of rows from Parquet files, on a worker."""
 
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby, repeat
 from typing import Any, NamedTuple
@@ -28,13 +28,13 @@ _Batch = tuple[DataFile, pa.Table]
 
 
 class Piece(NamedTuple):
-    """Rows `start` to `stop` of one row group, counting only the rows that pass the filters."""
+    """Rows `start` to `stop` of one row group, counting only live rows that pass the filters."""
 
     file: DataFile
     group: int
     start: int
     stop: int
-    group_rows: int  # before filtering
+    group_rows: int  # as stored
     filtered: bool = False  # whether any row of the group fails the filters
 
     @property
@@ -118,20 +118,45 @@ def _batches(pieces: Sequence[Piece], stored: pa.Schema, request: Request) -> Ge
 def group_batches(reader: Any, piece: Piece, stored: pa.Schema, request: Request) -> Iterator[pa.Table]:
     """The rows of the piece's whole row group that pass the filters, in batches."""
     tested = request.conversions.inputs(request.condition_schema) if piece.filtered else None
-    names = {*stored.names, *(tested.names if tested else ())}
-    leaves = None
-    if len(names) < reader.metadata.num_columns:
-        leaves = [i for i, path in enumerate(reader.column_paths) if path[0] in names]
-    batch_rows = min(_BATCH_ROWS, max(_FEW_ROWS, _BATCH_CELLS // len(names)))
-    if not tested and piece.group_rows <= batch_rows:
-        yield reader.read_row_groups([piece.group], leaves, use_threads=request.threaded)
-        return
-    for batch in reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=request.threaded):
-        table = pa.Table.from_batches([batch])
+    names = [*dict.fromkeys([*stored.names, *(tested.names if tested else ())])]
+    read = _table_batches if piece.file.in_table else _stored_batches
+    for table in read(reader, piece, names, request.threaded):
         if tested:
             both = pa.schema({field.name: field.type for field in [*stored, *tested]})
             table = _filtered(table, both, piece.file, request)
         yield table
+
+
+def _stored_batches(reader: Any, piece: Piece, names: Collection[str], threaded: bool) -> Iterator[pa.Table]:
+    wanted, leaves = set(names), None
+    if piece.file.in_table or len(wanted) < reader.metadata.num_columns:
+        leaves = [i for i, path in enumerate(reader.column_paths) if path[0] in wanted]
+    batch_rows = min(_BATCH_ROWS, max(_FEW_ROWS, _BATCH_CELLS // max(len(wanted), 1)))
+    if piece.group_rows <= batch_rows:
+        yield reader.read_row_groups([piece.group], leaves, use_threads=threaded)
+        return
+    for batch in reader.iter_batches(batch_rows, [piece.group], leaves, use_threads=threaded):
+        yield pa.Table.from_batches([batch])
+
+
+def _table_batches(reader: Any, piece: Piece, names: Collection[str], threaded: bool) -> Iterator[pa.Table]:
+    """As `_stored_batches`, in the table's columns and without deleted rows."""
+    rows = piece.file.in_table
+    assert rows
+    in_file = rows.columns.names_in(reader.schema_arrow, piece.file)
+    position = sum(reader.metadata.row_group(i).num_rows for i in range(piece.group if rows.deletes else 0))
+    for batch in _stored_batches(
+        reader, piece, [in_file[name] for name in names if name in in_file], threaded
+    ):
+        yield rows.current(batch, position, names, in_file)
+        position += len(batch)
+
+
+def _may_pass(reader: Any, piece: Piece, conditions: Sequence[Filter]) -> bool:
+    if rows := piece.file.in_table:
+        names = rows.columns.names_in(reader.schema_arrow, piece.file)
+        conditions = [replace(each, column=names[each.column]) for each in conditions if each.column in names]
+    return may_pass(reader, piece.group, conditions)
 
 
 def _filtered(table: pa.Table, schema: pa.Schema, file: DataFile, request: Request) -> pa.Table:
@@ -152,7 +177,7 @@ def count_passing(groups: Sequence[Piece], request: Request) -> list[int]:
         with parquet_reader(file, streaming=True) as reader:
             for piece in in_file:
                 batches = group_batches(reader, piece._replace(filtered=True), pa.schema([]), request)
-                skipped = not may_pass(reader, piece.group, in_footers)
+                skipped = not _may_pass(reader, piece, in_footers)
                 counts.append(0 if skipped else sum(map(len, batches)))
     return counts
 
@@ -162,7 +187,7 @@ def groups_that_may_pass(groups: Sequence[Piece], conditions: Sequence[Filter]) 
     chosen = []
     for file, in_file in groupby(groups, lambda piece: piece.file):
         with parquet_reader(file) as reader:
-            chosen += [piece for piece in in_file if may_pass(reader, piece.group, conditions)]
+            chosen += [piece for piece in in_file if _may_pass(reader, piece, conditions)]
     return chosen
 
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -19,10 +18,10 @@ from dimbal.read.binary_text import binary_as_text
 from dimbal.read.conditions import bind, bind_hints
 from dimbal.read.file_format import are_csv
 from dimbal.read.files import in_batches
-from dimbal.read.filters import Filter, parse_filters
+from dimbal.read.filters import Filter
 from dimbal.read.footers import read_row_groups
 from dimbal.read.frames import frames_of
-from dimbal.read.listing import Listing, list_files
+from dimbal.read.listing import Listing
 from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request, count_passing, groups_that_may_pass
 from dimbal.read.preview import Preview
@@ -97,35 +96,24 @@ class Source:
 
 
 async def open_source(
-    locations: Sequence[Location],
-    *,
-    filters: Iterable[Sequence[Any]] = (),
-    csv: CsvOptions | None = None,
-    uses: Uses | None = None,
-    scratch: Location,
-) -> Source:
-    """Check every file and count the rows. The source needs `scratch` for as long as it is read."""
-    wanted = parse_filters(filters)
-    return await open_listing(
-        list_files(locations, wanted), wanted, csv or CsvOptions(), uses or Uses(), scratch
-    )
-
-
-async def open_listing(
     listing: Listing,
-    wanted: Sequence[Filter],
-    csv: CsvOptions,
-    uses: Uses,
+    wanted: Sequence[Filter] = (),
+    *,
+    csv: CsvOptions = CsvOptions(),  # noqa: B008 (frozen)
+    uses: Uses = Uses(),  # noqa: B008 (frozen)
     scratch: Location,
     hints: Sequence[Filter] = (),
 ) -> Source:
-    """`hints` only save reading: a row group is left out if its footer shows that no row passes them."""
+    """Check every file and count the rows. The source needs `scratch` for as long as it is read.
+
+    `hints` only save reading: a row group is left out if its footer shows that no row passes them.
+    """
     if others := listing.left_out:
         more = f" and {len(others) - 3:,} more" if len(others) > 3 else ""
         events.note(f"Left out as neither Parquet nor CSV: {', '.join(others[:3])}{more}.")
     scratch /= uuid.uuid4().hex
     uses = uses.also_typing([condition.column for condition in wanted])
-    if are_csv(listing.files, csv):
+    if not listing.snapshot and are_csv(listing.files, csv):
         from dimbal.read.csv.convert import convert
 
         columns, pieces = await convert(listing.files, csv, uses, scratch / "csv")
@@ -169,7 +157,7 @@ async def _filtered(groups: Sequence[Piece], request: Request) -> list[Piece]:
         described = " and ".join(map(str, request.conditions))
         raise DataError(f"No row passes the filter {described}. Change data.filters.")
     return [
-        group._replace(stop=count, filtered=count < group.group_rows)
+        group._replace(stop=count, filtered=count < group.n_rows)
         for group, count in zip(groups, counts, strict=True)
         if count
     ]

@@ -5,16 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 PLAIN_VALUE = re.compile(r"True|False|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # as a model spells its levels
-
-
-class Money(NamedTuple):
-    """How a column writes its amounts."""
-
-    currency: str
-    decimal: str | None  # None if no amount has shown it
 
 
 @dataclass(frozen=True)
@@ -25,7 +18,6 @@ class Uses:
     numbers: Collection[Any] = ()  # a model's numeric features
     levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
     decimal_commas: bool = False  # whether the model's own data had them
-    money: Mapping[str, Money] = field(default_factory=dict)  # how the model's own data wrote amounts
 
     def may_be_text(self, name: str) -> bool:
         return name in self.untyped or (self.typed is not None and name not in self.typed)

@@ -8,9 +8,12 @@ import pyarrow.parquet as pq
 
 from dimbal.engine import compute
 from dimbal.read.dataset import open_dataset
+from dimbal.read.filters import parse_filters
+from dimbal.read.listing import list_files
 from dimbal.read.options import CsvOptions
 from dimbal.read.roles import Declared
 from dimbal.read.source import open_source
+from dimbal.read.uses import Uses
 from dimbal.storage import Location
 from tests.tables import finish
 
@@ -21,12 +24,15 @@ def write(path, columns, **options):
     return path
 
 
+def opening(locations, scratch, filters=(), **options):
+    wanted = parse_filters(filters)
+    return open_source(list_files(locations, wanted), wanted, scratch=scratch, **options)
+
+
 def source_of(paths, scratch, filters=(), uses=None, **csv):
     locations = [Location(str(path)) for path in (paths if isinstance(paths, list) else [paths])]
     return finish(
-        open_source(
-            locations, filters=filters, csv=CsvOptions(**csv), uses=uses, scratch=Location(str(scratch))
-        )
+        opening(locations, Location(str(scratch)), filters, csv=CsvOptions(**csv), uses=uses or Uses())
     )
 
 

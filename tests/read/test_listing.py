@@ -7,7 +7,7 @@ import pytest
 
 from dimbal import events
 from dimbal.errors import DataError
-from dimbal.read.listing import fingerprint
+from dimbal.job.config.keys import Files
 from dimbal.storage import Location
 from tests.read.reading import read, write
 
@@ -80,10 +80,10 @@ def test_partitions_keep_their_keys_however_they_are_named(tmp_path):
     ("log", "kind"),
     [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg"), (".hoodie/a", "Hudi")],
 )
-def test_table_formats_are_refused(tmp_path, log, kind, inside):
+def test_a_tables_files_are_not_read_as_plain_ones(tmp_path, log, kind, inside):
     write(tmp_path / "data/day=1/stale.parquet", {"x": [1]})
     Location(str(tmp_path / log)).write_bytes(b"{}")
-    with pytest.raises(DataError, match=f"{kind} format.*current snapshot"):
+    with pytest.raises(DataError, match=f"{kind} format, which keeps deleted"):
         read(tmp_path / inside)
 
 
@@ -99,7 +99,7 @@ def test_nothing_to_read_or_two_formats(tmp_path):
 
 def test_the_fingerprint_follows_only_the_files_that_are_read(tmp_path):
     def of(folder):
-        return fingerprint([Location(str(tmp_path / folder))], [["day", "<", "2027-01-02"]])
+        return Files(path=str(tmp_path / folder), filters=[["day", "<", "2027-01-02"]]).listing().fingerprint
 
     write(tmp_path / "lake/day=2027-01-01/part.parquet", {"x": [1]})
     before = of("lake")
@@ -114,8 +114,8 @@ def test_the_fingerprint_follows_only_the_files_that_are_read(tmp_path):
 def test_the_fingerprint_needs_no_heavy_import(tmp_path):
     write(tmp_path / "day=1/part.parquet", {"x": [1]})
     script = (
-        "import sys; from dimbal.read.listing import Location, fingerprint\n"
-        "fingerprint([Location(sys.argv[1])], [['day', '>', 0]])\n"
+        "import sys; from dimbal.job.config.keys import Files\n"
+        "Files(path=sys.argv[1], filters=[['day', '>', 0]]).listing().fingerprint\n"
         "print(sys.modules.keys() & {'numpy', 'pandas', 'pyarrow', 'dask'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "set()\n"

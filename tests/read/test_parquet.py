@@ -17,10 +17,9 @@ from dimbal.engine.backends import Cluster, Threads
 from dimbal.errors import DataError
 from dimbal.read.listing import list_files
 from dimbal.read.pieces import Piece, Request, read_table
-from dimbal.read.source import open_source
 from dimbal.storage import Location
 from dimbal.table.layout import as_numbers
-from tests.read.reading import read, source_of, table_of, write
+from tests.read.reading import opening, read, source_of, table_of, write
 from tests.tables import finish
 
 
@@ -221,7 +220,7 @@ def test_input_that_changes_or_goes_is_an_error(tmp_path, request, storage):
     root = Location(str(tmp_path)) if storage == "disk" else Location(*request.getfixturevalue("s3"))
     file = root / "lake/a.parquet"
     file.write_parquet(pa.table({"x": [1]}))
-    source = finish(open_source([file.parent], scratch=root / "scratch"))
+    source = finish(opening([file.parent], scratch=root / "scratch"))
     file.write_parquet(pa.table({"x": [2]}))
     with pytest.raises(DataError, match=r"a.parquet changed during the run"):
         table_of(source)
@@ -241,7 +240,7 @@ def test_s3_credentials_come_from_the_environment(s3, tmp_path, monkeypatch):
     for variable, key in names.items():
         monkeypatch.setenv(variable, options[key])
     fresh = Location(url, {"skip_instance_cache": True})
-    assert table_of(finish(open_source([fresh], scratch=Location(str(tmp_path))))).to_pydict() == {"x": [1]}
+    assert table_of(finish(opening([fresh], scratch=Location(str(tmp_path))))).to_pydict() == {"x": [1]}
 
 
 def test_workers_read_both_formats_from_s3(s3, client):
@@ -250,8 +249,8 @@ def test_workers_read_both_formats_from_s3(s3, client):
         (bucket / f"lake/day={day}/a.parquet").write_parquet(pa.table({"x": values}))
         (bucket / f"text/day={day}/a.csv").write_bytes("\n".join(["x", *map(str, values)]).encode())
     for path in ("lake", "lake/day=*/*.parquet", "text"):
-        opening = open_source([bucket / path], filters=[["day", "==", 2]], scratch=bucket / "scratch")
-        frames = run(compute(run(opening, Cluster(client)).frames(["x", "day"], 15_000)), Cluster(client))
+        source = opening([bucket / path], filters=[["day", "==", 2]], scratch=bucket / "scratch")
+        frames = run(compute(run(source, Cluster(client)).frames(["x", "day"], 15_000)), Cluster(client))
         assert pd.concat(frames).to_dict("list") == {"x": values.tolist(), "day": [2] * 20_000}
 
 

@@ -10,7 +10,6 @@ from dimbal.engine import Algorithm, run
 from dimbal.job.config.keys import Files
 from dimbal.job.store.output import Draft, replacing
 from dimbal.job.store.submission import check_output_outside_input, check_unchanged, size_and_first_file
-from dimbal.read.listing import fingerprint
 from dimbal.storage import Location
 
 T = TypeVar("T")
@@ -34,12 +33,12 @@ def run_on_files(
     work: Callable[[Draft], Algorithm[T]],
 ) -> T:
     """Raises DataError if the files change meanwhile."""
-    input_fingerprint = fingerprint(data.locations, data.filters)
-    n_bytes, first_file = size_and_first_file(data)
+    listing = data.listing()
+    n_bytes, first_file = size_and_first_file(listing)
     with (
         drafts as draft,
         working_on(cluster, n_bytes, [first_file, draft.marker], draft.lease.check) as backend,
     ):
         result = run(work(draft), backend)
-        check_unchanged(data, input_fingerprint)
+        check_unchanged(data, listing.fingerprint)
         return result

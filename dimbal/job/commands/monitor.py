@@ -28,7 +28,6 @@ from dimbal.job.store.trained import TrainedRun
 from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
 from dimbal.metrics.estimates import Estimate, Period, estimate, estimate_with_periods, period_starts
 from dimbal.metrics.names import TITLES
-from dimbal.read.listing import fingerprint
 from dimbal.read.roles import check_columns
 from dimbal.report.monitor import render_monitor
 from dimbal.serving.drift import SCORE, Drift
@@ -183,7 +182,7 @@ async def _times(
         times = Times()
     for run in (run for run in runs if not run.column("time")):
         manifest = RunFolder(run.root).manifest() or {}
-        if manifest["input_fingerprint"] == fingerprint(keys.data.locations, keys.data.filters):
+        if manifest["input_fingerprint"] == keys.data.listing().fingerprint:
             return replace(times, has_new_rows=False)
         events.note(
             f"The job of {run.root} has no data.time, so its training rows cannot be told from new ones. "

@@ -17,8 +17,8 @@ from dimbal.history.recipe import Recipe
 from dimbal.job.config.keys import Files
 from dimbal.job.stages.history import frame_rows, with_history
 from dimbal.read.filters import Filter
-from dimbal.read.listing import DataFile, list_files
-from dimbal.read.source import Source, open_listing
+from dimbal.read.listing import DataFile
+from dimbal.read.source import Source, open_source
 from dimbal.read.uses import Uses
 from dimbal.serving.history import ModelHistory, refuse_or_note
 from dimbal.storage import Location
@@ -37,9 +37,9 @@ async def with_model_history(
     first, last = history.survey.first, history.survey.last
     start, scored_from = first - recipe.lookback, -np.inf
     if earlier:
-        own = set(map(_url, list_files(data.locations, []).files))
+        own = set(map(_url, data.listing(filtered=False).files))
         scored = set() if data.filters else own
-        if own & set(map(_url, list_files(earlier.locations, []).files)):
+        if own & set(map(_url, earlier.listing().files)):
             # The rows to score are part of the lake, so the lake shows whether their period has others.
             beside = await _frames_between(earlier, scored, first, last, stored, uses, source.scratch)
             n_scored = 0 if scored else await _count_within(history.frames, stored, first, last)
@@ -73,14 +73,19 @@ async def _frames_between(
     scratch: Location,
 ) -> Frames:
     """Frames that hold all the rows between two times, and few others. `scored` files hold none of them."""
-    recipe, listing = stored.recipe, list_files(files.locations, [])
-    others = [file for file in listing.files if _url(file) not in scored]
+    recipe = stored.recipe
     low, high = (_EPOCH + dt.timedelta(microseconds=t) if recipe.clock.calendar else t for t in (start, end))
     bounds = [Filter(recipe.time, ">=", (low,)), Filter(recipe.time, "<", (high,))]
+    listing = files.listing().narrowed(bounds)
+    others = [file for file in listing.files if _url(file) not in scored]
 
     async def opened(chosen: list[DataFile]) -> Source | None:
         narrowed = replace(listing, files=chosen)
-        return await open_listing(narrowed, [], files.csv, uses, scratch, hints=bounds) if chosen else None
+        return (
+            await open_source(narrowed, csv=files.csv, uses=uses, scratch=scratch, hints=bounds)
+            if chosen
+            else None
+        )
 
     def frames(source: Source | None, columns: list[str] | None = None) -> Frames:
         if not source:

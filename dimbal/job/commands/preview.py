@@ -62,7 +62,7 @@ def initial_job_file(settings: Settings) -> str:
 
 @contextmanager
 def _backend_and_scratch(job: Job) -> Iterator[tuple[Backend, Location]]:
-    options, (n_bytes, first_file) = job.cluster, size_and_first_file(job.data)
+    options, (n_bytes, first_file) = job.cluster, size_and_first_file(job.data.listing())
     with tempfile.TemporaryDirectory() as local, working_on(options, n_bytes, [first_file]) as backend:
         scratch = Location(local)
         if options.is_external or options.cluster_class:  # Such workers cannot see this machine's files.

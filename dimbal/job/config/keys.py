@@ -13,6 +13,8 @@ from pydantic import (
     ByteSize,
     ConfigDict,
     Field,
+    PrivateAttr,
+    StrictInt,
     field_validator,
     model_validator,
 )
@@ -24,7 +26,10 @@ from dimbal.metrics.names import HIGHER_IS_BETTER
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
 from dimbal.read.declared import Declared
+from dimbal.read.filters import parse_filters
+from dimbal.read.listing import Listing, list_files, list_snapshot
 from dimbal.read.options import CsvOptions
+from dimbal.read.snapshots.opening import snapshot_at
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
@@ -86,10 +91,21 @@ class Files(Section):
     filters: list[Any] = []
     csv: CsvOptions = CsvOptions()
     storage: dict[str, Any] = Field(default={}, repr=False)
+    version: StrictInt | str | None = Field(default=None, exclude_if=lambda value: value is None)
+    _snapshots: dict[Any, Any] = PrivateAttr(default_factory=dict)  # Copies of these keys share it.
 
     @property
     def locations(self) -> list[Location]:
         return [Location(path, self.storage) for path in self.path]
+
+    def listing(self, filtered: bool = True) -> Listing:
+        """Files are listed afresh. A table stays as it was first found, whatever is committed since."""
+        locations, filters = self.locations, parse_filters(self.filters if filtered else ())
+        key = (*(location.url for location in locations), self.version)
+        if key not in self._snapshots:
+            self._snapshots[key] = snapshot_at(locations, self.version)
+        snapshot = self._snapshots[key]
+        return list_snapshot(snapshot, filters) if snapshot else list_files(locations, filters)
 
 
 class Data(Files, Declared):
@@ -179,7 +195,11 @@ class PredictKeys(ExportKeys):
 
     def earlier(self, paths: Sequence[str]) -> Files | None:
         """The files of `--history`. They are read as the data is, but without its filters."""
-        return self.data.model_copy(update={"path": list(paths), "filters": []}) if paths else None
+        if not paths:
+            return None
+        earlier = self.data.model_copy(update={"path": list(paths), "filters": []})
+        is_same_table = earlier.locations == self.data.locations
+        return earlier if is_same_table else earlier.model_copy(update={"version": None})
 
 
 class Job(OutputKeys):

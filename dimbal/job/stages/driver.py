@@ -123,6 +123,8 @@ def _finish(
         "finished": dt.datetime.now(dt.UTC).isoformat(timespec="microseconds"),
         **facts,
     }
+    if submission.snapshot:
+        manifest["snapshot"] = submission.snapshot
     if submission.reused:
         manifest["reused"] = str(submission.reused.root)
     metrics["notes"] = journal.notes

@@ -18,6 +18,7 @@ from dimbal.job.stages.history import (
     within_the_data,
 )
 from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows, survey_classes
+from dimbal.read.filters import parse_filters
 from dimbal.read.labels import default_positive, find_class, is_near_balance, stray_classes
 from dimbal.read.source import Source, open_source
 from dimbal.read.uses import Uses
@@ -26,9 +27,10 @@ from dimbal.storage import Location
 
 
 async def source_of(files: Files, uses: Uses, scratch: Location) -> Source:
-    return await open_source(
-        files.locations, filters=files.filters, csv=files.csv, uses=uses, scratch=scratch
-    )
+    listing, filters = files.listing(), parse_filters(files.filters)
+    if listing.snapshot:
+        events.note(f"The data is {listing.snapshot}.")
+    return await open_source(listing, filters, csv=files.csv, uses=uses, scratch=scratch)
 
 
 async def source_and_recipe(job: Job, scratch: Location) -> tuple[Source, Recipe | None]:

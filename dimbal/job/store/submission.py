@@ -9,12 +9,12 @@ import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 from dimbal.errors import DataError, JobError
 from dimbal.job.config.keys import Files, Job
 from dimbal.job.store.folder import Claim, RunFolder
-from dimbal.read.filters import parse_filters
-from dimbal.read.listing import fingerprint, list_files
+from dimbal.read.listing import Listing
 from dimbal.storage import Location
 
 
@@ -27,11 +27,12 @@ class Submission:
     input_shows_changes: bool
     input_bytes: int
     first_file: Location
+    snapshot: dict[str, Any] | None  # of a Delta or Iceberg table
     reused: RunFolder | None = None  # an earlier run whose fits hold for this job
 
     @staticmethod
     def of(job: Job) -> Submission:
-        listing = list_files(job.data.locations, parse_filters(job.data.filters))
+        listing = job.data.listing()
         # If the listing cannot show changes to the input, no earlier run may be reused.
         of_input = listing.fingerprint if listing.shows_changes else uuid.uuid4().hex
         # The date matters only where {date} is used, and those values are already filled in.
@@ -45,19 +46,19 @@ class Submission:
             )
         root = Location(path, job.output_storage)
         check_output_outside_input(job.data, root, "predictions/part-000000.parquet")
-        of_files = listing.fingerprint, listing.shows_changes, *size_and_first_file(job.data)
-        return Submission(job, RunFolder(root), claim, *of_files)
+        snapshot = listing.snapshot.identity if listing.snapshot else None
+        of_files = listing.fingerprint, listing.shows_changes, *size_and_first_file(listing)
+        return Submission(job, RunFolder(root), claim, *of_files, snapshot)
 
 
 def check_unchanged(data: Files, input_fingerprint: str) -> None:
     """Readers notice a file that changes under them; only a new listing shows one that was added."""
-    if fingerprint(data.locations, data.filters) != input_fingerprint:
+    if data.listing().fingerprint != input_fingerprint:
         raise DataError("The input changed during the run. Run again once nothing else writes to it.")
 
 
-def size_and_first_file(data: Files) -> tuple[int, Location]:
-    files = list_files(data.locations, parse_filters(data.filters)).files
-    return sum(file.stamp.size for file in files if file.stamp), files[0].location
+def size_and_first_file(listing: Listing) -> tuple[int, Location]:
+    return sum(file.stamp.size for file in listing.files if file.stamp), listing.files[0].location
 
 
 def check_output_outside_input(data: Files, output: Location, part: str = "part-000000.parquet") -> None:

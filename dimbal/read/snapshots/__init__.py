@@ -1,0 +1,1 @@
+"""Delta and Iceberg tables, as the Parquet files of one snapshot."""
