@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,6 @@ from dimbal.storage import Location
 from dimbal.table.groups import group_hashes
 from dimbal.table.spelling import tidy
 
-_SEPARATORS = ",;\t|"
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d", re.IGNORECASE)  # as a spreadsheet saves a long number
 _GROUPED = r"\d{1,3}(?:[,.'\s]\d{3})+|\d{4}(?:[\s-]\d{3,6}){2,}"  # as thousands, or as on a card
 
@@ -64,14 +63,15 @@ def _content_of(file: Location) -> bytes:
 
 def _rows_of(content: bytes, file: Location) -> list[list[str]]:
     """The rows that are not blank, with tidy cells."""
+    from dimbal.read.csv.dialect import separator_of  # DuckDB is slow to import.
+
     # Another encoding does no harm, unless it spoils an id.
-    encoding = "utf-16" if content[:2] in (codecs.BOM_LE, codecs.BOM_BE) else "utf-8-sig"
-    if "\0" in (text := content.decode(encoding, "replace")):
+    text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content), "replace").read()
+    if "\0" in text:
         raise _unreadable(file)
-    text = re.sub(r"\Asep=.\s", "", text)
-    separator = max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", text).count)
+    lines = io.StringIO(re.sub(r"\Asep=.\s", "", text)).readlines()
     try:
-        read = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True, strict=True)
+        read = csv.reader(lines, delimiter=separator_of(lines), skipinitialspace=True, strict=True)
         rows = [[unprotected(cell.strip()) for cell in row] for row in read]
     except csv.Error as error:
         raise DataError(

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +13,10 @@ import duckdb
 
 from dimbal.read.options import CsvOptions
 
+HEAD_LINES = 200  # that show the dialect and the layout
+
 _DUCKDB = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_SEPARATOR = re.compile("[,;\t|]")
 _OTHER_SEPARATOR_FIRST = re.compile(r"[^,]*.*[;\t|]")  # on the line of the first comma, or above it
 _COMMA_IN_CELL = re.compile(r",(?= |\d+[;\t|])|([;\t|][-\d.]+),(?=\d)")  # in a sentence or a number
 # Without `null_padding`, a title or one short line can make the sniffer see a single column.
@@ -53,15 +57,22 @@ def find_dialect(database: Any, head: str, options: CsvOptions, folder: Path) ->
     lines = [line for line in unquoted.split("\n") if line.strip()]
     if options.separator is None and _are_spaced(lines):
         options = options.model_copy(update={"separator": " "})
-    separator, escape = sniff(database, head, options, folder)
+    separator, escape = _sniff(database, head, options, folder)
     return Dialect(separator, options.quote, escape, separator == " " and _are_aligned(lines))
+
+
+def separator_of(lines: list[str]) -> str:
+    """The separator of a list that is held in memory. It is never a space, which an id may hold."""
+    telling = [line for line in lines if _SEPARATOR.search(line)]  # Most lines may have one cell.
+    with connect() as database, tempfile.TemporaryDirectory() as folder:
+        return _sniff(database, "".join(telling[:HEAD_LINES]), CsvOptions(), Path(folder))[0]
 
 
 def _are_spaced(lines: list[str]) -> bool:
     """Whether every line has a space, and few have another separator."""
     if not lines or not all(" " in line.strip() for line in lines):
         return False
-    with_others = [line for line in lines if re.search("[,;\t|]", line)]
+    with_others = [line for line in lines if _SEPARATOR.search(line)]
     only_decimal_commas = not any(re.search(r"[;\t|]|(?<!\d),|,(?!\d)", line) for line in with_others)
     return 2 * len(with_others) < len(lines) or (only_decimal_commas and lines[0] not in with_others)
 
@@ -76,7 +87,7 @@ def _are_aligned(lines: list[str]) -> bool:
     return is_padded and agreement(map(str.split, lines)) >= agreement(line.split(" ") for line in lines)
 
 
-def sniff(database: Any, head: str, options: CsvOptions, folder: Path) -> tuple[str, str]:
+def _sniff(database: Any, head: str, options: CsvOptions, folder: Path) -> tuple[str, str]:
     """The separator and the escape character in a file's first lines, unless the options give them.
 
     The sniffer is misled by line breaks inside quotes, and by commas in the cells of a file that has another

@@ -22,7 +22,7 @@ from fsspec.utils import infer_compression
 
 from dimbal.errors import DataError
 from dimbal.read.csv.cells import CellCounts, count_cells, needs_text
-from dimbal.read.csv.dialect import connect, find_dialect
+from dimbal.read.csv.dialect import HEAD_LINES, connect, find_dialect
 from dimbal.read.csv.exponents import written_out
 from dimbal.read.csv.layout import CsvLayout, find_layout
 from dimbal.read.csv.totals import split_off_totals
@@ -33,7 +33,6 @@ from dimbal.read.regrouping import in_file_sizes
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
-_HEAD_LINES = 200
 _CHUNK_CHARACTERS = 2**22
 _BATCH_CELLS = 2**19
 _SPACES_ONLY = re.compile(r"^[ \t]+$", re.MULTILINE)
@@ -102,7 +101,7 @@ def _decoded(file: DataFile, options: CsvOptions) -> Generator[str, None, None]:
         try:
             text = _as_text(handle, file.plain_name.lower(), options.encoding)
             chunk = "".join("\n" for _ in islice(text, options.skip_rows or 0))
-            chunk += "".join(islice(text, _HEAD_LINES))
+            chunk += "".join(islice(text, HEAD_LINES))
             while True:
                 if "\0" in chunk:
                     raise DataError(
@@ -151,7 +150,7 @@ def _batches(database: Any, plain: Path, layout: CsvLayout) -> Iterator[pa.Table
         hive_partitioning=False,
         buffer_size=2**23,
     )
-    for batch in rows.to_arrow_reader(max(2048, _BATCH_CELLS // len(layout.names))):
+    for batch in rows.arrow(max(2048, _BATCH_CELLS // len(layout.names))):
         columns = [pc.utf8_trim_whitespace(column.fill_null("")) for column in batch.columns]
         filled = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
         table = pa.table(columns, names=layout.names)

@@ -204,6 +204,8 @@ def test_cells(values, cells):
         b"7\n4111111111111111",
         "card;why\n7;volé\n4111111111111111;\n".encode("cp1252"),
         b"7\n4111 1111 1111 1111",
+        b"7\n" * 300 + b"4111111111111111;",
+        b"card;why\n7;lost, found\n4111111111111111;a, b, c\n",
         b'card\n7\n"4,111,111,111,111,111"\n',
         b"\xef\xbb\xbfCard\r\n 007 \r\n\r\n'4111111111111111\r\n",
         b"# blocked, so far\ncard_number,\n7.0,\n4111111111111111\t,\n",
