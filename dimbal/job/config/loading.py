@@ -5,6 +5,7 @@ import datetime as dt
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -57,11 +58,28 @@ def _override(keys: dict[str, Any], settings: Settings) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise JobError(f"Cannot read the job file {path}: {error.strerror}. For data, use --data.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise JobError(f"{path} is not a job file in UTF-8 TOML: {error}.") from None
+    except UnicodeDecodeError:
+        raise JobError(f"{path} is not a job file in UTF-8 TOML. Save it as UTF-8, or use --data.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise JobError(f"{path} is not a job file in TOML: {error}.{_remedy(str(error), text)}") from None
+
+
+def _remedy(error: str, text: str) -> str:
+    """For the slips that TOML's own message does not name. The line is not shown: it may hold a secret."""
+    if not (place := re.search(r"line (\d+), column (\d+)", error)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1]
+    rest = line[int(place[2]) - 1 :]
+    if line.startswith("```"):
+        return " Remove the ``` lines."
+    if not rest[:1].isascii():
+        return f" There is a {unicodedata.name(rest[0], 'character').lower()} there: type it again in ASCII."
+    if "\\" in line:
+        return " Write a path with / in place of \\, or in single quotes."
+    return " Put text in quotes, and write true and false in lower case." * error.startswith("Invalid value")
 
 
 def _make_paths_absolute(keys: dict[str, Any], base: Path) -> None:

@@ -110,6 +110,11 @@ def test_set_reaches_samplers_and_models_by_position(load):
         ('name = "{date-3m}"\n' + LEAST, "Cannot read '{date-3m}'"),
         ('name = "{date-99999999d}"\n' + LEAST, "outside the years"),
         ("a,b\n1,2", "nightly.toml is not a job file.*line 1"),
+        (f"```toml\n{LEAST}```", "Remove the ``` lines"),
+        (LEAST.replace("= ", "=\N{NO-BREAK SPACE}"), "line 2.*no-break space"),
+        (LEAST.replace('"y"', "“y”"), "line 3.*left double quotation mark"),
+        (LEAST.replace("rows", r"C:\Users\rows"), "line 2.*with / in place of"),
+        (LEAST.replace('"y"', "y"), "line 3.*Put text in quotes"),
     ],
 )
 def test_a_mistake_in_the_file_is_explained(load, text, message):
