@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES = 100
+
 
 class DimbalError(Exception):
     """The base of dimbal's errors. The command line shows each as one message, without a traceback.
@@ -106,5 +108,12 @@ def did_you_mean(name: object, known: Iterable[object]) -> str:
     by_lower_case = {str(option).lower(): str(option) for option in known}
     if close := get_close_matches(str(name).lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"
-    options = list(by_lower_case.values())
-    return f"Choose from: {', '.join(options[:20])}{', ...' if len(options) > 20 else '.'}"
+    return choose_from(by_lower_case.values())
+
+
+def choose_from(known: Iterable[str]) -> str:
+    """A sentence that lists the names. Of very many it has both ends, where a table keeps its labels."""
+    names, half = list(known), _MOST_CHOICES // 2
+    if len(names) > _MOST_CHOICES:
+        names[half:-half] = [f"({len(names) - _MOST_CHOICES:,} more)"]
+    return f"Choose from: {', '.join(names)}."

@@ -1,6 +1,8 @@
 """Turns the labels in a job's files into classes, and chooses the positive one."""
 
+import json
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ NEAR_BALANCE = 0.6  # the larger class's share, at most
 
 _STRAY_RATIO, _RATIO_BESIDE_0_AND_1, _PLACEHOLDER_RATIO = 10, 5, 2
 _RARE_SHARE = 0.05
+_FEWEST_ROWS = 3  # one to test on, and one for each of two folds
 _PLACEHOLDERS = {
     *(-1, -9, -99, -999, 99, 999, 9999),
     *("?", "-", "na", "n/a", "nan", "none", "null", "unknown"),
@@ -53,9 +56,10 @@ def _usual_spelling(labels: list[str], totals: dict[str, int]) -> str:
 
 def check_classes(classes: Classes, target: str) -> None:
     if len(classes.labels) < 2:
-        found = f"only one class, {classes.labels[0]!r}" if classes.labels else "no labels"
+        found = f"only one class, {_with_count(classes, 0)}" if classes.labels else "no labels"
         raise DataError(
-            f"The target {target!r} has {found}; two or more are needed. Check data.target and data.filters."
+            f"The target {target!r} has {found}; two or more are needed. Bring more rows, or check "
+            "data.target and data.filters."
         )
     fractional = any(not isinstance(label, str) and label % 1 for label in classes.labels)
     if len(classes.labels) > 20 and (fractional or np.median(classes.counts.sum(axis=0)) < 3):
@@ -63,6 +67,46 @@ def check_classes(classes: Classes, target: str) -> None:
             f"The target {target!r} has {len(classes.labels):,} different values, so it looks continuous "
             "rather than like classes. Name the column that holds the labels, or bin this one."
         )
+
+
+def check_class_sizes(classes: Classes, positive: int, target: str, respelt: Mapping[str, str]) -> None:
+    """Refuse a class that is needed, but that no split can share among training, validation and test."""
+    small = np.flatnonzero(classes.counts.sum(axis=0) < _FEWEST_ROWS).tolist()
+    if not small or (positive not in small and len(classes.labels) > 2):
+        return
+    remedy = "check data.target and data.filters"
+    if len(classes.labels) - len(small) >= 2:
+        remedy = f"leave out such classes with {_filter_without(classes, small, target, respelt)}"
+    raise DataError(
+        f"The target {target!r} has {_with_count(classes, positive if positive in small else small[0])}, but "
+        f"a class needs {_FEWEST_ROWS} to train, validate and test on. Bring more rows of it, or {remedy}."
+    )
+
+
+def refuse_stray_labels(classes: Classes, target: str, respelt: Mapping[str, str]) -> None:
+    """A few mistyped labels would be the rarest class, and so become the default positive class."""
+    if not (strays := stray_classes(classes)):
+        return
+    counts, listed = classes.counts.sum(axis=0), ", ".join(_with_count(classes, i) for i in strays[:5])
+    raise DataError(
+        f"The target {target!r} has {listed}, where the next rarest class has "
+        f"{counts[counts > counts[strays].max()].min():,}. If that is a stray value, leave it out with "
+        f"{_filter_without(classes, strays, target, respelt)}. If it is a class, name the class of interest "
+        "in data.positive."
+    )
+
+
+def _with_count(classes: Classes, position: int) -> str:
+    count = classes.counts[:, position].sum()
+    return f"{classes.labels[position]!r} in {count:,} {'row' if count == 1 else 'rows'}"
+
+
+def _filter_without(
+    classes: Classes, positions: Sequence[int], target: str, respelt: Mapping[str, str]
+) -> str:
+    values = [classes.labels[position] for position in positions]
+    values += [spelling for spelling, label in respelt.items() if label in values]
+    return f"data.filters = {json.dumps([[target, 'not in', values]], ensure_ascii=False)}"
 
 
 def note_unlabelled(classes: Classes, target: str, n_rows: int) -> None:

@@ -16,6 +16,7 @@ from dimbal.metrics.rule import ThresholdRule
 from dimbal.prepare.options import PrepareOptions
 from dimbal.prepare.target_encoding import encoded_classes
 from dimbal.read.dataset import Dataset
+from dimbal.read.labels import check_class_sizes
 from dimbal.selection.candidates import Candidate
 from dimbal.selection.weights import with_unit_weights
 from dimbal.split.base import Fold, Size, Splitter
@@ -73,7 +74,7 @@ class Experiment:
         try:
             return candidate.sampler.built.expected_counts(fold.train.class_counts, fold.train.classes)
         except DataError as error:
-            raise DataError(f"In {self.name_of(fold)}: {error}") from None
+            raise DataError(f"In {self.name_of(fold)}: {error} Or run without that sampler.") from None
 
     def distances_needed(self) -> int:
         samplers = {candidate.sampler for candidate in self.candidates}
@@ -91,6 +92,7 @@ async def plan_experiment(
     candidates: Sequence[Candidate],
     history: History | None = None,
 ) -> Experiment:
+    check_class_sizes(dataset.classes, protocol.context.positive, dataset.declared.target, dataset.respelt)
     persist = methodcaller("persist_if_fits", "read", dataset.source.n_rows * dataset.bytes_per_row)
     table = await persist(dataset.table())
     final, folds = await protocol.splitter.split(table, protocol.test_size, protocol.n_folds, persist)
@@ -100,9 +102,11 @@ async def plan_experiment(
     if dataset.clock:
         experiment = await _with_days(experiment, table, dataset.clock)
     for fold in (final, *folds):
+        _check_classes(experiment, fold)
+    # The fewest rows come first, so that a setting which suits them suits the others.
+    for fold in sorted((*folds, final), key=lambda fold: fold.train.class_counts.min()):
         for candidate in candidates:
             experiment.resampled_counts(candidate, fold)
-        _check_classes(experiment, fold)
     return experiment
 
 
@@ -120,7 +124,8 @@ async def _with_days(experiment: Experiment, table: Table, clock: Clock) -> Expe
 def _check_classes(experiment: Experiment, fold: Fold) -> None:
     classes, is_test = fold.train.classes, fold is experiment.final
     name = experiment.name_of(fold)
-    remedy = "Change the split" if is_test else "Lower cv.folds, change the split"
+    can_lower = not is_test and experiment.protocol.n_folds > 2
+    remedy = "Lower cv.folds, change the split" if can_lower else "Change the split"
     needed = [experiment.protocol.context.positive] if len(classes) > 2 else [0, 1]
     for side, table in (("training", fold.train), ("test" if is_test else "validation", fold.held_out)):
         where = f"The {side} rows" + ("" if is_test else f" of {name}")

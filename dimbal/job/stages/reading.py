@@ -1,11 +1,10 @@
 """Opens the data that a job's `[data]` table describes."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 from dimbal import events
-from dimbal.errors import DataError, JobError, did_you_mean
+from dimbal.errors import JobError, did_you_mean
 from dimbal.history.recipe import Recipe
 from dimbal.job.config.keys import Files, Job
 from dimbal.job.stages.history import (
@@ -19,7 +18,7 @@ from dimbal.job.stages.history import (
 )
 from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows, survey_classes
 from dimbal.read.filters import parse_filters
-from dimbal.read.labels import default_positive, find_class, is_near_balance, stray_classes
+from dimbal.read.labels import default_positive, find_class, is_near_balance, refuse_stray_labels
 from dimbal.read.source import Source, open_source
 from dimbal.read.uses import Uses
 from dimbal.statistics.survey import Classes
@@ -97,27 +96,9 @@ def positive_index(wanted: Any, dataset: Dataset) -> int:
 
 def _positive_among(classes: Classes, wanted: Any, target: str, respelt: Mapping[str, str]) -> int:
     if wanted is None:
-        _refuse_stray_labels(target, classes, respelt)
+        refuse_stray_labels(classes, target, respelt)
         return default_positive(classes)
     if (position := find_class(wanted, classes)) is None:
         hint = did_you_mean(wanted, classes.labels)
         raise JobError(f"data.positive is {wanted!r}, which is not a label in the data. {hint}")
     return position
-
-
-def _refuse_stray_labels(target: str, classes: Classes, respelt: Mapping[str, str]) -> None:
-    """A few mistyped labels would be the rarest class, and so become the default positive class."""
-    if not (strays := stray_classes(classes)):
-        return
-    labels, counts = classes.labels, classes.counts.sum(axis=0)
-    listed = ", ".join(
-        f"{labels[i]!r} in {counts[i]:,} {'row' if counts[i] == 1 else 'rows'}" for i in strays[:5]
-    )
-    values = [labels[i] for i in strays]
-    values += [spelling for spelling, label in respelt.items() if label in values]
-    condition = json.dumps([target, "not in", values], ensure_ascii=False)
-    raise DataError(
-        f"The target {target!r} has {listed}, where the next rarest class has "
-        f"{counts[counts > counts[strays].max()].min():,}. If that is a stray value, leave it out with "
-        f"data.filters = [{condition}]. If it is a class, name the class of interest in data.positive."
-    )
