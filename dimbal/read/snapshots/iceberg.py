@@ -14,6 +14,7 @@ from pyiceberg.table import ManifestGroupPlanner
 from pyiceberg.table.delete_file_index import DeleteFileIndex
 from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.transforms import IdentityTransform
+from pyiceberg.types import UUIDType
 
 from dimbal.errors import DataError, DimbalError, JobError
 from dimbal.read.snapshots.deletes import Deletes, PositionDeletes, PuffinVector
@@ -84,6 +85,8 @@ def _chosen(metadata: TableMetadata, version: int | str | None, file: Location) 
     }
     by_version |= {each.snapshot_id: each for each in metadata.snapshots}
     by_version |= {name: by_version[ref.snapshot_id] for name, ref in metadata.refs.items()}
+    if str(version) in metadata.refs:  # A tag may be called 2026.
+        version = str(version)
     if version not in by_version:
         last = sorted(metadata.snapshots, key=lambda each: each.timestamp_ms)[-5:]
         raise JobError(
@@ -127,10 +130,13 @@ def _columns(metadata: TableMetadata, schema: Schema, root: Location) -> TableCo
         if each.initial_default is not None and each not in schema.fields:
             feature = f"a default for the nested field {each.name!r}"
             raise _unsupported(root, feature, "Copy its rows to plain Parquet.")
-    as_arrow = schema_to_pyarrow(schema)
-    plain = pa.schema(each.with_type(getattr(each.type, "storage_type", each.type)) for each in as_arrow)
+    uuids = frozenset(each.name for each in schema.fields if isinstance(each.field_type, UUIDType))
+    fields = [
+        each.with_type(pa.large_string()) if each.name in uuids else each
+        for each in schema_to_pyarrow(schema)
+    ]
     names = dict(_stored_names(metadata.name_mapping() or ()))
-    return TableColumns(plain, PARQUET_ID, True, names, defaults)
+    return TableColumns(pa.schema(fields), PARQUET_ID, True, names, defaults, uuids)
 
 
 def _stored_names(mapping: Any) -> Iterator[tuple[bytes, list[str]]]:
@@ -153,7 +159,7 @@ def _identity_partitions(metadata: TableMetadata, schema: Schema) -> dict[int, l
 
 
 def _plain(value: Any) -> Any:
-    return value.bytes if isinstance(value, uuid.UUID) else value
+    return str(value) if isinstance(value, uuid.UUID) else value
 
 
 def _bounds(files: Sequence[DataFile], schema: pa.Schema) -> Iterator[tuple[str, tuple[pa.Array, pa.Array]]]:

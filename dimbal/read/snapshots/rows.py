@@ -1,5 +1,6 @@
 """Shows the rows of a table's file as the snapshot has them: in its columns, and without deleted rows."""
 
+import binascii
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -23,6 +24,9 @@ class TableColumns:
     # By id, for files without ids. None if every column is stored under its own name.
     stored_names: Mapping[bytes, Sequence[str]] | None = field(default=None, hash=False)
     defaults: Mapping[str, Any] = field(default_factory=dict, hash=False)  # for files older than the column
+    uuids: frozenset[str] = (
+        frozenset()
+    )  # stored as bytes, and shown as text so that they serve as ids and keys
 
     @property
     def description(self) -> list[tuple[str, bytes, str]]:
@@ -95,7 +99,7 @@ class FileRows(NamedTuple):
                 as_named = self.columns.renamed(column.type, kind)
                 columns[name] = pa.chunked_array([chunk.view(as_named) for chunk in column.chunks], as_named)
             else:
-                columns[name] = column
+                columns[name] = _uuids_as_text(column) if name in self.columns.uuids else column
         return self._without_deleted(pa.table(columns), first_row)
 
     def _without_deleted(self, table: pa.Table, first_row: int) -> pa.Table:
@@ -106,6 +110,14 @@ class FileRows(NamedTuple):
         is_live = np.ones(len(table), bool)
         is_live[deleted[start:stop] - first_row] = False
         return table.filter(is_live)
+
+
+def _uuids_as_text(column: pa.ChunkedArray) -> pa.Array:
+    stored = column.cast(pa.binary(16)).fill_null(bytes(16)).combine_chunks()
+    digits = binascii.hexlify(stored.buffers()[1][16 * stored.offset :][: 16 * len(stored)])
+    spelt = np.insert(np.frombuffer(digits, np.uint8).reshape(-1, 32), [8, 12, 16, 20], ord("-"), axis=1)
+    text = pa.array(np.ascontiguousarray(spelt).view("S36").ravel(), mask=column.is_null().to_numpy())
+    return text.cast(pa.large_string())
 
 
 def _id(column: pa.Field, key: bytes = PARQUET_ID) -> bytes:

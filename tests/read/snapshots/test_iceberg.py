@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 from pathlib import Path
 
 import pyarrow as pa
@@ -200,3 +201,11 @@ def test_a_table_in_object_storage_needs_only_fsspec_options(changed, s3):
     data = files(bucket.url, storage=bucket.options)
     assert {file.root.url for file in data.listing().files} == {bucket.url}
     assert rows(read(data)) == rows(changed.scan().to_arrow())
+
+
+def test_uuids_are_text(tmp_path):
+    cards = [uuid.UUID(int=2**127 + i**20) for i in range(5)]
+    stored = pa.array([card.bytes for card in cards] + [None], pa.binary(16)).cast(pa.uuid())
+    table = created(tmp_path, pa.table({"id": range(6), "card": stored}))
+    assert read(files(table.location()), block_rows=4)["card"].to_pylist() == [*map(str, cards), None]
+    assert ids(files(table.location(), filters=[["card", "==", str(cards[1])]])) == [1]
