@@ -18,7 +18,9 @@ def check_strategy(strategy: Strategy, direction: Direction) -> None:
     """Refuse a strategy that is wrong whatever the data."""
     problem = None
     if isinstance(strategy, str):
-        if strategy not in _NAMES:
+        if strategy.replace(".", "").isdigit():
+            problem = "Write a ratio without quotes."
+        elif strategy not in _NAMES:
             problem = did_you_mean(strategy, _NAMES)
         elif strategy == ("majority" if direction == "over-sampling" else "minority"):
             problem = f"That class cannot be the only one in {direction}; use 'auto'."
