@@ -13,7 +13,7 @@ from dimbal.job.commands.job_template import job_file
 from dimbal.job.commands.starter import choose_job, reading_job
 from dimbal.job.config.keys import Job
 from dimbal.job.config.settings import Settings
-from dimbal.job.stages.planning import experiment_of
+from dimbal.job.stages.planning import check_sentinels, experiment_of
 from dimbal.job.stages.reading import describe
 from dimbal.job.store.folder import remove_tree
 from dimbal.job.store.submission import Submission, size_and_first_file
@@ -28,6 +28,7 @@ def plan(submission: Submission) -> dict[str, Any]:
 
     async def work(scratch: Location) -> dict[str, Any]:
         experiment = await experiment_of(submission.job, scratch)
+        await check_sentinels(experiment)
         return describe(experiment.dataset, experiment.recipe) | {
             "train": counts_by_label(experiment.final.train),
             "test": counts_by_label(experiment.final.held_out),

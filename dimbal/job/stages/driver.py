@@ -13,7 +13,7 @@ from dimbal.cluster.health import supervised
 from dimbal.engine import run, together
 from dimbal.formats import FORMAT_VERSION, write_json
 from dimbal.job.stages.gate import judge_gate
-from dimbal.job.stages.planning import experiment_of
+from dimbal.job.stages.planning import check_sentinels, experiment_of
 from dimbal.job.stages.publish import diagnostics_of, metrics_of, publish_balanced
 from dimbal.job.stages.publish_best import publish_best
 from dimbal.job.stages.refit import publish_refit
@@ -83,10 +83,12 @@ async def _work(submission: Submission, lease: Lease) -> tuple[dict[str, Any], .
     check_unchanged(job.data, submission.input_fingerprint)  # Fits are saved under this fingerprint.
     await announce_search_time(experiment)
     earlier = submission.reused.kept_fits if submission.reused else None
-    outcomes, best = await compare(experiment, StoredFits(folder.fits, experiment.dataset.layout, earlier))
+    checkpoints = StoredFits(folder.fits, experiment.dataset.layout, earlier)
+    work: list[Any] = [check_sentinels(experiment), compare(experiment, checkpoints)]
+    _, (outcomes, best) = await together(work)
     with events.stage("publish"):
         lease.confirm()
-        work: list[Any] = [
+        work = [
             metrics_of(experiment, job.evaluate, outcomes, best),
             diagnostics_of(experiment, outcomes, best),
             publish_best(folder.root, job, experiment, best),

@@ -9,6 +9,7 @@ from dimbal.job.stages.reading import dataset_and_history, positive_index
 from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
 from dimbal.read.dataset import Dataset
 from dimbal.read.roles import check_columns
+from dimbal.read.sentinels import find_sentinels, note_sentinels
 from dimbal.selection.candidates import candidates_of
 from dimbal.selection.experiment import EvaluationProtocol, Experiment, plan_experiment
 from dimbal.selection.leaks import check_leaks
@@ -21,6 +22,7 @@ from dimbal.split.by_time import Timed
 from dimbal.split.warm_up import AfterWarmUp, WarmUp
 from dimbal.storage import Location
 from dimbal.table.clock import Clock
+from dimbal.table.table import Table
 
 _ALERTS_PER_DAY = 100
 
@@ -36,6 +38,12 @@ async def experiment_of(job: Job, scratch: Location) -> Experiment:
         check_memory(experiment)
         await check_leaks(experiment)
     return experiment
+
+
+async def check_sentinels(experiment: Experiment) -> None:
+    """Run it together with the first fits, whose pass it shares."""
+    rows = Table.concat([experiment.final.train, experiment.final.held_out])
+    note_sentinels(await find_sentinels(experiment.dataset, rows))
 
 
 def protocol_of(job: Job, dataset: Dataset, warm_up: WarmUp | None = None) -> EvaluationProtocol:
