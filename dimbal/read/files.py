@@ -1,6 +1,5 @@
 """Opens listed files, with errors that name the file."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -9,9 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dimbal.engine import capacity, compute, task
-from dimbal.errors import DataError, DimbalError
+from dimbal.errors import DataError
 from dimbal.read.listing import DataFile
-from dimbal.storage import Stamp
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,26 +28,17 @@ async def in_batches(name: str, function: Callable[..., list[R]], items: Sequenc
 @contextmanager
 def opened(file: DataFile, read_ahead: bool = False) -> Iterator[Any]:
     """The file's bytes, as they were when it was listed."""
+    location, listed = file.location, file.stamp
     try:
-        if file.root.is_local:
-            path = f"{file.root.url}/{file.name}"
+        with location.reaching("read", expected=FileNotFoundError):
             try:
-                with pa.OSFile(path) as handle:
+                with location.open(listed.size if listed else None, read_ahead) as handle:
                     yield handle
             finally:  # Afterwards, so that a change during the read is caught too.
-                _require_unchanged(file, Stamp.of_stat(os.stat(path)))
-        else:
-            location = file.location
-            cache = "readahead" if read_ahead else "none"
-            with location.fs.open(location.path, cache_type=cache, block_size=2**24) as handle:
-                # An open HTTP file has no ETag among its details.
-                info = location.fs.info(location.path) if location.is_web else handle.details
-                _require_unchanged(file, Stamp.of_info(info))
-                try:
-                    yield handle
-                except OSError:  # S3 refuses to continue reading an object that was replaced.
-                    _require_unchanged(file, Stamp.of_info(location.fs.info(location.path)))
-                    raise
+                if listed and not listed.still_holds(location.stamp()):
+                    raise DataError(
+                        f"{file} changed during the run. Run again once nothing else writes to the input."
+                    )
     except FileNotFoundError:
         remedy = "Run again once nothing else changes the input"
         if file.in_table:
@@ -58,10 +47,6 @@ def opened(file: DataFile, read_ahead: bool = False) -> Iterator[Any]:
             f"{file} was listed, but is not there to read. {remedy}, and check that every worker sees "
             "this path."
         ) from None
-    except (DimbalError, MemoryError):
-        raise
-    except Exception as error:
-        raise file.location.unavailable("read", error) from None
 
 
 @contextmanager
@@ -77,7 +62,8 @@ def parquet_reader(
                 pa.BufferReader(handle.read()) if small else handle,
                 metadata=footer,
                 buffer_size=2**19 if streaming else 0,
-                pre_buffer=not (small or streaming or file.root.is_local),
+                # This joins requests, but reads on Arrow's threads, which must not share an SSH connection.
+                pre_buffer=not (small or streaming) and (file.root.is_object_store or file.root.is_web),
                 coerce_int96_timestamp_unit="us",  # Nanoseconds would overflow after the year 2262.
                 page_checksum_verification=True,
             )
@@ -91,8 +77,3 @@ def parquet_reader(
                 f"{file} is cut short, damaged or not Parquet ({str(error).strip().rstrip('.')}). Write it "
                 "again or move it out of the input. If it is text, end its name in .csv."
             ) from None
-
-
-def _require_unchanged(file: DataFile, now: Stamp) -> None:
-    if file.stamp not in (None, now, Stamp(now.size, "")):
-        raise DataError(f"{file} changed during the run. Run again once nothing else writes to the input.")

@@ -122,7 +122,7 @@ def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> List
 def _find(location: Location) -> tuple[list[DataFile], list[str]]:
     """The data files at a location, and the names of its other visible files."""
     root, stamps = location, {}
-    if location.is_local or not _GLOB.search(location.url):
+    if location.is_local or location.is_web or not _GLOB.search(location.url):
         stamps = location.stamps()
     if list(stamps) == [""]:
         return [DataFile(location.parent, location.name, stamps[""])], []
@@ -144,16 +144,7 @@ def _expand(pattern: Location) -> tuple[Location, dict[str, Stamp]]:
     root = pattern
     while _GLOB.search(root.url) and root.parent != root:
         root = root.parent
-    stamps: dict[str, Stamp] = {}
-    with pattern.reaching("list"):
-        start = len(root.path.rstrip("/")) + 1
-        for path, info in pattern.fs.glob(pattern.path, detail=True).items():
-            name = path[start:]
-            if info["type"] == "file" and not root.is_local:
-                stamps[name] = Stamp.of_info(info)
-            else:
-                stamps |= {f"{name}/{n}".strip("/"): stamp for n, stamp in (root / name).stamps().items()}
-    return root, stamps
+    return root, root.matching(pattern.url.removeprefix(root.url).lstrip("/"))
 
 
 def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:

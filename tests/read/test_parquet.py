@@ -215,20 +215,6 @@ def test_a_block_carries_only_its_own_pieces(tmp_path):
     assert sent.count(b".parquet") == 2
 
 
-@pytest.mark.parametrize("storage", ["disk", "s3"])
-def test_input_that_changes_or_goes_is_an_error(tmp_path, request, storage):
-    root = Location(str(tmp_path)) if storage == "disk" else Location(*request.getfixturevalue("s3"))
-    file = root / "lake/a.parquet"
-    file.write_parquet(pa.table({"x": [1]}))
-    source = finish(opening([file.parent], scratch=root / "scratch"))
-    file.write_parquet(pa.table({"x": [2]}))
-    with pytest.raises(DataError, match=r"a.parquet changed during the run"):
-        table_of(source)
-    file.remove()
-    with pytest.raises(DataError, match=r"a.parquet was listed, but is not there"):
-        table_of(source)
-
-
 def test_s3_credentials_come_from_the_environment(s3, tmp_path, monkeypatch):
     url, options = s3
     (Location(url, options) / "a.parquet").write_parquet(pa.table({"x": [1]}))

@@ -2,7 +2,7 @@
 
 Each attempt creates the next numbered lease file, which is atomic, and rewrites it as a heartbeat. A new
 attempt may start once the last has ended or its heartbeat has stopped. An attempt that finds a lease file
-with a higher number stops.
+with a higher number, or another's record in its own, stops.
 """
 
 import json
@@ -35,6 +35,7 @@ class Lease:
         self.record: dict[str, Any] = {"state": "running", "host": socket.gethostname(), "pid": os.getpid()}
 
     def __enter__(self) -> Self:
+        self._work.parent.check_can_lock()
         last = latest_attempt(self._work)
         if last and _is_alive(self._work, last):
             raise self._busy_error(last)
@@ -87,7 +88,13 @@ class Lease:
             )
 
     def _is_superseded(self) -> bool:
-        return self._file(1).exists() or not self._file(0).exists()
+        if self._file(1).exists():
+            return True
+        try:  # A store that ignores conditional writes lets a rival write over this file.
+            held = json.loads(self._file(0).read_bytes())
+        except (FileNotFoundError, json.JSONDecodeError):
+            return True
+        return any(held.get(key) != self.record[key] for key in ("host", "pid", "started"))
 
     def _file(self, ahead: int) -> Location:
         return self._work / f"lease-{self.record['attempt'] + ahead}.json"

@@ -1,6 +1,7 @@
 """The `latest` pointer: a small file beside the run folders that names the promoted one."""
 
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -75,7 +76,7 @@ def resolve_model(location: Location) -> Location:
 def _briefly_locked(lock: Location) -> Iterator[None]:
     """A lock that is still there after `_LOCK_SECONDS` was left by a dead process, and is taken over."""
     deadline = time.monotonic() + _LOCK_SECONDS
-    while not lock.create(b"") and time.monotonic() < deadline:
+    while not lock.create(uuid.uuid4().bytes) and time.monotonic() < deadline:
         time.sleep(0.1)
     try:
         yield

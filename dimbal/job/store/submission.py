@@ -45,6 +45,7 @@ class Submission:
                 f"output.path has {unknown[0]}, but knows only {{name}}, {{fingerprint}} and {{date}}."
             )
         root = Location(path, job.output_storage)
+        root.check_can_lock()
         check_output_outside_input(job.data, root, "predictions/part-000000.parquet")
         snapshot = listing.snapshot.identity if listing.snapshot else None
         of_files = listing.fingerprint, listing.shows_changes, *size_and_first_file(listing)
