@@ -16,7 +16,7 @@ from dimbal.errors import DataError
 from dimbal.read.deduplication import Originals, find_originals
 from dimbal.read.guesses import INDEX
 from dimbal.read.labels import check_classes, merge_spellings, note_unlabelled
-from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, columns_to_sample
+from dimbal.read.roles import Declared, Roles, assign_roles, check_columns, columns_to_sample, without_ids
 from dimbal.read.source import Source
 from dimbal.statistics.survey import Classes, survey_labels, survey_levels
 from dimbal.table.block import AMOUNT, PART, RECORDS, TIME, WEIGHT, Block
@@ -111,8 +111,9 @@ async def open_dataset(
         ]
     )
     note_unlabelled(classes, declared.target, source.n_rows)
+    roles = without_ids(roles, declared, levels)
     dtype = number_type(pd.ArrowDtype(source.schema.field(name).type) for name in roles.numeric)
-    layout = Layout(roles.numeric, {name: _merge_spacing(levels[name]) for name in levels}, dtype)
+    layout = Layout(roles.numeric, {name: _merge_spacing(levels[name]) for name in roles.categorical}, dtype)
     dataset = Dataset(source, declared, roles, layout, classes, size, mark, respelt)
     return await without_copies(dataset, keys) if declared.duplicates == "drop" else dataset
 

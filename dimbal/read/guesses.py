@@ -11,7 +11,7 @@ from dimbal.table.layout import as_numbers
 
 ID, TIME, INDEX = "an id", "a time", "a saved index"
 FREE_TEXT, SPELT_NUMBERS = "free text or an id", "numbers saved as text"
-CODE = "a code"  # a feature whose few numbers name categories
+CODE = "a code"  # a feature whose numbers name categories
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _UNNAMED = re.compile(r"Unnamed: \d+|__index_level_\d+__|__null_dask_index__|")
@@ -20,10 +20,12 @@ _THINGS = (
     "|merchant|order|passenger|patient|person|policy|record|row|session|terminal|trans|transaction|tx|txn|user"
 )
 # Matched against a name's words, in lower case and joined by spaces.
-_ID_OF_A_THING = re.compile(rf"(.* )?(({_THINGS}) ?(id|uuid|key)|id ?({_THINGS}))|id|uuid|guid")
-_ID_NAME = re.compile(
-    rf"(.* )?(id|uid|uuid|guid|({_THINGS}) ?(number|num|no|nr))|id \D+|account|card|client|customer|user"
+_ID_OF_A_THING = re.compile(
+    rf"(.* )?(({_THINGS}) ?(id|key)|id ?({_THINGS})|id|uid|uuid|guid)|account|card|client|customer|user"
 )
+_ID_NAME = re.compile(rf"{_ID_OF_A_THING.pattern}|(.* )?({_THINGS}) ?(uuid|number|num|no|nr)|id \D+")
+_CODE_NAME = re.compile(r"(.* )?(mcc|zip|(mcc|zip|post|postal|category) ?code)|merchant|terminal")
+_HASH_NAME = re.compile(r"(.* )?(hash|name|token)")
 _COUNT_NAME = re.compile(r"\b(by|per|count|distinct|unique)\b|^(n|num) ")
 _SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|key|index|idx|ref|code|hash)|level 0")
 _TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|date|datetime|dt|epoch|unix|at)( .*)?")
@@ -38,8 +40,8 @@ _EPOCH_SECONDS = 6.3e8, 4.1e9  # from 1990 to 2100
 
 
 def has_suspect_name(name: str) -> bool:
-    """Whether the name suggests an id, an index or a time. Ids become floats when one is missing."""
-    patterns = _UNNAMED, _ID_OF_A_THING, _ID_NAME, _SERIAL_NAME, _TIME_NAME
+    """Whether the name suggests an id, a code, an index or a time. They become floats if one is missing."""
+    patterns = _UNNAMED, _ID_NAME, _CODE_NAME, _SERIAL_NAME, _TIME_NAME
     return any(pattern.fullmatch(text) for pattern in patterns for text in (name, words_of(name)))
 
 
@@ -51,13 +53,24 @@ def guess(name: str, sample: pd.Series) -> str | None:
     if pd.api.types.is_bool_dtype(values):
         return None
     if pd.api.types.is_string_dtype(values):
-        return ID if _is_named_as_id(words, values.nunique(), len(values)) else _guess_text(values)
+        if is_named_as_id(name, values.nunique(), len(values)):
+            return ID
+        return None if _is_named_as_code(words) and spells_numbers(values) else _guess_text(values)
     numbers = as_numbers(values)
     numbers = numbers[np.isfinite(numbers)]
     is_just_a_time = words in ("time", "timestamp", "date", "datetime") and values.nunique() > 31
     if is_just_a_time or (_TIME_NAME.fullmatch(words) and _looks_like_time(numbers)):
         return TIME
-    return None if (numbers % 1).any() else _guess_whole_numbers(words, numbers, values.nunique())
+    if (numbers % 1).any():
+        return None
+    distinct = values.nunique()
+    if is_named_as_id(name, distinct, len(numbers)):
+        return ID
+    if _are_hashes(words, values):
+        return ID if distinct > max(len(values) / 2, 10) else CODE
+    if distinct > 2 and _is_named_as_code(words):
+        return CODE
+    return _guess_whole_numbers(words, numbers, distinct)
 
 
 def spells_numbers(texts: pd.Series) -> bool:
@@ -83,13 +96,24 @@ def words_of(name: str) -> str:
     return " ".join(_WORDS.findall(name)).lower()
 
 
-def _is_named_as_id(words: str, distinct: int, count: int) -> bool:
+def is_named_as_id(name: str, distinct: int, count: int) -> bool:
     """`has_user_id` is a flag and `channel_id` a category, as their few values show."""
-    if _COUNT_NAME.search(words):
+    words, has_many = words_of(name), distinct > FEW_LEVELS or 2 < distinct == count
+    return has_many and bool(_ID_NAME.fullmatch(words)) and not _COUNT_NAME.search(words)
+
+
+def _is_named_as_code(words: str) -> bool:
+    is_code = _CODE_NAME.fullmatch(words) or _ID_OF_A_THING.fullmatch(words)
+    return bool(is_code) and not _COUNT_NAME.search(words)
+
+
+def _are_hashes(words: str, values: pd.Series) -> bool:
+    """Measurements of 15 digits or more, such as nanoseconds, mostly end in zeros."""
+    if not pd.api.types.is_integer_dtype(values) or not len(values):
         return False
-    if _ID_OF_A_THING.fullmatch(words):
-        return distinct > 2
-    return bool(_ID_NAME.fullmatch(words)) and (distinct > FEW_LEVELS or 2 < distinct == count)
+    seen = np.asarray(values.unique())
+    size = np.median(np.abs(seen.astype(np.float64)))
+    return size > (1e6 if _HASH_NAME.fullmatch(words) else 1e14) and np.mean(seen % 100 != 0) > 0.5
 
 
 def _guess_text(texts: pd.Series) -> str | None:
@@ -103,10 +127,6 @@ def _guess_text(texts: pd.Series) -> str | None:
 
 
 def _guess_whole_numbers(words: str, numbers: np.ndarray, distinct: int) -> str | None:
-    if _is_named_as_id(words, distinct, len(numbers)):
-        return ID
-    if words.endswith(" id") and distinct > 2 and not _COUNT_NAME.search(words):
-        return CODE
     if len(numbers) < _FEWEST_TO_JUDGE:
         return None
     steps = np.diff(numbers)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -115,6 +115,16 @@ def assign_roles(
     assigned = {*roles.numeric, *roles.categorical, *roles.left_out, declared.target}
     rest = (name for name in schema.names if name not in assigned)
     roles.left_out.update({name: taken.get(name, "not in data.features") for name in rest})
+    _check_count(roles)
+    return roles
+
+
+def without_ids(roles: Roles, declared: Declared, levels: Mapping[str, Collection[Any]]) -> Roles:
+    """Leave out the ids that passed for categories. A sample of rows that are sorted by an id shows few."""
+    guessed = () if declared.features is not None else set(levels) - set(declared.categorical)
+    ids = [name for name in levels if name in guessed and guesses.is_named_as_id(name, len(levels[name]), 0)]
+    categorical = [name for name in roles.categorical if name not in ids]
+    roles = replace(roles, categorical=categorical, left_out=dict.fromkeys(ids, guesses.ID) | roles.left_out)
     _check_count(roles)
     return roles
 

@@ -40,11 +40,20 @@ COLUMNS = {
         "page_number": numbers(40),
         "time_on_site": numbers(5000),
         "time_overdue": np.where(np.arange(N) == 300, 9, 0),
+        "wei": numbers(90) * 10**16,
+        "count_per_zip": numbers(90),
         "age_at_signup": numbers(90),
     },
     "categorical": {
         "merchant": texts("shop {}", numbers(150)),
         "channel_id": numbers(6),
+        "merchant_id": numbers(15),
+        "Card": numbers(9),
+        "MCC": numbers(5900, 5800),
+        "Zip": np.where(numbers(9) == 0, np.nan, numbers(91_900, 91_700)),
+        "home_zip": texts("{}.0", numbers(91_900, 91_700)),
+        "payee": pa.array(rng.choice(numbers(2**63, -(2**63))[:40], N), mask=numbers(9) == 0),
+        "Shop Name": rng.choice(numbers(2**31)[:40], N),
         "country_id": texts("C{}", numbers(12)),
         "postcode": texts("{:05}", numbers(80)),
         "grade": pa.array(texts("g{}", numbers(3))).dictionary_encode(),
@@ -52,7 +61,7 @@ COLUMNS = {
     "an id": {
         "TRANSACTION_ID": numbers(10**12),
         "customerid": numbers(200),
-        "cardId": numbers(15),
+        "cardId": numbers(25),
         "id_shop": numbers(200),
         "store_id": np.where(numbers(9) == 0, np.nan, numbers(200)),
         "cc_num": 4 * 10**15 + numbers(50),
@@ -112,7 +121,8 @@ def test_the_first_rows_do_not_decide_alone(tmp_path):
     rows = np.arange(60_000)
     late_text = [None] * 30_000 + texts("note {}", range(30_000))
     columns = {"x": rows % 7, "y": rows % 2, "shop_id": rows // 2000 * 5 + rows % 5, "remark": late_text}
-    assert dataset_of(tmp_path, columns).roles.left_out == {
+    assert dataset_of(tmp_path, columns | {"User": rows // 2500}).roles.left_out == {
+        "User": "an id",
         "shop_id": "an id",
         "remark": "free text or an id",
     }
@@ -140,5 +150,5 @@ def test_a_role_that_cannot_be_is_refused(tmp_path, roles, error, message):
 
 def test_too_many_features_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(role_limits, "MAX_FEATURES", 20)
-    with pytest.raises(DataError, match="There are 23 features; the limit is 20"):
+    with pytest.raises(DataError, match="There are 32 features; the limit is 20"):
         dataset_of(tmp_path, ALL)

@@ -66,12 +66,12 @@ def test_a_regression_set_is_refused(datasets):
 def test_init_shows_counts_suggestions_and_leaks_and_a_leak_stops_a_job():
     dimbal("generate", "lake", "--rows", 3000, "--fraud-rate", 0.25)
     rows = pd.read_parquet("lake")
-    rows.assign(refunded=rows.is_fraud * rows.amount, mcc=rows.card_id % 7).to_parquet("rows.parquet")
+    rows.assign(refunded=rows.is_fraud * rows.amount, pos_code=rows.card_id % 7).to_parquet("rows.parquet")
     text, job = init("rows.parquet", "is_fraud")
     assert "0: 2,250 (75.00%)" in text and '"refunded" alone gives the label away' in text
     assert (job["data"]["id"], job["data"]["drop"]) == (["transaction_id"], ["refunded"])
     suggested = tomllib.loads("\n".join(re.findall("# (.*) # suggested", text)))
-    assert suggested == {"categorical": ["mcc"]}
+    assert suggested == {"categorical": ["pos_code"]}
     dimbal("submit", "job.toml", "--dry-run")
 
     refusal = dimbal("submit", "job.toml", "--set", "data.drop=[]", "--output", "run", exit_code=3).stderr
