@@ -12,7 +12,7 @@ from dimbal.errors import DataError
 from dimbal.history.options import HistoryOptions
 from dimbal.history.recipe import Recipe, uses_labels
 from dimbal.table.block import TIME
-from dimbal.table.groups import group_hashes
+from dimbal.table.groups import combined_hashes, group_hashes
 from dimbal.table.layout import as_numbers, check_magnitudes
 from dimbal.table.spelling import label_key
 
@@ -20,8 +20,6 @@ Columns = dict[str, np.ndarray]
 
 KEY, LABEL = "key", "label"
 NO_VALUE = -1  # as a label, and as the hash of a key with a `distinct` column's value
-
-_ODD_MULTIPLIER = 0x5851F42D4C957F2D
 
 
 def encode(
@@ -35,7 +33,7 @@ def encode(
     for name in table.distinct:
         hashes = group_hashes(frame[name], 0)
         columns[f"distinct {name}"] = np.where(
-            hashes == ~np.arange(len(frame)), NO_VALUE, _combined(columns[KEY], hashes)
+            hashes == ~np.arange(len(frame)), NO_VALUE, combined_hashes(columns[KEY], hashes)
         )
     if uses_labels(table):
         columns[LABEL] = labels_of(frame, recipe)
@@ -44,7 +42,7 @@ def encode(
 
 def keys_of(frame: pd.DataFrame, number: int, table: HistoryOptions) -> np.ndarray:
     """A row that lacks its key, or a part of it, gets a key that no other row has."""
-    return reduce(_combined, (group_hashes(frame[name], number << 32) for name in table.by))
+    return reduce(combined_hashes, (group_hashes(frame[name], number << 32) for name in table.by))
 
 
 def times_of(frame: pd.DataFrame, recipe: Recipe) -> np.ndarray:
@@ -70,10 +68,6 @@ def hour_and_weekday(times: np.ndarray, recipe: Recipe) -> Columns:
         return {}
     hours = (recipe.clock.local(times) // 3_600_000_000).astype(np.int32)
     return dict(zip(recipe.calendar_names, (hours % 24, (hours // 24 + 3) % 7), strict=True))
-
-
-def _combined(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return hashes * _ODD_MULTIPLIER + others
 
 
 def _outcome(label: Any, recipe: Recipe) -> int:

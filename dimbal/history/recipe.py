@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from dimbal import events
 from dimbal.errors import DataError, JobError, did_you_mean
@@ -51,6 +52,7 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     time: str
+    time_parts: list[str] = Field(default=[], exclude_if=operator.not_)  # if `time` is made of several
     clock: Clock
     tables: list[HistoryOptions]  # with `of` and `stats` filled in
     hour_and_weekday: bool = False
@@ -66,6 +68,7 @@ class Recipe(BaseModel):
         *,
         time: str,
         clock: Clock,
+        time_parts: Sequence[str] = (),
         amount: str | None = None,
         target: str | None = None,
         positive: Label | None = None,
@@ -88,6 +91,7 @@ class Recipe(BaseModel):
         labels = {"target": target, "positive": positive, "classes": classes, "label_delay": label_delay}
         recipe = Recipe(
             time=time,
+            time_parts=list(time_parts) if time_parts[1:] else [],
             clock=clock,
             tables=resolved,
             hour_and_weekday=hour_and_weekday and clock.calendar,
@@ -111,6 +115,11 @@ class Recipe(BaseModel):
     @property
     def calendar_names(self) -> list[str]:
         return [f"{self.time}_hour", f"{self.time}_weekday"] if self.hour_and_weekday else []
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        """The stored columns that hold the time."""
+        return tuple(self.time_parts) or (self.time,)
 
     @property
     def columns(self) -> list[str]:

@@ -21,6 +21,9 @@ from dimbal.errors import DataError, JobError, did_you_mean
 from dimbal.history.features import History, features_in_memory
 from dimbal.history.options import HistoryOptions
 from dimbal.history.recipe import Recipe
+from dimbal.read.declared import time_name
+from dimbal.read.times import frame_with_time
+from dimbal.table.clock import Clock
 from dimbal.table.encoding import clock_of
 from dimbal.table.spelling import label_key
 
@@ -30,7 +33,7 @@ Duration = str | float | dt.timedelta
 def add_history(
     frame: Any,
     *,
-    time: str,
+    time: str | Sequence[str],
     by: str | Sequence[str],
     windows: Duration | Sequence[Duration] = ("1d", "7d", "30d"),
     of: str | Sequence[str] = (),
@@ -48,8 +51,9 @@ def add_history(
     ----------
     frame : pandas or Dask DataFrame
         The rows, in any order. Rows with the same time count in the order that they have here.
-    time : str
-        The column of timestamps, dates, ISO 8601 text or plain numbers.
+    time : str or list of str
+        The column of timestamps, dates, ISO 8601 text or plain numbers. A list has the time's parts, such as
+        ``["date", "clock"]`` or ``["year", "month", "day", "hour"]``.
     by : str or list of str
         The key's column, or several for a pair such as card and merchant.
     windows : list, default=("1d", "7d", "30d")
@@ -97,15 +101,21 @@ def add_history(
     empty = container.empty
     if not isinstance(empty, pd.DataFrame):
         raise DataError(f"add_history needs a DataFrame, but got {type(frame).__name__}.")
-    if time not in empty.columns:
-        raise DataError(f"There is no time column {time!r}. {did_you_mean(time, empty.columns)}")
+    parts = list(time) if isinstance(time, list | tuple) and time else [time]
+    for name in (name for name in parts if name not in empty.columns):
+        raise DataError(f"There is no time column {name!r}. {did_you_mean(name, empty.columns)}")
+    name = time_name(parts) if parts[1:] else parts[0]
+
+    def timed(rows: pd.DataFrame) -> pd.DataFrame:
+        return frame_with_time(rows, parts) if parts[1:] else rows
+
     table = _options(by=by, windows=windows, of=of, distinct=distinct, stats=stats)
     notes: list[events.Event] = []
     with events.listening(notes.append):
         recipe = Recipe.resolve(
             [table],
-            time=time,
-            clock=clock_of(empty[time]),
+            time=name,
+            clock=Clock(calendar=True) if parts[1:] else clock_of(empty[name]),
             target=target,
             positive=1 if positive is None else _plain(positive),
             classes=[0, 1] if positive is None else None,
@@ -113,21 +123,22 @@ def add_history(
         )
     for note in notes:
         warnings.warn(note["message"], stacklevel=2)
-    recipe.check_columns(empty.columns)
+    recipe.check_columns([name, *empty.columns])
     if not container.is_dask:
         labels = container.values[target].dropna().unique() if recipe.target and positive is not None else ()
         if len(labels) > 1 and label_key(positive) not in map(label_key, labels):
             raise DataError(f"No row has the label positive={positive!r}. {did_you_mean(positive, labels)}")
-        result = _with_features(container.values, inputs.run(features_in_memory(recipe, container.values)))
+        features = inputs.run(features_in_memory(recipe, timed(container.values)))
+        result = _with_features(container.values, features)
         return with_columns(frame, result, empty.columns) if is_arrow(frame) else result
 
     async def partitions() -> Any:
         frames = [partition.rows for partition in (await partitions_of({"X": container}))["X"]]
-        history = await History.of(recipe, frames)
+        history = await History.of(recipe, [call(timed, rows) for rows in frames])
         features = await history.features(scratch=None)
-        parts = [call(_with_features, *pair) for pair in zip(frames, features, strict=True)]
+        results = [call(_with_features, *pair) for pair in zip(frames, features, strict=True)]
         example = empty.assign(**{name: np.empty(0, dtype) for name, dtype in recipe.dtypes.items()})
-        return as_collections({"X": parts}, {"X": example}, history.survey.sizes, renumber=False)["X"]
+        return as_collections({"X": results}, {"X": example}, history.survey.sizes, renumber=False)["X"]
 
     result = inputs.run(partitions())
     if not frame.known_divisions or frame.npartitions != result.npartitions:

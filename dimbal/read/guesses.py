@@ -7,10 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dimbal.read.csv.cells import DATES, SHAPES
 from dimbal.table.layout import as_numbers
 
 ID, TIME, INDEX = "an id", "a time", "a saved index"
 FREE_TEXT, SPELT_NUMBERS = "free text or an id", "numbers saved as text"
+UNLISTED = "not in data.features"
 CODE = "a code"  # a feature whose numbers name categories
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -29,8 +31,10 @@ _HASH_NAME = re.compile(r"(.* )?(hash|name|token)")
 _COUNT_NAME = re.compile(r"\b(by|per|count|distinct|unique)\b|^(n|num) ")
 _SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|key|index|idx|ref|code|hash)|level 0")
 _TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|date|datetime|dt|epoch|unix|at)( .*)?")
+_PART_NAME = re.compile(r"(.* )?(year|month|day|hour|minute|second|date|time)")
 
-_DATE_TEXT = r"\d{4}-\d\d-\d\d.*|\d\d?[/.-]\d\d?[/.-]\d{4}.*"
+CLOCK_TEXT = r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AaPp][Mm])?"
+_DATE_TEXT = "|".join([r"\d{4}-\d\d-\d\d.*", *(SHAPES[shape] for shape in DATES if shape in SHAPES)])
 _FRACTION_TEXT = r"\s*[-+]?[\d,]*[.,]\d+([eE][-+]?\d+)?\s*"
 _NUMBER_TEXT = rf"{_FRACTION_TEXT}|\s*[-+]?\d+\s*"
 FEW_LEVELS = 20
@@ -96,6 +100,12 @@ def words_of(name: str) -> str:
     return " ".join(_WORDS.findall(name)).lower()
 
 
+def unit_of(name: str) -> str | None:
+    """The part of a time that the name ends in, such as "month" for `tx_month`."""
+    match = _PART_NAME.fullmatch(words_of(name))
+    return match[2] if match else None
+
+
 def is_named_as_id(name: str, distinct: int, count: int) -> bool:
     """`has_user_id` is a flag and `channel_id` a category, as their few values show."""
     words, has_many = words_of(name), distinct > FEW_LEVELS or 2 < distinct == count
@@ -118,7 +128,7 @@ def _are_hashes(words: str, values: pd.Series) -> bool:
 
 def _guess_text(texts: pd.Series) -> str | None:
     seen = pd.Series(texts.unique())
-    if len(seen) and seen[:1000].str.fullmatch(_DATE_TEXT).mean() > 0.9:
+    if len(seen) and seen[:1000].str.fullmatch(f"(?:{_DATE_TEXT}|{CLOCK_TEXT})").mean() > 0.9:
         return TIME
     if spells_numbers(texts):
         return SPELT_NUMBERS

@@ -114,7 +114,7 @@ def assign_roles(
         (roles.categorical if is_category else roles.numeric).append(name)
     assigned = {*roles.numeric, *roles.categorical, *roles.left_out, declared.target}
     rest = (name for name in schema.names if name not in assigned)
-    roles.left_out.update({name: taken.get(name, "not in data.features") for name in rest})
+    roles.left_out.update({name: taken.get(name, guesses.UNLISTED) for name in rest})
     _check_count(roles)
     return roles
 

@@ -14,6 +14,7 @@ from dimbal.engine import run
 from dimbal.errors import DataError, JobError
 from dimbal.history.encoding import times_of
 from dimbal.metrics.threshold import predict
+from dimbal.read.times import frame_with_time
 from dimbal.serving.frames import as_frame, check_columns, check_shape
 from dimbal.serving.saved_model import SavedModel
 
@@ -76,7 +77,9 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
         if not self.history or not isinstance(X, pd.DataFrame) or not len(X):
             return None
         recipe = self.history.recipe
-        if recipe.time not in X.columns or X.columns.isin(recipe.names).any():
+        if X.columns.isin(recipe.names).any():
+            return None
+        if recipe.time not in (X := frame_with_time(X, recipe.time_columns)).columns:
             return None
         times = times_of(X, recipe)
         return times >= times.min() + recipe.lookback if np.ptp(times) >= 2 * recipe.lookback else None

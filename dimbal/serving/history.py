@@ -17,6 +17,7 @@ from dimbal.history.features import Frames, History
 from dimbal.history.recipe import Recipe
 from dimbal.read.conditions import bind, passes_filter
 from dimbal.read.filters import Filter, parse_filters
+from dimbal.read.times import frame_with_time
 from dimbal.serving.frames import check_columns
 
 
@@ -48,6 +49,8 @@ class ModelHistory(BaseModel):
     def columns_among(self, names: Collection[Any], is_earlier: bool = False) -> list[str]:
         """Those that it reads. Earlier rows must have the filters' columns too."""
         needed, what = (self.columns, "the history") if is_earlier else (self.recipe.columns, "the data")
+        if self.recipe.time not in names:
+            check_columns(names, self.recipe.time_columns, what)
         check_columns(names, [name for name in needed if name != self.recipe.target], what)
         return [name for name in self.columns if name in names]
 
@@ -92,8 +95,10 @@ class ModelHistory(BaseModel):
 
     async def features(self, rows: pd.DataFrame, earlier: pd.DataFrame | None, check: bool) -> pd.DataFrame:
         """For rows in memory."""
+        rows = frame_with_time(rows, self.recipe.time_columns)
         history = await History.of(self.recipe, [Constant(rows[self.columns_among(rows.columns)])])
         if earlier is not None:
+            earlier = frame_with_time(earlier, self.recipe.time_columns)
             columns = self.columns_among(earlier.columns, is_earlier=True)
             history = await self.after(history, [Constant(earlier[columns])])
         start, remedy = history.survey.first - self.recipe.lookback, "Pass them as history."

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dimbal.errors import DataError
 
+_ODD_MULTIPLIER = 0x5851F42D4C957F2D
 _WHOLE_NUMBER = r"^[-+]?\d{1,100}(\.0*)?$"
 
 
@@ -35,6 +36,11 @@ def group_hashes(column: pd.Series, first_row: int) -> np.ndarray:
         hashes, is_blank = _of_texts(texts), np.asarray(pc.equal(texts, ""))
     own_group = ~(first_row + np.arange(len(column)))
     return np.where(np.append(is_blank, True)[codes], own_group, np.append(hashes, 0)[codes])
+
+
+def combined_hashes(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """One number for each pair."""
+    return hashes * _ODD_MULTIPLIER + others
 
 
 def _of_integers(values: np.ndarray) -> np.ndarray:

@@ -66,8 +66,8 @@ def list_alerts(
         run.note_blocked_groups("List them in a file, and pass it with --exclude.")
 
     async def work(draft: Draft) -> int:
-        typed = [time] if time and options.top else []
-        rows = await ModelInput.open(model, keys.data, earlier, draft.scratch, typed=typed, codes=cards)
+        read_time = run.time_columns if options.top or run.time_columns[1:] else ()
+        rows = await ModelInput.open(model, keys.data, earlier, draft.scratch, time=read_time, codes=cards)
         schema = rows.source.schema
         check_columns([("--keep", name) for name in options.keep], schema)
         check_columns([("--per", options.per)] if options.per else [], schema)
@@ -78,7 +78,7 @@ def list_alerts(
         choice = _Choice(
             Ranking(options.top, bool(options.per)),
             by_threshold=not options.top or bool(keys.threshold),
-            days=_days(time, schema) if options.top else None,
+            days=_days(run, schema) if options.top else None,
             per=options.per,
             excluded=excluded,
             saved=list(dict.fromkeys([*shown, *model.features])),
@@ -97,9 +97,9 @@ def list_alerts(
     return run_on_files(keys.data, keys.cluster, replacing_file(output, overwrite), work)
 
 
-def _days(time: str | None, schema: pa.Schema) -> tuple[str, Clock] | None:
-    check_columns([("data.time", time)] if time else [], schema)
-    if time and (clock := Clock.of(schema.field(time).type)).calendar:
+def _days(run: TrainedRun, schema: pa.Schema) -> tuple[str, Clock] | None:
+    check_columns([("data.time", name) for name in run.time_columns], schema)
+    if (time := run.column("time")) and (clock := Clock.of(schema.field(time).type)).calendar:
         return time, clock
     events.note("The run has no data.time with dates, so --top counts all the rows as one day.")
     return None

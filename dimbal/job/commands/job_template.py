@@ -3,7 +3,7 @@
 import json
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Any
 
@@ -77,11 +77,11 @@ def _features(starter: Starter) -> Iterator[str]:
         yield f"# categorical = {_toml(codes)}  # suggested: numbers that name categories"
     yield ""
     keys = {key for table in starter.job.history for key in table.by}
-    unused = {*data.drop, data.group, *keys} - {*data.categorical, *(data.features or ())}
+    unused = {*data.drop, data.group, *keys, *data.time_columns} - {*data.categorical, *(data.features or ())}
     for title, names in (("Numeric", roles.numeric), ("Categorical", roles.categorical)):
         if used := [name for name in names if name not in unused]:
             yield from _comment(f"{title} features: {_toml(used)[1:-1]}", indent="  ")
-    in_use = {data.time, data.group, *data.id, *keys}
+    in_use = {data.time, *data.time_columns, data.group, *data.id, *keys}
     if left_out := {name: reason for name, reason in roles.left_out.items() if name not in in_use}:
         yield from (f"# Left out: {_toml(name)} ({reason})" for name, reason in left_out.items())
         yield "# To use one of those, list it in `categorical`, or list all the features in `features`."
@@ -91,13 +91,13 @@ def _history(starter: Starter, tables: list[dict[str, Any]]) -> Iterator[str]:
     job, time, keys = starter.job, starter.columns.time, starter.columns.keys
     if tables:
         yield "\n# Features from each key's earlier rows: counts, amounts and, given a gap, earlier labels."
-        tables = [table | {"by": table["by"][0]} if len(table["by"]) == 1 else table for table in tables]
+        tables = [table | {"by": _one_or_list(table["by"])} for table in tables]
         yield from _entries("history", tables)
     elif keys and time and job.data.time and "history" not in starter.given:
         why = "The data is too short for the default windows" if time.day else "The time's unit is unknown"
         windows = '["1h", "1d"]' if time.clock.calendar else "[3600, 86400]  # in the time's own unit"
         yield f"\n# {why}. For features from each key's earlier rows, choose some:"
-        yield f"# [[history]]\n# by = {_toml(keys[0])}\n# windows = {windows}"
+        yield f"# [[history]]\n# by = {_toml(_one_or_list(keys[0]))}\n# windows = {windows}"
 
 
 def _split(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
@@ -114,9 +114,10 @@ def _split(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
             why = "the data is too short for a week" if time.day else "in the time's own unit"
             yield f"# gap = {example}  # {why}"
     elif not job.data.time:
-        reasons = {time.name: "too few rows of a class would fall in some window"} if time else {}
-        for name, reason in (reasons or starter.columns.other_times).items():
-            yield from _comment(f"Not split by {_toml(name)}: {reason}. To split by it, set data.time.")
+        reasons = {time.columns: "too few rows of a class would fall in some window"} if time else {}
+        for names, reason in (reasons or starter.columns.other_times).items():
+            named = _toml(_one_or_list(names))
+            yield from _comment(f"Not split by {named}: {reason}. To split by it, set data.time.")
     if (group := starter.columns.group) and not job.data.group:
         yield from _comment(f"Not split by {_toml(group)}: too few rows of a class would fall in some fold.")
 
@@ -128,6 +129,10 @@ def _candidates(samplers: list[dict[str, Any]], models: list[dict[str, Any]]) ->
     if not find_spec("xgboost"):
         yield '# `boosted` is often the best. In a clone of dimbal, `pip install ".[boost]"` brings it.'
     yield from _entries("models", models)
+
+
+def _one_or_list(names: Sequence[str]) -> str | list[str]:
+    return list(names) if names[1:] else names[0]
 
 
 def _entries(name: str, entries: list[dict[str, Any]]) -> list[str]:

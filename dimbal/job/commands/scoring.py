@@ -55,18 +55,20 @@ class ModelInput:
         earlier: Files | None,
         scratch: Location,
         *,
+        time: Sequence[str] = (),
         typed: Collection[str] = (),
         codes: Collection[str] = (),
         lenient: bool = False,
     ) -> ModelInput:
         """`earlier` holds the rows that history features look back on.
 
+        `time` has the columns of a time that the caller reads, if any.
         Of a CSV file's other columns, the `typed` must have one type, and the `codes` keep their spelling.
         If `lenient`, a feature that the data lacks is missing in every row, unless it lacks them all.
         """
         if earlier and not model.history:
             events.note("The model has no history features, so --history is not read.")
-        uses, scored_from = _uses(model, typed, codes), -np.inf
+        uses, scored_from = _uses(model, time, typed, codes), -np.inf
         with events.stage("read"):
             files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
             source = await source_of(files, uses, scratch)
@@ -217,14 +219,26 @@ def _with_faults(merged: tuple[T, list[Block]], scoring: _Pass) -> tuple[T, list
     return result, faults
 
 
-def _uses(model: SavedModel, also_typed: Collection[str], also_codes: Collection[str]) -> Uses:
+def _uses(
+    model: SavedModel, time: Sequence[str], also_typed: Collection[str], also_codes: Collection[str]
+) -> Uses:
     """CSV cells are read as they were in training."""
     numbers, codes, typed = [*model.layout.numeric], {*model.index["ids"], *also_codes}, [*also_typed]
+    times = [tuple(time)] if time else []
     if model.history:
         recipe = model.history.recipe
+        times.append(recipe.time_columns)
         numbers += [name for table in recipe.tables for name in table.of or ()]
         codes |= {name for table in recipe.tables for name in (*table.by, *table.distinct)}
         typed += [name for name in model.history.columns if name not in codes]
     levels, commas = model.layout.levels, model.index["decimal_commas"]
     codes -= {*model.features, *numbers}
-    return Uses(typed=[*numbers, *typed], codes=codes, numbers=numbers, levels=levels, decimal_commas=commas)
+    typed += [name for columns in times for name in columns]
+    return Uses(
+        typed=[*numbers, *typed],
+        codes=codes,
+        numbers=numbers,
+        levels=levels,
+        times=[*dict.fromkeys(times)],
+        decimal_commas=commas,
+    )

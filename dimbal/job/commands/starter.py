@@ -76,7 +76,7 @@ def _data_keys(starter: Starter) -> dict[str, Any]:
     data, dataset, leaks, columns = starter.job.data, starter.dataset, starter.leaks, starter.columns
     return {
         "data.positive": dataset.classes.labels[starter.positive],
-        "data.id": [*data.id, *(name for name in dataset.roles.row_ids if name not in columns.keys)],
+        "data.id": [*data.id, *(name for name in dataset.roles.row_ids if (name,) not in columns.keys)],
         "data.drop": [*data.drop, *(name for name in leaks if name not in (data.features or ()))],
     } | ({"data.amount": columns.amount} if columns.amount else {})
 
@@ -91,7 +91,7 @@ def _check_positives(dataset: Dataset, positive: int) -> None:
 
 async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: Location) -> Starter | None:
     group = starter.columns.group
-    keys = {**keys, "data.time": time.name} | ({"data.group": group} if group else {})
+    keys = {**keys, "data.time": list(time.columns)} | ({"data.group": group} if group else {})
     if time.missing:
         has_a_time = [">=", "1900-01-01"] if time.clock.calendar else ["not in", []]
         keys["data.filters"] = [*starter.job.data.filters, [time.name, *has_a_time]]
@@ -99,7 +99,9 @@ async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: L
         before, after = (one.classes.counts.sum(axis=0) for one in (starter.dataset, dataset))
         if len(after) < len(before) or (after < _LEAST_KEPT * before).any():
             return None
-        starter = replace(starter, dataset=dataset)
+    else:
+        dataset = replace(starter.dataset, source=starter.columns.source)
+    starter = replace(starter, dataset=dataset)
     counts = starter.dataset.classes.counts.sum(axis=0)
     n_rare = max(1, n_rarer(counts, starter.positive))
     splits = time_splits(time, starter.columns.keys, starter.job.data.label_delay, int(counts.sum()), n_rare)

@@ -19,7 +19,7 @@ from dimbal.job.config.settings import Settings
 from dimbal.job.stages.history import recipe_of, within_the_data
 from dimbal.job.stages.planning import protocol_of
 from dimbal.read.dataset import Dataset
-from dimbal.read.transaction_columns import EventTime
+from dimbal.read.transaction_columns import EventTime, Key
 from dimbal.split.base import Fold, as_is
 from dimbal.split.calendar import Calendar, check_covered
 from dimbal.split.warm_up import WarmUp
@@ -42,7 +42,7 @@ def most_folds(n_rows: int) -> int:
 
 
 def time_splits(
-    time: EventTime, keys: list[str], label_delay: Length | None, n_rows: int, n_rare: int
+    time: EventTime, keys: list[Key], label_delay: Length | None, n_rows: int, n_rare: int
 ) -> Iterator[Settings]:
     """The keys of splits by time, best first: the gap matters most, then history, then the folds."""
     share: Settings = {"split.test_size": DEFAULT_TEST_SHARE}
@@ -67,11 +67,11 @@ def _test_windows(time: EventTime, n_rows: int, n_rare: int) -> Iterator[Setting
     yield {"split.test": _length(time, test)} | ({"split.train": _length(time, train)} if is_trimmed else {})
 
 
-def _histories(time: EventTime, keys: list[str]) -> Iterator[Settings]:
+def _histories(time: EventTime, keys: list[Key]) -> Iterator[Settings]:
     for days in _WINDOW_DAYS if keys and time.day else ():
         is_default = time.clock.calendar and days == _WINDOW_DAYS[0]
         windows = {} if is_default else {"windows": [_length(time, length) for length in days]}
-        yield {"history": [{"by": key, **windows} for key in keys]}
+        yield {"history": [{"by": list(key), **windows} for key in keys]}
 
 
 def _length(time: EventTime, days: int) -> str | int:

@@ -40,7 +40,7 @@ def recipe_of(job: Job, schema: pa.Schema) -> Recipe:
     """Without its classes, which only a pass over the labels can give."""
     data = job.data
     assert data.time
-    named = [("data.time", data.time), ("data.target", data.target)]
+    named = [*(("data.time", name) for name in data.time_columns), ("data.target", data.target)]
     named += [("data.amount", data.amount)] if data.amount else []
     for table in job.history:
         named += [
@@ -50,6 +50,7 @@ def recipe_of(job: Job, schema: pa.Schema) -> Recipe:
     recipe = Recipe.resolve(
         job.history,
         time=data.time,
+        time_parts=data.time_columns,
         clock=Clock.of(schema.field(data.time).type),
         amount=data.amount,
         target=data.target,
@@ -68,7 +69,7 @@ def lasting_filters(job: Job, schema: pa.Schema) -> list[Any]:
     return [
         [column, *rest]
         for column, *rest in job.public()["data"]["filters"]
-        if column != job.data.time
+        if column not in job.data.time_columns
         and not pa.types.is_temporal(schema.field(column).type)
         and not _names_period(column, rest[-1])
     ]

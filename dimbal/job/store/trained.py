@@ -20,6 +20,7 @@ from dimbal.metrics.from_curves import threshold_from_curves
 from dimbal.metrics.rule import ThresholdRule
 from dimbal.metrics.threshold import Threshold, at_probability
 from dimbal.metrics.validation_points import ValidationPoints
+from dimbal.read.declared import time_columns, time_name
 from dimbal.serving.saved_model import SavedModel
 from dimbal.storage import Location
 
@@ -55,7 +56,14 @@ class TrainedRun:
 
     def column(self, role: str) -> str | None:
         """The column that the job named as `time`, `group`, `amount` or `weight`."""
+        if role == "time":
+            return time_name(self.time_columns) or None
         return self.job.get("data", {}).get(role)
+
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        """The stored columns that hold the time."""
+        return time_columns(self.job.get("data", {}).get("time"))
 
     def note_blocked_groups(self, remedy: str) -> None:
         """If the run's evaluation left out the groups with a known positive."""
