@@ -9,6 +9,8 @@ from dimbal.storage import Location
 FORMAT_VERSION = 1
 # Only for a model that a reader of format 1 would score wrongly, such as one with history features.
 EXTENDED_FORMAT_VERSION = 2
+# Only for a model whose input is converted as it is read, such as one whose time is in several columns.
+LATEST_FORMAT_VERSION = 3
 
 
 def read_json(file: Location) -> Any:
@@ -28,7 +30,7 @@ def read_versioned(file: Location) -> dict[str, Any] | None:
         isinstance(stored, dict) and isinstance(stored.get("format_version"), int)
     ):
         raise JobError(f"{file} was not written by dimbal. Use another folder.")
-    if stored and stored["format_version"] > EXTENDED_FORMAT_VERSION:
+    if stored and stored["format_version"] > LATEST_FORMAT_VERSION:
         raise DataError(
             f"{file} has format {stored['format_version']}, from a newer dimbal. Upgrade to open it."
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ class Uses:
     codes: Collection[Any] = ()  # ids and categories, in which 1.10 is not 1.1
     numbers: Collection[Any] = ()  # a model's numeric features
     levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
+    times: Collection[Sequence[str]] = ()  # for each time, its column or the columns of its parts
     decimal_commas: bool = False  # whether the model's own data had them
 
     def may_be_text(self, name: str) -> bool:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dimbal import __version__
 from dimbal.errors import DataError, DimbalError
-from dimbal.formats import EXTENDED_FORMAT_VERSION, read_versioned
+from dimbal.formats import EXTENDED_FORMAT_VERSION, LATEST_FORMAT_VERSION, read_versioned
 from dimbal.metrics.calibration import Calibration
 from dimbal.metrics.threshold import Threshold
 from dimbal.models import MODELS
@@ -107,10 +107,13 @@ def save_model(
     history: ModelHistory | None = None,
     **facts: Any,
 ) -> None:
+    version = MODELS[scorer.kind].format_version
+    if history or scorer.preparation.encoded:
+        version = EXTENDED_FORMAT_VERSION
+    if history and history.recipe.time_parts:
+        version = LATEST_FORMAT_VERSION
     index = {
-        "format_version": EXTENDED_FORMAT_VERSION
-        if history or scorer.preparation.encoded
-        else MODELS[scorer.kind].format_version,
+        "format_version": version,
         "dimbal": __version__,
         **facts,
         **({"history": history.model_dump(mode="json")} if history else {}),

@@ -80,12 +80,12 @@ def normalized(texts: pa.Array) -> pa.Array:
 
 
 class Cell(NamedTuple):
-    file: str
+    file: str  # empty if the cell's place is not known
     row: int  # among the file's data rows, from 1
     text: str
 
     def __str__(self) -> str:
-        return f"{self.text[:60]!r} in data row {self.row:,} of {self.file}"
+        return repr(self.text[:60]) + (f" in data row {self.row:,} of {self.file}" if self.file else "")
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """Converts a column's cells to values, once its type is known."""
 
+import re
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,6 +9,8 @@ from pandas.tseries.api import guess_datetime_format
 
 from dimbal.read.csv.cells import normalized
 from dimbal.read.csv.inference import ColumnType
+
+_NUMERIC_DATE = re.compile(r"\d\d?([-/.])\d\d?\1(\d\d|\d{4})(?:([ T,]+)\d\d?:\d\d(:\d\d)?(?:( ?)[AP]M)?)?")
 
 
 def as_values(cells: pa.Array, kind: ColumnType) -> pa.Array:
@@ -51,5 +55,16 @@ def _formats(cells: pd.Series, day_first: bool, given: str | None) -> list[str]:
     if cells.empty:
         return []
     first = cells.iloc[0]
-    likely = "ISO8601" if first[:4].isdigit() else guess_datetime_format(first, dayfirst=day_first)
-    return [form for form in (given, likely, "mixed") if form]
+    iso = "ISO8601" if first[:4].isdigit() else None
+    likely = _numeric_format(first, day_first) or guess_datetime_format(first, dayfirst=day_first)
+    return [form for form in (given, iso, likely, "mixed") if form]
+
+
+def _numeric_format(cell: str, day_first: bool) -> str | None:
+    """pandas guesses no format for a year of two digits, or for 1:22 PM."""
+    if not (match := _NUMERIC_DATE.fullmatch(cell)):
+        return None
+    mark, year, gap, seconds, space = match.groups()
+    date = mark.join([*(("%d", "%m") if day_first else ("%m", "%d")), "%y" if len(year) == 2 else "%Y"])
+    clock = f"%H:%M{':%S' * bool(seconds)}"
+    return date + (gap + (clock if space is None else f"{clock.replace('%H', '%I')}{space}%p") if gap else "")
