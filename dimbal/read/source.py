@@ -26,6 +26,7 @@ from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request, count_passing, groups_that_may_pass
 from dimbal.read.preview import Preview
 from dimbal.read.regrouping import with_small_groups
+from dimbal.read.times import with_time
 from dimbal.read.uses import Uses
 from dimbal.storage import Location
 
@@ -67,6 +68,11 @@ class Source:
     def with_columns(self, schema: pa.Schema, frames: FramesOf | None) -> Source:
         """The files' columns and these, in place of any that have their names or were added before."""
         return replace(self, added=list(schema), _added_frames=frames)
+
+    async def with_time(self, names: Sequence[str]) -> Source:
+        """With the time that these columns hold, as if `Uses.times` had named it."""
+        preview = await with_time(Preview(self._pieces, self._all_columns), names, self.csv)
+        return replace(self, _all_columns=preview.request)
 
     def frames(self, columns: Sequence[str], block_rows: int) -> list[Lazy[pd.DataFrame]]:
         """Block `i` holds `block_rows` rows from row `i * block_rows`, indexed from 0."""
@@ -126,6 +132,10 @@ async def open_source(
     preview = Preview(pieces, Request(schema, keys))
     for choose in _CONVERSIONS:
         preview = preview.with_conversions(await choose(preview, uses))
+    # Dates such as 01/13/09 are in another order as text.
+    ordered = [(each.column,) for each in wanted if each.op in ("<", "<=", ">", ">=")]
+    for names in dict.fromkeys([*map(tuple, uses.times), *(one for one in ordered if one[0] not in keys)]):
+        preview = await with_time(preview, names, csv)
     schema, conversions = preview.schema, preview.request.conversions
     pruned = keys.keys() - conversions.names  # The listing has applied the filters on these.
     conditions = [bind(condition, schema) for condition in wanted if condition.column not in pruned]

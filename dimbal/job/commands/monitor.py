@@ -28,6 +28,7 @@ from dimbal.job.store.trained import TrainedRun
 from dimbal.metrics.context import DEFAULT_FALSE_POSITIVE_RATE, MetricContext
 from dimbal.metrics.estimates import Estimate, Period, estimate, estimate_with_periods, period_starts
 from dimbal.metrics.names import TITLES
+from dimbal.read.declared import time_name
 from dimbal.read.roles import check_columns
 from dimbal.report.monitor import render_monitor
 from dimbal.serving.drift import SCORE, Drift
@@ -96,12 +97,14 @@ async def _monitor(
 ) -> dict[str, Any]:
     run, target = runs[0], runs[0].model.index["target"]
     run.note_blocked_groups("Its test figures also leave them out, so they may differ from these.")
-    time = next(filter(None, (one.column("time") for one in runs)), None)
+    time = next(filter(None, (one.time_columns for one in runs)), ())
     roles = {key: name for key, role in _ROLES.items() if (name := run.column(role))}
     codes = [roles["groups"]] if "groups" in roles else []
-    typed = [name for name in (time, target, *roles.values()) if name and name not in codes]
+    typed = [name for name in (target, *roles.values()) if name and name not in codes]
     inputs = [
-        await ModelInput.open(one.model, keys.data, earlier, scratch, typed=typed, codes=codes, lenient=True)
+        await ModelInput.open(
+            one.model, keys.data, earlier, scratch, time=time, typed=typed, codes=codes, lenient=True
+        )
         for one in runs
     ]
     source = inputs[0].source
@@ -167,15 +170,15 @@ async def _monitor(
 async def _times(
     runs: Sequence[TrainedRun],
     inputs: Sequence[ModelInput],
-    time: str | None,
+    time: Sequence[str],
     keys: MonitorKeys,
     options: MonitorOptions,
 ) -> Times:
     delays = keys.data.label_delay, *(get_key(runs[0].job, key) for key in ("data.label_delay", "split.gap"))
     delay = next((one for one in delays if one is not None), None)
     if time:
-        check_columns([("data.time", time)], inputs[0].source.schema)
-        times = await Times.of(inputs, time, delay, options.as_of, options.period)
+        check_columns([("data.time", name) for name in time], inputs[0].source.schema)
+        times = await Times.of(inputs, time_name(time), delay, options.as_of, options.period)
     elif delay or options.as_of or options.period:
         raise JobError("--as-of, --period and data.label_delay need a run whose job has data.time.")
     else:

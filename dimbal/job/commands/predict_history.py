@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from dimbal.job.stages.history import frame_rows, with_history
 from dimbal.read.filters import Filter
 from dimbal.read.listing import DataFile
 from dimbal.read.source import Source, open_source
+from dimbal.read.time_parts import joined_time
 from dimbal.read.uses import Uses
 from dimbal.serving.history import ModelHistory, refuse_or_note
 from dimbal.storage import Location
@@ -93,6 +95,11 @@ async def _frames_between(
         needed = stored.columns_among(source.schema.names, is_earlier=True)
         return source.frames(columns or needed, frame_rows(source, recipe))
 
+    if others and (date := recipe.time_parts[:3]) and {*date} <= listing.keys.keys():  # year=/month=/day=
+        places = map([*listing.keys].index, date)
+        midnights = joined_time(date, *(pa.array([one.keys[place] for one in others]) for place in places))
+        since = midnights.cast(pa.int64()).fill_null(int(start)).to_numpy()
+        others = list(compress(others, (start - 2 * MICROSECONDS_A_DAY < since) & (since <= end)))
     for place, (key, kind) in enumerate(listing.keys.items()):
         if kind is dt.date and recipe.clock.calendar:
             days = recipe.clock.local(np.array([start, end - 1])) // MICROSECONDS_A_DAY

@@ -237,12 +237,17 @@ class Job(OutputKeys):
     @property
     def uses(self) -> Uses:
         data = self.data
-        typed = [data.target, data.time, data.amount, data.weight, self.split.column]
+        typed = [data.target, *data.time_columns, data.amount, data.weight, self.split.column]
         typed += [name for table in self.history for name in table.of or ()]
         features = {*(data.features or ())}
         keys = {name for table in self.history for name in (*table.by, *table.distinct)}
         codes = {*data.categorical, *({*data.id, data.group, *keys} - features)}
-        uses = Uses(typed=data.features, untyped=codes | ({*data.drop} - features), codes=codes)
+        uses = Uses(
+            typed=data.features,
+            untyped=codes | ({*data.drop} - features),
+            codes=codes,
+            times=[data.time_columns] if data.time else [],
+        )
         return uses.also_typing([name for name in typed if name and name not in data.categorical])
 
     @model_validator(mode="after")
@@ -255,7 +260,7 @@ class Job(OutputKeys):
             f'split.{"".join(time_keys[:1])} needs split.method = "time" and data.time': time_keys
             and method != "time",
             "the target cannot also be data.time, data.group, data.amount or data.weight": data.target
-            in (data.time, data.group, data.amount, data.weight),
+            in (*data.time_columns, data.group, data.amount, data.weight),
             "give split.test or split.test_size, not both": split.test and split.test_size,
             'split.method = "time" needs data.time': method == "time" and not data.time,
             "[[history]] needs data.time": self.history and not data.time,
