@@ -5,9 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 PLAIN_VALUE = re.compile(r"True|False|-?(0|[1-9]\d{0,14})(\.\d*[1-9])?")  # as a model spells its levels
+
+
+class Money(NamedTuple):
+    """How a column writes its amounts."""
+
+    currency: str
+    decimal: str | None  # None if no amount has shown it
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Uses:
     levels: Mapping[Any, Collection[str]] = field(default_factory=dict)  # a model's categories
     times: Collection[Sequence[str]] = ()  # for each time, its column or the columns of its parts
     decimal_commas: bool = False  # whether the model's own data had them
+    money: Mapping[str, Money] = field(default_factory=dict)  # how the model's own data wrote amounts
 
     def may_be_text(self, name: str) -> bool:
         return name in self.untyped or (self.typed is not None and name not in self.typed)

@@ -13,13 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dimbal.read.amounts import SPACERS, figure_pattern, split_amounts
 from dimbal.read.options import CsvOptions
-from dimbal.table.spelling import MISSING_TEXTS
+from dimbal.table.spelling import GAP, MISSING_TEXTS
 
 MOST_SPELLINGS = 21
 
 _SIGN = "[-+\N{MINUS SIGN}]?"
-_SPACER = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
 _LEAD = r"[1-9]\d{0,2}"  # the digits before the first thousands mark
 _EXPONENT = r"([eE][-+]?\d+)"
 _TIME = r"([ T,]+\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?(?i:[ap]m))?)?"
@@ -32,21 +32,16 @@ _FIGURE = rf"{_SIGN}\d[\d.,]*"
 _CURRENCY = "([$€£¥₹]|USD|EUR|GBP)"
 
 
-def _number(mark: str, thousands: str) -> str:
-    grouped = rf"{_LEAD}(({thousands}|{_SPACER})\d{{3}})+|\d\d?({thousands}\d\d)+{thousands}\d{{3}}"
-    return rf"{_SIGN}((\d+|{grouped})({mark}\d*)?|{mark}\d+){_EXPONENT}?"
-
-
-# A cell has the first shape that it matches.
+# A cell has the first shape that it matches. An amount in a currency has the shape of its figure.
 SHAPES = {
-    "whole": rf"'?{_SIGN}(0|[1-9]\d{{0,17}}|{_LEAD}({_SPACER}\d{{3}}){{1,5}})'?",
-    "digits": r"\d+",  # with leading zeros, or too many for an integer
+    "whole": rf"'?{_SIGN}(0|[1-9]\d{{0,17}}|{_LEAD}([{SPACERS}]\d{{3}}){{1,5}})'?",
+    "digits": r"\d+|-\d{19,}",  # with leading zeros, or too many for an integer
     "point or thousands": rf"{_SIGN}{_LEAD}\.\d{{3}}",
     "comma or thousands": rf"{_SIGN}{_LEAD},\d{{3}}",
     "exponent": rf"{_SIGN}(\d+{_EXPONENT}?|(?i:inf|infinity))",
-    "point": "'?" + _number(r"\.", ",") + "'?",
-    "comma": _number(",", r"\."),
-    "gap": r"(?i:nan?|nat|n/a|n\.a\.|null|none|#n/a)|--?|\.",  # missing among numbers, but text among text
+    "point": f"'?{_SIGN}{figure_pattern('.')}{_EXPONENT}?'?",
+    "comma": f"{_SIGN}{figure_pattern(',')}{_EXPONENT}?",
+    "gap": GAP,
     "boolean": "(?i:true|false)",
     "year first": rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}",
     "zoned": rf"\d{{4}}-\d\d-\d\d{_TIME}{_ZONE}",
@@ -95,6 +90,7 @@ class CellCounts:
     counts: Counter[str] = field(default_factory=Counter)  # by shape, with "text" for the rest
     firsts: dict[str, Cell] = field(default_factory=dict)  # the first cell of each shape
     spellings: dict[str, set[str]] = field(default_factory=dict)  # a few of each shape
+    currencies: dict[str, Cell] = field(default_factory=dict)  # the first cell in each
     has_time: bool = False
     needs_text: bool = False  # only checked in ids and categories
 
@@ -121,6 +117,7 @@ class CellCounts:
     def add(self, other: CellCounts) -> None:
         self.counts += other.counts
         self.firsts = other.firsts | self.firsts
+        self.currencies = other.currencies | self.currencies
         self.has_time |= other.has_time
         self.needs_text |= other.needs_text
         for shape, spellings in other.spellings.items():
@@ -130,10 +127,12 @@ class CellCounts:
 def count_cells(cells: pa.Array, file: str, first_row: int, options: CsvOptions) -> CellCounts:
     column = CellCounts()
 
+    def first_cell(text: str) -> Cell:
+        return Cell(file, first_row + pc.index(cells, text).as_py(), text)
+
     def record(shape: str, spellings: pa.Array, count: int) -> None:
         column.counts[shape] = count
-        row = first_row + pc.index(cells, spellings[0]).as_py()
-        column.firsts[shape] = Cell(file, row, spellings[0].as_py())
+        column.firsts[shape] = first_cell(spellings[0].as_py())
         column.spellings[shape] = set(spellings[:MOST_SPELLINGS].to_pylist())
         column.has_time |= shape in DATES and pc.any(pc.match_substring(spellings, ":")).as_py()
 
@@ -146,10 +145,12 @@ def count_cells(cells: pa.Array, file: str, first_row: int, options: CsvOptions)
         return column
     spellings, counts = pc.value_counts(present).flatten()
     has_digits = pc.match_substring_regex(spellings, r"\d").true_count
+    bare, examples = split_amounts(spellings)
+    column.currencies = {currency: first_cell(text) for currency, text in examples.items()}
     for shape in (*SHAPES, "date_format", "text") if has_digits else ("exponent", "gap", "boolean", "text"):
-        if len(spellings) and (matched := _matches(spellings, shape, options)).true_count:
+        if len(spellings) and (matched := _matches(bare, shape, options)).true_count:
             record(shape, spellings.filter(matched), pc.sum(counts.filter(matched)).as_py())
-            spellings, counts = spellings.filter(pc.invert(matched)), counts.filter(pc.invert(matched))
+            spellings, bare, counts = (one.filter(pc.invert(matched)) for one in (spellings, bare, counts))
     return column
 
 

@@ -12,7 +12,7 @@ from dimbal import events
 from dimbal.errors import DataError
 from dimbal.read.csv.cells import DATES, MOST_SPELLINGS, NUMBERS, Cell, CellCounts, normalized
 from dimbal.read.options import CsvOptions
-from dimbal.read.uses import PLAIN_VALUE, Uses
+from dimbal.read.uses import PLAIN_VALUE, Money, Uses
 from dimbal.table.levels import UNKNOWN, LevelFinder, levels_of
 
 _MARKS = {".": "point", ",": "comma"}
@@ -29,6 +29,7 @@ class ColumnType:
     day_first: bool = False
     date_format: str | None = None
     normalize: bool = True
+    money: Money | None = None
 
 
 def infer_types(
@@ -67,8 +68,11 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
             "or, if it means a missing value, add it to data.csv.missing."
         )
     if needs_numbers or _holds_numbers(name, cells):
-        if cells.needs_text:
+        if cells.needs_text or (cells.currencies and uses.may_be_text(name)):
             return ColumnType(pa.string(), cells.gaps)
+        if cells.currencies:
+            money = money_of(name, cells, marks, options, uses)
+            return ColumnType(pa.float64(), cells.gaps, money.decimal or ".", money=money)
         return _numbers(cells, _decimal_mark(name, cells, marks, options))
     if _holds(name, cells, DATES, "dates", "its format in data.csv.date_format"):
         return _dates(name, cells, options)
@@ -110,7 +114,7 @@ def _other_shapes(cells: CellCounts, shapes: tuple[str, ...]) -> list[str]:
 
 def _holds_numbers(name: str, cells: CellCounts) -> bool:
     """False for codes with leading zeros. Raises DataError for amounts with units."""
-    if cells.counts["digits"] and not cells.count(set(NUMBERS) - {"whole", "digits"}):
+    if cells.counts["digits"] and not (cells.currencies or cells.count(set(NUMBERS) - {"whole", "digits"})):
         # Ids and postcodes keep every digit. They are equally long, unlike counts with a stray 007.
         widths = {len(cell) for shape in ("whole", "digits") for cell in cells.spellings.get(shape, ())}
         stray = len(widths) > 1 and cells.counts["digits"] <= max(1, 0.02 * cells.counts["whole"])
@@ -148,6 +152,39 @@ def _holds(name: str, cells: CellCounts, shapes: tuple[str, ...], what: str, opt
     if good > bad:
         events.note(f"Column {name!r} is read as text: {bad:,} of its {good + bad:,} cells are not {what}.")
     return False
+
+
+def money_of(
+    name: str, cells: CellCounts, marks_elsewhere: set[str], options: CsvOptions, uses: Uses
+) -> Money:
+    """For a column of amounts. Its own cells decide the decimal mark before a model's data does."""
+    known = uses.money.get(name)
+    currencies = {*cells.currencies, *([known.currency] if known else [])}
+    if len(currencies) > 1:
+        found = "; ".join(f"{one}, as in {cell}" for one, cell in sorted(cells.currencies.items())[:5])
+        if known:
+            raise DataError(
+                f"The model knows column {name!r} as amounts in {known.currency}, but it has {found}. "
+                f"Convert them to {known.currency}."
+            )
+        raise DataError(
+            f"Column {name!r} holds amounts in {len(currencies)} currencies: {found}. Convert them to one, "
+            "or list the column in data.drop."
+        )
+    [currency] = currencies
+    if options.decimal or cells.count(_MARKS.values()):
+        return Money(currency, _decimal_mark(name, cells, set(), options))
+    if known and known.decimal:
+        return known
+    unclear = [shape for shape in ("comma or thousands", "point or thousands") if cells.counts[shape]]
+    if not unclear:
+        return Money(currency, None)
+    # Amounts seldom have three decimals, but fuel prices do, so something else must agree.
+    mark = "." if unclear == ["comma or thousands"] else ","
+    is_usual = mark == "." and currency in "$£¥₹" and "," not in marks_elsewhere
+    if len(unclear) == 1 and (is_usual or marks_elsewhere == {mark}):
+        return Money(currency, mark)
+    raise _ambiguous(name, cells.first(unclear), "a fraction or thousands", 'decimal to "." or ","')
 
 
 def _decimal_mark(name: str, cells: CellCounts, marks_elsewhere: set[str], options: CsvOptions) -> str:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from dimbal.read.amounts import as_amounts
 from dimbal.read.csv.cells import normalized
 from dimbal.read.csv.inference import ColumnType
 
@@ -18,6 +19,8 @@ def as_values(cells: pa.Array, kind: ColumnType) -> pa.Array:
     missing = pc.is_in(cells, pa.array(kind.missing))
     if missing.true_count:
         cells = pc.if_else(missing, None, cells)
+    if kind.money:
+        return as_amounts(cells, kind.money)
     if pa.types.is_temporal(kind.type):
         encoded = cells.dictionary_encode()
         return _as_times(encoded.dictionary.to_pandas(), kind).take(encoded.indices)
