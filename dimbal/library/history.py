@@ -101,7 +101,7 @@ def add_history(
     empty = container.empty
     if not isinstance(empty, pd.DataFrame):
         raise DataError(f"add_history needs a DataFrame, but got {type(frame).__name__}.")
-    parts = list(time) if isinstance(time, list | tuple) and time else [time]
+    parts: list[Any] = list(time) if isinstance(time, list | tuple) and time else [time]
     for name in (name for name in parts if name not in empty.columns):
         raise DataError(f"There is no time column {name!r}. {did_you_mean(name, empty.columns)}")
     name = time_name(parts) if parts[1:] else parts[0]

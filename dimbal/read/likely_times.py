@@ -55,7 +55,7 @@ async def _together(source: Source, names: Sequence[str]) -> list[tuple[str, ...
         kind, (start, _, _) = source.schema.field(name).type, guesses.words_of(name).rpartition(" ")
         if (unit := guesses.unit_of(name)) and (unit == "date" or not pa.types.is_timestamp(kind)):
             families[start]["date" if pa.types.is_date(kind) else unit] = name
-    found = []
+    found: list[tuple[str, ...]] = []
     for parts in (parts for parts in families.values() if len(parts) > 1):
         runs = source.sample(list(parts.values()), _SAMPLE_ROWS)
         sample = pd.concat(await compute(run.as_task("read-sample") for run in runs))

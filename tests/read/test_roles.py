@@ -85,7 +85,7 @@ COLUMNS = {
         "comment": texts("the parcel came {} days too late", numbers(200)),
     },
     "numbers saved as text": {"balance": texts("{:.2f}", numbers(100) / 4)},
-    "nested or binary": {"tags": [["a"]] * N, "blob": [b"a"] * N},
+    "nested or binary": {"tags": [["a"]] * N, "blob": [b"\xff"] * N},
     "written by dimbal": {"_row": numbers(9)},
 }
 ALL = BASE | {name: values for columns in COLUMNS.values() for name, values in columns.items()}

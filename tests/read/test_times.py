@@ -17,8 +17,9 @@ DAY, MOMENT = dt.date(2024, 2, 29), dt.datetime(2024, 2, 29, 18, 21)
 DATE = {"Year": 2024, "Month": 2, "Day": 29}
 
 
-def joined(parts):
-    return joined_time(list(parts), *(pa.array([value]) for value in parts.values()))[0].as_py()
+def joined(parts, missing=None):
+    arrays = (pa.array([value, None]).take([int(name == missing)]) for name, value in parts.items())
+    return joined_time(list(parts), *arrays)[0].as_py()
 
 
 def times_in(path, names, filters=(), **csv):
@@ -42,7 +43,7 @@ def times_in(path, names, filters=(), **csv):
 )
 def test_parts_in_any_type_give_one_time(parts):
     assert joined(parts) == MOMENT
-    assert all(joined(parts | {name: None}) is None for name in parts)
+    assert all(joined(parts, missing=name) is None for name in parts)
 
 
 def test_parts_give_the_times_that_they_came_from():

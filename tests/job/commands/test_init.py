@@ -218,7 +218,11 @@ def days_from(start, days):
         ("d", lambda rows: days_from("1940", rows.index * 7919 % 22_000), "it spans decades"),
         ("d", lambda rows: days_from("2025", rows.card_id), "it is the same in all of a card's"),
         ("d", lambda rows: rows.time.where(rows.index % 3 == 0), "it is missing in 67% of the rows"),
-        ("d", lambda rows: rows.time.dt.strftime("%d/%m/%Y"), "it holds neither timestamps nor"),
+        (
+            "d",
+            lambda rows: rows.time.dt.strftime("01/%m/%Y"),
+            "In column 'd', '01/01/2026' could be day first",
+        ),
     ],
 )
 def test_other_dates_are_not_the_time(name, dates, reason):
