@@ -55,7 +55,9 @@ class Trees:
             )
         splits = np.hstack(levels[:-1])
         used, feature = np.unique(self.feature[splits], return_inverse=True)
-        positions = (frozen(array, np.uint32) for array in (used, feature, self.outputs))
+        positions = (
+            frozen(array, np.uint32) for array in (used, feature.reshape(splits.shape), self.outputs)
+        )
         numbers = self.threshold[splits], self.value[levels[-1]], self.base
         return *positions, *(frozen(array, np.float32) for array in numbers)
 

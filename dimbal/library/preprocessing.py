@@ -315,9 +315,8 @@ class OneHotEncoder(Transformer):
         block = encode_block(records, self._layout)
         design = Design(0, tuple(map(len, self._encoded_codes)), bool(self.drop))
         flags = design.matrix(replace(block, codes=slots(block.codes, self._encoded_codes)))
-        encoded = pd.concat(
-            [records[self._unchanged], pd.DataFrame(flags, records.index, copy=False)], axis=1
-        )
+        parts = [records[self._unchanged], pd.DataFrame(flags, records.index, copy=False)]
+        encoded = pd.concat(parts, axis=1, ignore_index=True)
         if column_names(X):
             return encoded.set_axis(self.get_feature_names_out(), axis=1)
         return encoded.infer_objects().to_numpy()

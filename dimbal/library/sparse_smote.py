@@ -47,7 +47,7 @@ async def smote_on_sparse(smote: sampling.SMOTE, table: Table, matrix: Any, seed
     bounds, columns, values = interpolated_rows(as_rows(used), places[parents], places[neighbors], steps)
     values = representable(values, matrix.dtype).astype(matrix.dtype, copy=False)
     # scikit-learn's linear models refuse 64-bit indices, which SciPy would take from the bounds.
-    bounds = bounds.astype(scipy.sparse.get_index_dtype(maxval=len(values)))
+    bounds = bounds.astype(np.int32 if len(values) < 2**31 else np.int64)
     rows = scipy.sparse.csr_array((values, columns, bounds), (len(steps), matrix.shape[1]))
     rows.eliminate_zeros()
     is_whole = np.array_equal(real.rows, np.arange(matrix.shape[0]))

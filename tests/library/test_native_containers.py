@@ -98,7 +98,9 @@ def test_pandas_output_of_dask_input_stays_lazy(scaler, kind):
 
 
 def test_a_matrix_far_too_wide_to_be_dense_stays_sparse():
-    wide = scipy.sparse.random_array((20_000, 1_000_000), density=1e-5, format="csr", rng=0)
+    wide = scipy.sparse.csr_array(
+        scipy.sparse.random(20_000, 10**6, 1e-5, random_state=np.random.default_rng(0))
+    )
     labels = np.arange(20_000) % 100 == 0
     train, _, y_train, _ = dimbal.train_test_split(wide, labels, stratify=labels, random_state=0)
     assert (type(train), train.shape) == (scipy.sparse.csr_array, (15_000, 1_000_000))

@@ -355,8 +355,8 @@ def test_bad_options_are_refused(parse):
     ],
 )
 def test_public_files_read_as_pandas_reads_them_when_told_how(datasets, name, options):
-    expected = pd.read_csv(datasets / name, **options)
-    expected = expected.apply(lambda column: column.str.strip() if column.dtype == "str" else column)
+    expected = pd.read_csv(datasets / name, engine="pyarrow", **options)
+    expected = expected.apply(lambda column: column.str.strip() if column.dtype.kind == "O" else column)
     pd.testing.assert_frame_equal(read(datasets / name).to_pandas(), expected, check_exact=True)
 
 

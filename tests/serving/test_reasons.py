@@ -25,7 +25,7 @@ DAY = 86_400
 
 @pytest.mark.parametrize("kind", ["nightly", "sgd", "tree", "boosted", "sklearn", "embedding"])
 def test_released_models_are_explained_for_every_class(kind):
-    model = load(RELEASED / kind)
+    model = load(RELEASED / kind, check=kind != "sklearn")  # It was saved by one version of scikit-learn.
     log_odds = model.log_odds(ROWS)
     for label, expected in zip(
         model.classes_, log_odds.T if kind == "tree" else log_odds.T * [[-1], [1]], strict=True
