@@ -58,9 +58,11 @@ class KnowsColumns(BaseEstimator, Configurable):
         records, columns = Container(X).values, self._columns
         is_frame, needed = isinstance(records, pd.DataFrame), list(needed or columns)
         if is_frame and self._had_names:
-            if not (absent := [name for name in needed if name not in records]):
+            # Folds share a partition, and pandas' own lookup of a name can fail between threads.
+            places = {name: place for place, name in enumerate(records.columns)}
+            if not (absent := [name for name in needed if name not in places]):
                 refuse_repeated(records.columns[records.columns.isin(needed)])
-                return records[needed]
+                return records.iloc[:, [places[name] for name in needed]]
             # Columns 0, 1, 2 and so on are pandas' default, which says nothing about other names.
             if columns != list(range(len(columns))) or len(absent) < len(needed):
                 raise DataError(f"X lacks column {', '.join(map(repr, absent))}, which was there in fit.")

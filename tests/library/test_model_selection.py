@@ -155,8 +155,11 @@ def test_routed_weights_follow_their_rows_and_groups_reach_the_splitter():
         dimbal.LogisticRegression().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
     )
     grid = {"logisticregression__C": [1.0]}
-    search = peer.GridSearchCV(make_pipeline(sampler, scaler, last), grid, cv=dimbal.GroupKFold(2))
+    pipeline, scoring = make_pipeline(sampler, scaler, last), get_scorer("accuracy")
+    scoring.set_score_request(sample_weight=True)
+    search = peer.GridSearchCV(pipeline, grid, scoring=scoring, cv=dimbal.GroupKFold(2))
     best = search.fit(X, y, sample_weight=weights, groups=groups).best_estimator_
     rows, _, kept_weights = sampler.fit_resample(X, y, weights)
     np.testing.assert_allclose(best[1].mean_, np.average(rows, axis=0, weights=kept_weights))
     assert best.predict(X).mean() > 0.5
+    assert best.score(X, y, sample_weight=weights) == np.average(best.predict(X) == y, weights=weights)

@@ -12,7 +12,7 @@ from typing import Any
 
 from dimbal.errors import JobError
 from dimbal.job.config.keys import Job, as_entries
-from dimbal.job.config.settings import Settings, get_key, set_key, validated
+from dimbal.job.config.settings import Settings, exact_number, get_key, set_key, validated
 from dimbal.storage import Location, redact
 
 _DATE = re.compile(r"\{date(?:([+-]\d+)([dw]))?(?::([^{}]+))?\}")
@@ -58,13 +58,16 @@ def _override(keys: dict[str, Any], settings: Settings) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
+        keys = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise JobError(f"Cannot read the job file {path}: {error.strerror}. For data, use --data.") from None
     except UnicodeDecodeError:
         raise JobError(f"{path} is not a job file in UTF-8 TOML. Save it as UTF-8, or use --data.") from None
     except tomllib.TOMLDecodeError as error:
         raise JobError(f"{path} is not a job file in TOML: {error}.{_remedy(str(error), text)}") from None
+    if filters := get_key(tomllib.loads(text, parse_float=exact_number), "data.filters"):
+        set_key(keys, "data.filters", filters)
+    return keys
 
 
 def _remedy(error: str, text: str) -> str:

@@ -3,7 +3,8 @@
 import re
 import tomllib
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -30,17 +31,24 @@ def parse_setting(text: str) -> tuple[str, Any]:
     key, equals, written = (part.strip() or part for part in text.partition("="))
     if not equals or not all(key.split(".")):
         raise JobError("--set takes KEY=VALUE, as in --set cv.folds=3.")
-    value = _parse_value(written)
+    number = exact_number if key.startswith("data.filters") else float
+    value = _parse_value(written, number)
     if _TEXT_KEY.fullmatch(key):
         return key, value if isinstance(value, str | list) else written
     if value == written and (bare := _BARE_LIST.fullmatch(written)):  # The shell removed the quotes.
-        return key, [_parse_value(item.strip()) for item in bare[1].split(",")]
+        return key, [_parse_value(item.strip(), number) for item in bare[1].split(",")]
     return key, value
 
 
-def _parse_value(written: str) -> Any:
+def exact_number(written: str) -> float | str:
+    """A filter's number stays text if a float would lose some of its digits."""
+    number = float(written)
+    return number if Decimal(repr(number)) == Decimal(written) else written
+
+
+def _parse_value(written: str, number: Callable[[str], Any]) -> Any:
     try:
-        (value,) = tomllib.loads(f"value = {written}").values()
+        (value,) = tomllib.loads(f"value = {written}", parse_float=number).values()
     except ValueError:
         return written
     return value

@@ -35,6 +35,12 @@ def test_defaults(load):
     assert load_job({"data": {"path": "lake/card data.v2.csv", "target": "y"}}, {}).name == "card-data"
 
 
+def test_a_filter_keeps_the_digits_that_a_float_would_lose(load):
+    written = '[["a", "in", [1234567890123456789.25, 0.10, 18446744073709551615]]]'
+    for job in load(f"{LEAST}filters = {written}"), load(LEAST, f"data.filters={written}"):
+        assert job.public()["data"]["filters"] == [["a", "in", ["1234567890123456789.25", 0.1, 2**64 - 1]]]
+
+
 def test_paths_are_relative_to_where_they_were_written(load, tmp_path):
     job = load(LEAST)
     assert job.data.path == [f"{tmp_path}/jobs/rows.csv"]
