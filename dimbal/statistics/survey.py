@@ -129,7 +129,7 @@ def _union_by_column(parts: list[dict[Hashable, _Values]]) -> dict[Hashable, _Va
 
 def _is_present(value: Any) -> bool:
     """Arrow tells NaN from null, and pandas then counts NaN as a value."""
-    return value is not pd.NA and value == value
+    return not pd.isna(value)
 
 
 def _sorted(values: Iterable[Any]) -> list[Any]:

@@ -73,7 +73,7 @@ class LevelFinder:
 
     def _other_spellings(self, value: Any) -> Sequence[int] | None:
         if not isinstance(value, str):  # Arrow tells NaN from null, and pandas then counts NaN as a value.
-            return self._by_number.get(number_of(value)) if value == value else [MISSING]
+            return [MISSING] if pd.isna(value) else self._by_number.get(number_of(value))
         matches = self._by_text.get(tidy(value))
         # Among codes such as "007", text keeps its spelling: "7" is another code.
         return matches or (self._by_number.get(number_of(value)) if self._are_plain else None)

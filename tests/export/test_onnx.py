@@ -1,6 +1,7 @@
 """An exported model gives the scores of the saved one, under onnxruntime."""
 
 import json
+from importlib.metadata import version
 
 import numpy as np
 import onnx
@@ -77,6 +78,8 @@ def test_scores_and_predictions_are_the_models_own(case, tmp_path):
     "kind", ["logistic", "sgd", "tree", "boosted", "mlp", "embedding", "lstm", "sklearn"]
 )
 def test_a_run_of_format_1_gives_the_scores_of_its_release(kind, tmp_path):
+    if kind == "sklearn" and not version("scikit-learn").startswith("1.9."):
+        pytest.skip("this model opens only under the scikit-learn that saved it")
     dimbal("export", FORMAT1 / kind.replace("logistic", "nightly/latest"), tmp_path / "model.onnx")
     found = outputs(tmp_path / "model.onnx", pd.read_parquet(FORMAT1 / "rows.parquet"))
     wanted = pd.read_parquet(FORMAT1 / f"scores/{kind}.parquet")
