@@ -21,7 +21,7 @@ from dimbal.storage.stamp import Stamp
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_LOCAL_PREFIX = re.compile(rf"^({CACHE_PREFIX.pattern})?file://")
+_LOCAL_PREFIX = re.compile(rf"^({CACHE_PREFIX.pattern})?(file://|(?=/))")
 _BELOW_A_ROOT = re.compile(r"(.*://(?:/|(?<=memory://)))[^/]*")  # in a URL that has no host
 _SECONDS_BETWEEN_TRIES = (0.1, 0.2, 0.4, 0.8, 1.6)
 

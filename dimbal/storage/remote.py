@@ -159,7 +159,8 @@ class Remote:
             raise UnavailableError(message) from None
         except (ValueError, TypeError) as error:
             cause = without_secrets(str(error), self._options, self._url)
-            raise JobError(f"Cannot use {redact(self._url)}: {cause}.") from None
+            message = f"Cannot use {self._protocol}://: {cause}. Check the URL and the storage options."
+            raise JobError(message) from None
         fs.invalidate_cache()
         return fs, path
 

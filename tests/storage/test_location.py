@@ -17,7 +17,7 @@ def test_names(tmp_path, monkeypatch):
     assert "hush" not in repr(remote)
     signed = Location("https://host/a.csv?sig=b/c")
     assert (signed.parent.url, signed.name) == ("https://host", "a.csv?sig=b/c")
-    assert Location("simplecache::file:///a/b") == Location("file:///a/b") == Location("/a/b")
+    assert Location("simplecache::file:///a/b") == Location("simplecache::/a/b") == Location("/a/b")
 
 
 @pytest.mark.parametrize("url", ["memory://a.csv", "hdfs:///a.csv", "hdfs://name:8020/a.csv", "/a.csv"])

@@ -96,7 +96,7 @@ def _make_paths_absolute(keys: dict[str, Any], base: Path) -> None:
             )
         if path == "":  # An unset shell variable must not stand for the working directory.
             raise JobError(f"{key} is empty. Name a path.")
-        if not isinstance(path, str | os.PathLike) or "://" in str(path):
+        if not isinstance(path, str | os.PathLike) or re.search(r"://|^\w+::/", str(path)):
             return path
         return os.path.join(base, os.path.expanduser(path))
 
