@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal import events
-from dimbal.errors import DataError, JobError, did_you_mean
+from dimbal.errors import DataError, JobError, choose_from, did_you_mean
 from dimbal.read import guesses
 from dimbal.read.declared import Declared
 from dimbal.table.spelling import number_of
@@ -33,10 +33,16 @@ class Roles:
 def check_columns(mentions: list[tuple[str, str]], schema: pa.Schema) -> None:
     known = set(schema.names)
     for key, name in mentions:
-        if name not in known:
-            raise JobError(
-                f"{key} names {name!r}, which is not in the data. {did_you_mean(name, schema.names)}"
+        if key == "data.target" and len(known) == 1:
+            raise DataError(
+                f"The data has only one column, {schema.names[0][:80]!r}, but needs a target and features. "
+                "Add columns or, if another character separates them, set data.csv.separator."
             )
+        if name not in known:
+            hint = did_you_mean(name, schema.names)
+            if key == "data.target" and hint.endswith("?"):  # A target's name is often a mere guess.
+                hint += f" {choose_from(schema.names)}"
+            raise JobError(f"{key} names {name!r}, which is not in the data. {hint}")
         kind = schema.field(name).type
         if key in ("data.amount", "data.weight", "history.of") and _kind(kind) != _NUMERIC:
             raise DataError(f"{key} must hold numbers, but {name!r} holds {kind}. Name another column.")
@@ -149,7 +155,8 @@ def _check_count(roles: Roles) -> None:
     if not count:
         reasons = ", ".join(f"{name} ({why})" for name, why in list(roles.left_out.items())[:10])
         raise DataError(
-            f"No column can serve as a feature. Left out: {reasons or 'none'}. List some in data.features."
+            f"No column can serve as a feature. Left out: {reasons}. Add columns of numbers or categories, or "
+            "list some in data.features."
         )
     if count > MAX_FEATURES:
         raise DataError(
