@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,9 @@ import numpy as np
 from dimbal.errors import DataError
 from dimbal.export.graph import Graph, Tensor, side_by_side
 from dimbal.prepare.levels import slots
-from dimbal.prepare.preparation import Preparation
+from dimbal.serving.saved_model import SavedModel
 from dimbal.table.design import Design
-from dimbal.table.layout import Layout
-from dimbal.table.levels import UNKNOWN, LevelFinder, as_text
+from dimbal.table.levels import MISSING, UNKNOWN, LevelFinder, as_text
 from dimbal.table.spelling import MISSING_TEXTS, number_of, tidy
 
 _NULLS = ("", "None", "nan", "<NA>")  # what a missing value becomes when a column is turned into text
@@ -43,15 +43,21 @@ class Prepared:
         return side_by_side([*self.numbers, one_hot.astype(np.float64)])
 
 
-def prepared(graph: Graph, layout: Layout, preparation: Preparation, names: Mapping[Any, str]) -> Prepared:
+def prepared(graph: Graph, model: SavedModel, names: Mapping[Any, str]) -> Prepared:
     """`names` has the input's name for each column."""
+    layout, preparation, missing = model.layout, model.scorer.preparation, model.values.missing
     numbers, codes, scaling = [], [], preparation.scaling
     if layout.numeric:
         raw = side_by_side([graph.input(names[name], np.float64) for name in layout.numeric])
-        filled = raw.op("IsNaN").op("Where", scaling.fill, _rounded(raw, layout.dtype))
+        raw, is_missing = _rounded(raw, layout.dtype), raw.op("IsNaN")
+        listed = (missing[name].numbers if name in missing else () for name in map(str, layout.numeric))
+        for one_each in zip_longest(*listed, fillvalue=np.nan):
+            is_missing = is_missing.op("Or", raw.op("Equal", np.array(one_each, layout.dtype).astype(float)))
+        filled = is_missing.op("Where", scaling.fill, raw)
         numbers.append(_rounded((filled - scaling.centre) * preparation.space.scale, layout.dtype))
     for column, (name, levels) in enumerate(layout.levels.items()):
         text, known = graph.input(names[name], object), _codes_by_text(levels, name)
+        known |= dict.fromkeys(missing[str(name)].texts if name in missing else (), MISSING)
         every = np.append(np.arange(len(levels) + 1), UNKNOWN)  # A position of -1 is the last, as in NumPy.
         slot_of_code = slots(every[:, None], preparation.levels[column : column + 1])[:, 0]
         if encoded := preparation.encoded.get(column):

@@ -48,7 +48,7 @@ def _converted(model: SavedModel) -> onnx.ModelProto:
     graph, scorer, classes = Graph(), model.scorer, model.classes_
     if scorer.kind not in CONVERTERS:
         raise Unconvertible("there is no converter for its kind")
-    rows = prepared(graph, model.layout, scorer.preparation, _input_names(model))
+    rows = prepared(graph, model, _input_names(model))
     log_odds = CONVERTERS[scorer.kind](scorer.fitted, rows)
     if len(classes) == 2 and not scorer.positive:
         log_odds = -log_odds

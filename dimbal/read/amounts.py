@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimbal.read.uses import Money
-from dimbal.table.spelling import MISSING_TEXTS
+from dimbal.table.spelling import GAP, MISSING_TEXTS
 
 _CODES = "AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|KRW|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
 _SYMBOL = r"[A-Z]{0,3}\p{Sc}"  # as in $ and US$
@@ -58,9 +58,11 @@ def as_amounts(cells: pa.Array, money: Money, gaps: Collection[str] = ()) -> pa.
     cells = pc.if_else(pc.is_in(cells, pa.array([*MISSING_TEXTS, *gaps], cells.type)), None, cells)
     fits = {mark: _fits(cells, money.currency, mark) for mark in money.decimal or ".,"}
     is_amount = fits[money.decimal] if money.decimal else pc.or_(*fits.values())
-    if len(strays := cells.filter(pc.invert(is_amount))):
+    others = cells.filter(pc.invert(is_amount))
+    if len(strays := others.filter(pc.invert(pc.match_substring_regex(others, f"^(?:{GAP})$")))):
         written = f" with the decimal mark {money.decimal!r}" if money.decimal else ""
         raise ValueError(f"{strays[0].as_py()[:60]!r} is not an amount in {money.currency}{written}")
+    cells = pc.if_else(is_amount, cells, None) if len(others) else cells
     figures = pc.utf8_trim(cells, _AROUND_A_FIGURE + money.currency)
     if money.decimal:
         sizes = _sizes(figures, money.decimal)

@@ -9,15 +9,15 @@ from dimbal.read.conversions import Conversion
 from dimbal.read.preview import Preview
 from dimbal.read.uses import Uses
 
-_TEXT_TYPES = {pa.binary(): pa.string(), pa.large_binary(): pa.large_string()}
+TEXT_TYPES = {pa.binary(): pa.string(), pa.large_binary(): pa.large_string()}
 
 
 async def binary_as_text(preview: Preview, uses: Uses) -> list[Conversion]:
     """For each binary column whose sample is UTF-8, or which a model knows as a feature."""
-    columns = [column for column in preview.schema if column.type in _TEXT_TYPES]
+    columns = [column for column in preview.schema if column.type in TEXT_TYPES]
     sample = await preview.sample([column.name for column in columns])
     return [
-        Conversion(column.with_type(_TEXT_TYPES[column.type]), (column,), partial(_as_text, column.name))
+        Conversion(column.with_type(TEXT_TYPES[column.type]), (column,), partial(decoded, column.name))
         for column in columns
         if column.name in uses.levels or column.name in uses.numbers or _is_text(sample[column.name])
     ]
@@ -30,9 +30,9 @@ def _is_text(cells: pa.ChunkedArray) -> bool:
         return False
 
 
-def _as_text(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+def decoded(name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
     try:
-        return cells.cast(_TEXT_TYPES[cells.type])
+        return cells.cast(TEXT_TYPES[cells.type])
     except pa.ArrowInvalid:
         raise DataError(
             f"Column {name!r} is read as text, but some of its cells are not UTF-8. Save them as UTF-8 or, "

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pyarrow as pa
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Conversions:
     @property
     def names(self) -> set[str]:
         return {step.result.name for step in self.steps}
+
+    def of_kind(self, kind: type[T]) -> dict[str, T]:
+        """The functions of this class, by the column that each makes."""
+        return {step.result.name: step.function for step in self.steps if isinstance(step.function, kind)}
 
     def then(self, steps: Iterable[Conversion]) -> Conversions:
         return Conversions((*self.steps, *steps))

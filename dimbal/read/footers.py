@@ -1,7 +1,7 @@
 """Checks every Parquet footer before work starts, and finds one schema that fits all the files."""
 
 from collections import Counter
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from dimbal.errors import DataError
 from dimbal.read.files import in_batches, parquet_reader
 from dimbal.read.listing import DataFile
 from dimbal.read.pieces import Piece
+from dimbal.read.uses import Money
 
 _PANDAS_INDEX = "__index_level_"
 
@@ -23,6 +24,7 @@ class Columns:
     dictionary: frozenset[str]
     index: frozenset[str]
     decimal_commas: bool = False  # CSV only
+    money: Mapping[str, Money] | None = None  # CSV only
 
 
 async def read_row_groups(files: Sequence[DataFile]) -> tuple[Columns, list[Piece]]:

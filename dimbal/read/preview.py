@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from dimbal.engine import Lazy, compute, task
 from dimbal.read.conversions import Conversion
 from dimbal.read.frames import Reading
+from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request
 
 _SAMPLE_GROUPS, _ROWS_PER_GROUP = 5, 2000
@@ -21,6 +22,8 @@ class Preview:
 
     pieces: Sequence[Piece]
     request: Request  # for all the columns
+    csv: CsvOptions = field(default_factory=CsvOptions)  # They also say how to read text in Parquet.
+    is_csv: bool = False
 
     @property
     def schema(self) -> pa.Schema:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -22,18 +23,20 @@ from dimbal.read.filters import Filter
 from dimbal.read.footers import read_row_groups
 from dimbal.read.frames import frames_of
 from dimbal.read.listing import Listing
+from dimbal.read.missing import Placeholders, placeholders_as_missing
 from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request, count_passing, groups_that_may_pass
 from dimbal.read.preview import Preview
 from dimbal.read.regrouping import with_small_groups
+from dimbal.read.text_amounts import AmountsIn, text_as_amounts
 from dimbal.read.times import with_time
-from dimbal.read.uses import Uses
+from dimbal.read.uses import Money, Uses
 from dimbal.storage import Location
 
 FramesOf = Callable[[Sequence[str], int], list[Lazy[pd.DataFrame]]]  # as `Source.frames`
 
 # Each chooses conversions for the columns that those before it have left.
-_CONVERSIONS = (binary_as_text,)
+_CONVERSIONS = (binary_as_text, text_as_amounts, placeholders_as_missing)
 _SAMPLE_RUNS = 5
 _KEY_TYPES = {
     int: pa.int64(),
@@ -53,6 +56,8 @@ class Source:
     n_files: int
     csv: CsvOptions
     decimal_commas: bool
+    money: Mapping[str, Money]  # how the columns that have a currency write their amounts
+    missing: Mapping[str, Sequence[Any]]  # the values that are read as missing, by column
     scratch: Location  # a folder for this source alone, which every worker sees
     _pieces: Sequence[Piece]
     _all_columns: Request
@@ -119,7 +124,7 @@ async def open_source(
         events.note(f"Left out as neither Parquet nor CSV: {', '.join(others[:3])}{more}.")
     scratch /= uuid.uuid4().hex
     uses = uses.also_typing([condition.column for condition in wanted])
-    if not listing.snapshot and are_csv(listing.files, csv):
+    if is_csv := not listing.snapshot and are_csv(listing.files, csv):
         from dimbal.read.csv.convert import convert
 
         columns, pieces = await convert(listing.files, csv, uses, scratch / "csv")
@@ -129,7 +134,7 @@ async def open_source(
     # A key that the files also hold as a column is read from them.
     keys = {name: place for place, name in enumerate(listing.keys) if name not in columns.schema.names}
     schema = pa.schema([*columns.schema, *((name, _KEY_TYPES[listing.keys[name]]) for name in keys)])
-    preview = Preview(pieces, Request(schema, keys))
+    preview = Preview(pieces, Request(schema, keys), csv, is_csv)
     for choose in _CONVERSIONS:
         preview = preview.with_conversions(await choose(preview, uses))
     # Dates such as 01/13/09 are in another order as text.
@@ -147,14 +152,19 @@ async def open_source(
         pieces = await _filtered(pieces, stored)
     shares = capacity().workers == 1  # Between workers, sending decoded rows costs more than decoding them.
     has_idle_threads = len(pieces) < capacity().threads and all(p.file.root.is_local for p in pieces)
+    money = columns.money or {name: one.money for name, one in conversions.of_kind(AmountsIn).items()}
     return Source(
-        dictionary_columns=[name for name in schema.names if name in columns.dictionary],
+        dictionary_columns=[
+            name for name in schema.names if name in columns.dictionary and name not in money
+        ],
         index_columns=[name for name in schema.names if name in columns.index],
         n_rows=sum(piece.n_rows for piece in pieces),
         n_files=len(listing.files),
         csv=csv,
         scratch=scratch,
         decimal_commas=columns.decimal_commas,
+        money=money,
+        missing={name: one.values for name, one in conversions.of_kind(Placeholders).items()},
         _pieces=await with_small_groups(pieces, stored, shares, scratch / "regrouped"),
         _all_columns=replace(stored, schema=schema, threaded=shares and has_idle_threads),
         _shares_groups=shares,

@@ -15,7 +15,7 @@ from dimbal.errors import DataError, JobError
 from dimbal.history.encoding import times_of
 from dimbal.metrics.threshold import predict
 from dimbal.read.times import frame_with_time
-from dimbal.serving.frames import as_frame, check_columns, check_shape
+from dimbal.serving.frames import check_columns, check_shape
 from dimbal.serving.saved_model import SavedModel
 
 
@@ -183,7 +183,7 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
             late = self._by_row(self.add_history(X[is_late], history=X), columns_of)
             return late.set_axis(np.flatnonzero(is_late)).reindex(range(len(X))).set_axis(X.index)
         self.checked_log_odds(X)
-        frame = as_frame(X, self.features)
+        frame = self.frame_of(X)
         return pd.DataFrame(columns_of(frame), frame.index)
 
     def add_history(self, frame: pd.DataFrame, history: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -208,7 +208,9 @@ class SavedClassifier(SavedModel, ClassifierMixin, BaseEstimator):
             raise DataError(
                 "add_history takes pandas DataFrames. For more rows, use dimbal predict --history."
             )
-        features = run(self.history.features(frame, history, self.check))
+        columns = [*self.history.columns, *self.history.recipe.time_columns]
+        earlier = None if history is None else self.values.in_frame(history, columns)
+        features = run(self.history.features(self.values.in_frame(frame, columns), earlier, self.check))
         return frame.assign(**{str(name): values.to_numpy() for name, values in features.items()})
 
     def _check_has_history(self, X: Any) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dimbal import __version__
@@ -21,6 +22,7 @@ from dimbal.serving.input_check import InputCheck
 from dimbal.serving.one_row import encode_one_row
 from dimbal.serving.probe import Probe
 from dimbal.serving.profile import Profile
+from dimbal.serving.values import ModelValues
 from dimbal.storage import Location
 from dimbal.table.block import Block
 from dimbal.table.encoding import encode_block
@@ -39,6 +41,7 @@ class SavedModel:
             self.scorer, self.layout = Scorer.from_files(index, files)
             probe.verify(self.scorer, self.profile, strict=check)
         self.history = ModelHistory(**index["history"]) if "history" in index else None
+        self.values = ModelValues(index, self.layout.levels)
         recipe = self.history.recipe if self.history else None
         self.input_check = InputCheck(self.layout, self.scorer.preparation, self.profile, recipe)
         self.calibration = Calibration.from_json(index["calibration"])
@@ -76,8 +79,13 @@ class SavedModel:
         return [name for name in self.features if name not in made]
 
     def encode(self, rows: Any, first_row: int = 0) -> Block:
-        block = encode_one_row(rows, self.layout, first_row)
-        return block or encode_block(as_frame(rows, self.features), self.layout, first_row)
+        block = encode_one_row(self.values.in_row(rows), self.layout, first_row)
+        return block or encode_block(self.frame_of(rows), self.layout, first_row)
+
+    def frame_of(self, rows: Any) -> pd.DataFrame:
+        """The rows, with the model's columns read as its job read them."""
+        features = self.features
+        return self.values.in_frame(as_frame(rows, features), features)
 
     def log_odds(self, rows: Any) -> np.ndarray:
         """The model's raw scores, without the input check."""
@@ -110,7 +118,7 @@ def save_model(
     version = MODELS[scorer.kind].format_version
     if history or scorer.preparation.encoded:
         version = EXTENDED_FORMAT_VERSION
-    if history and history.recipe.time_parts:
+    if "missing" in facts or (history and history.recipe.time_parts):
         version = LATEST_FORMAT_VERSION
     index = {
         "format_version": version,

@@ -3,7 +3,7 @@ import csv
 import pytest
 
 from dimbal.errors import DataError
-from tests.read.reading import read
+from tests.read.reading import read, write
 
 
 def as_csv(folder, cells):
@@ -12,7 +12,11 @@ def as_csv(folder, cells):
     return folder / "a.csv"
 
 
-@pytest.fixture(params=[as_csv])
+def as_parquet(folder, cells):
+    return write(folder / "a.parquet", {"amount": list(cells)})
+
+
+@pytest.fixture(params=[as_csv, as_parquet])
 def saved(request, tmp_path):
     return lambda cells: request.param(tmp_path, cells)
 

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from dimbal.job.commands.starter import Starter
+from dimbal.read.sentinels import as_setting
 from dimbal.storage import redact
 
 _NOT_TABLES = "name", "seed", "date", "cluster"
@@ -62,6 +63,9 @@ def _data(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
     yield from (f"# {_toml(name)} alone gives the label away: a suspected leak." for name in starter.leaks)
     if data.time and time and time.missing:
         yield f"# The filter on {_toml(time.name)} leaves out {time.missing:,} rows that have no time."
+    yield from (f"# Column {sentinel}." for sentinel in starter.sentinels)
+    if starter.sentinels and not data.missing:
+        yield f'# missing = {_toml(as_setting(starter.sentinels))}  # suggested, if they mean "unknown"'
     yield from _features(starter)
     yield from _table("data.csv", csv)
     public = {key: storage[key] for key in _PUBLIC_STORAGE_KEYS if "@" not in str(storage.get(key, "@"))}

@@ -18,7 +18,7 @@ from dimbal.job.config.keys import Files
 from dimbal.job.stages.reading import source_of
 from dimbal.read.roles import check_categories
 from dimbal.read.source import Source
-from dimbal.read.uses import Uses
+from dimbal.read.uses import MissingValues, Uses
 from dimbal.serving import frames
 from dimbal.serving.saved_model import SavedModel
 from dimbal.storage import Location
@@ -68,7 +68,7 @@ class ModelInput:
         """
         if earlier and not model.history:
             events.note("The model has no history features, so --history is not read.")
-        uses, scored_from = _uses(model, time, typed, codes), -np.inf
+        uses, scored_from = _uses(model, data.missing, time, typed, codes), -np.inf
         with events.stage("read"):
             files = data.model_copy(update={"csv": data.csv.over(model.index["csv"])})
             source = await source_of(files, uses, scratch)
@@ -220,9 +220,13 @@ def _with_faults(merged: tuple[T, list[Block]], scoring: _Pass) -> tuple[T, list
 
 
 def _uses(
-    model: SavedModel, time: Sequence[str], also_typed: Collection[str], also_codes: Collection[str]
+    model: SavedModel,
+    missing: Any,
+    time: Sequence[str],
+    also_typed: Collection[str],
+    also_codes: Collection[str],
 ) -> Uses:
-    """CSV cells are read as they were in training."""
+    """Cells are read as they were in training. The `missing` values are added to the model's."""
     numbers, codes, typed = [*model.layout.numeric], {*model.index["ids"], *also_codes}, [*also_typed]
     times = [tuple(time)] if time else []
     if model.history:
@@ -232,8 +236,12 @@ def _uses(
         codes |= {name for table in recipe.tables for name in (*table.by, *table.distinct)}
         typed += [name for name in model.history.columns if name not in codes]
     levels, commas = model.layout.levels, model.index["decimal_commas"]
+    time_columns = [name for columns in times for name in columns]
+    spared = {model.index["target"], *codes, *also_typed, *time_columns} - {*model.layout.numeric}
+    known = {name: listed.values for name, listed in model.values.missing.items()}
     codes -= {*model.features, *numbers}
-    typed += [name for columns in times for name in columns]
+    typed += time_columns
+    used = {*numbers, *levels, *typed}
     return Uses(
         typed=[*numbers, *typed],
         codes=codes,
@@ -241,4 +249,6 @@ def _uses(
         levels=levels,
         times=[*dict.fromkeys(times)],
         decimal_commas=commas,
+        money={name: money for name, money in model.values.money.items() if name in used},
+        missing=MissingValues.given(missing, [*numbers, *levels], spared).besides(known),
     )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dimbal import events
-from dimbal.engine import capacity, memory
+from dimbal.engine import capacity, memory, together
 from dimbal.errors import DataError, JobError
 from dimbal.job.commands.starter_split import Trial, is_sound, most_folds, n_rarer, time_splits
 from dimbal.job.config.keys import DEFAULT_TEST_SHARE, Job
@@ -20,6 +20,7 @@ from dimbal.models.boosted import Boosted
 from dimbal.read.copies import find_copies
 from dimbal.read.dataset import Dataset, without_copies
 from dimbal.read.leaks import leaking_features
+from dimbal.read.sentinels import Sentinel, find_sentinels, note_sentinels
 from dimbal.read.transaction_columns import EventTime, TransactionColumns, find_transaction_columns
 from dimbal.split.base import Fold
 from dimbal.storage import Location
@@ -44,6 +45,7 @@ class Starter:
     columns: TransactionColumns
     given: Settings
     positive: int  # among the classes
+    sentinels: list[Sentinel]
 
     def given_value(self, dotted: str) -> Any:
         """What the user set a key or a table to, or None."""
@@ -59,10 +61,13 @@ def reading_job(given: Settings) -> Job:
 async def choose_job(given: Settings, scratch: Location) -> Starter:
     job = reading_job(given)
     dataset = await dataset_of(job, scratch)
-    leaks = list(map(str, await leaking_features(dataset.table(), dataset.layout)))
+    table = dataset.table()
+    checks: list[Any] = [leaking_features(table, dataset.layout), find_sentinels(dataset, table)]
+    leaks, sentinels = await together(checks)
+    note_sentinels(sentinels)
     columns = await find_transaction_columns(dataset, leaks)
     positive = positive_index(job.data.positive, dataset)
-    starter = Starter(job, dataset, leaks, columns, given, positive)
+    starter = Starter(job, dataset, leaks, columns, given, positive, sentinels)
     keys = _data_keys(starter)
     if not job.data.duplicates and await find_copies(dataset, dataset.table()):
         keys["data.duplicates"], starter = "drop", replace(starter, dataset=await without_copies(dataset))

@@ -2,6 +2,7 @@
 
 import copy
 import datetime as dt
+import math
 import operator
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
@@ -30,7 +31,7 @@ from dimbal.read.filters import parse_filters
 from dimbal.read.listing import Listing, list_files, list_snapshot
 from dimbal.read.options import CsvOptions
 from dimbal.read.snapshots.opening import snapshot_at
-from dimbal.read.uses import Uses
+from dimbal.read.uses import MissingValues, Uses
 from dimbal.storage import Location
 
 Method = Literal["stratified", "random", "ordered", "group", "time", "column"]
@@ -77,6 +78,16 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _check_missing(given: Any) -> Any:
+    """A list of values, or a table of such lists by column."""
+    is_table = isinstance(given, dict)
+    lists = {key: list(_as_list(values)) for key, values in (given if is_table else {"": given}).items()}
+    for value in (value for values in lists.values() for value in values):
+        if type(value) not in (int, float, str) or (isinstance(value, float) and not math.isfinite(value)):
+            raise ValueError('expected numbers or text, as in [-999, "unknown"] or { age = [-1] }')
+    return lists if is_table else lists[""]
+
+
 Metric = Annotated[str, AfterValidator(_check_metric)]
 Entry = Annotated[dict[str, Any], BeforeValidator(_check_entry)]
 Entries = Annotated[list[Entry], BeforeValidator(as_entries), Field(min_length=1)]
@@ -89,6 +100,7 @@ class Section(BaseModel):
 class Files(Section):
     path: Annotated[list[str], BeforeValidator(_as_list), Field(min_length=1)]
     filters: list[Any] = []
+    missing: Annotated[Any, AfterValidator(_check_missing)] = Field(default=[], exclude_if=operator.not_)
     csv: CsvOptions = CsvOptions()
     storage: dict[str, Any] = Field(default={}, repr=False)
     version: StrictInt | str | None = Field(default=None, exclude_if=lambda value: value is None)
@@ -242,11 +254,21 @@ class Job(OutputKeys):
         features = {*(data.features or ())}
         keys = {name for table in self.history for name in (*table.by, *table.distinct)}
         codes = {*data.categorical, *({*data.id, data.group, *keys} - features)}
+        spared = {
+            data.target,
+            *data.id,
+            *data.time_columns,
+            data.group,
+            data.weight,
+            self.split.column,
+            *keys,
+        }
         uses = Uses(
             typed=data.features,
             untyped=codes | ({*data.drop} - features),
             codes=codes,
             times=[data.time_columns] if data.time else [],
+            missing=MissingValues.given(data.missing, [*features, *data.categorical, *typed], spared),
         )
         return uses.also_typing([name for name in typed if name and name not in data.categorical])
 

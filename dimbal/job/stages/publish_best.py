@@ -18,6 +18,7 @@ from dimbal.serving.decision import Decision
 from dimbal.serving.history import ModelHistory
 from dimbal.serving.profile import Profile
 from dimbal.serving.saved_model import save_model
+from dimbal.serving.values import ModelValues
 from dimbal.split.by_order import time_span
 from dimbal.storage import Location
 
@@ -57,6 +58,7 @@ async def save_best(folder: Location, job: Job, experiment: Experiment, best: Ou
         ids=declared.id,
         csv=dataset.source.csv.for_scoring(),
         decimal_commas=dataset.source.decimal_commas,
+        **ModelValues.to_json(source),
         trained_until=(await time_span(experiment.final.train)).high[0] if declared.time else None,
         **facts,
     )

@@ -19,6 +19,7 @@ from dimbal.job.stages.history import (
 from dimbal.read.dataset import Dataset, TestMark, open_dataset, refuse_synthetic_rows, survey_classes
 from dimbal.read.filters import parse_filters
 from dimbal.read.labels import default_positive, find_class, is_near_balance, refuse_stray_labels
+from dimbal.read.roles import check_columns
 from dimbal.read.source import Source, open_source
 from dimbal.read.uses import Uses
 from dimbal.statistics.survey import Classes
@@ -29,7 +30,10 @@ async def source_of(files: Files, uses: Uses, scratch: Location) -> Source:
     listing, filters = files.listing(), parse_filters(files.filters)
     if listing.snapshot:
         events.note(f"The data is {listing.snapshot}.")
-    return await open_source(listing, filters, csv=files.csv, uses=uses, scratch=scratch)
+    source = await open_source(listing, filters, csv=files.csv, uses=uses, scratch=scratch)
+    if isinstance(files.missing, Mapping):
+        check_columns([("data.missing", name) for name in files.missing], source.schema)
+    return source
 
 
 async def source_and_recipe(job: Job, scratch: Location) -> tuple[Source, Recipe | None]:

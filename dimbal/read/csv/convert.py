@@ -43,7 +43,9 @@ async def convert(
     pieces = await in_batches("read-csv-types", _write_values, parts, types)
     schema = pa.schema({name: kind.type for name, kind in types.items()})
     index = frozenset({f"{UNNAMED}0", "__index_level_0__"})
-    return Columns(schema, frozenset(), index, any(kind.decimal == "," for kind in types.values())), pieces
+    commas = any(kind.decimal == "," for kind in types.values())
+    money = {name: kind.money for name, kind in types.items() if kind.money}
+    return Columns(schema, frozenset(), index, commas, money), pieces
 
 
 def _announce(files: Sequence[ParsedFile]) -> None:

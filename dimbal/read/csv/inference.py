@@ -1,8 +1,9 @@
 """The type of each CSV column, inferred from its cells in all files."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import pandas as pd
@@ -59,6 +60,8 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
     levels = uses.levels.get(name, ())
     if not all(map(PLAIN_VALUE.fullmatch, levels)):
         return _as_levels(name, cells, levels)
+    if cells.count(NUMBERS):  # Elsewhere, data.missing needs no help from the type.
+        cells = _with_gaps(cells, {str(value).strip() for value in uses.missing.of(name)})
     if cells.counts["boolean"] and not _other_shapes(cells, ("boolean",)):
         return ColumnType(pa.bool_(), cells.gaps)
     needs_numbers = name in uses.numbers or len(levels) > 0
@@ -68,7 +71,7 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
             "or, if it means a missing value, add it to data.csv.missing."
         )
     if needs_numbers or _holds_numbers(name, cells):
-        if cells.needs_text or (cells.currencies and uses.may_be_text(name)):
+        if cells.needs_text or (cells.currencies and not uses.may_hold_amounts(name)):
             return ColumnType(pa.string(), cells.gaps)
         if cells.currencies:
             money = money_of(name, cells, marks, options, uses)
@@ -79,6 +82,14 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
     if not uses.may_be_text(name):
         _announce_text(name, cells)
     return ColumnType(pa.string() if cells.counts.total() else pa.float64(), cells.missing)
+
+
+def _with_gaps(cells: CellCounts, missing: set[str]) -> CellCounts:
+    """Counts in which a shape that is no number, and has only these spellings, is missing."""
+    shapes = [shape for shape in _other_shapes(cells, NUMBERS) if cells.spellings[shape] <= missing]
+    gaps = cells.spellings.get("missing", set()).union(*(cells.spellings[shape] for shape in shapes))
+    counts = Counter({shape: count for shape, count in cells.counts.items() if shape not in shapes})
+    return replace(cells, counts=counts, spellings=cells.spellings | {"missing": gaps})
 
 
 def _as_levels(name: str, cells: CellCounts, levels: Collection[str]) -> ColumnType:

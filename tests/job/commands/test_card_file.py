@@ -45,7 +45,7 @@ def save(rows, name):
     return name
 
 
-@pytest.mark.parametrize("kind", ["csv"])
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
 def test_from_init_to_alerts(kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows, times = card_rows()

@@ -141,8 +141,8 @@ def test_a_category_of_another_type_in_parquet_is_named(rows, run, tmp_path):
     assert "unknown category" not in log()
     assert "123 could be the category '00123' or '123'" in log(3, branch=rows.branch.astype(int))
     assert "'size' holds numbers, but the model knows it as text" in log(size=2)
-    for other in (rows.country.str.encode("utf-8"), rows.country.str.split()):
-        assert "needs categories in column 'country'" in log(3, country=other)
+    assert "needs categories in column 'country'" in log(3, country=rows.country.str.split())
+    assert "not UTF-8" in log(3, country=rows.country.str.encode("utf-16"))
 
 
 def test_a_column_that_the_job_does_not_use_cannot_stop_it(rows, tmp_path):
