@@ -143,6 +143,7 @@ def test_the_row_names_of_r_have_no_header(parse, separator, quote, options):
 def test_spaces_that_separate_nothing(parse):
     assert parse("My sales\nx\ty\n1\t2\n3\t4\n") == {"x": [1, 3], "y": [2, 4]}
     assert parse("My sales\nx,the y\n1,a b\n3,c d\n") == {"x": [1, 3], "the y": ["a b", "c d"]}
+    assert parse("1 2.5 \n3 4.5 \n") == {"column0": [1, 3], "column1": [2.5, 4.5]}
     assert parse("city\nNew York\nSan Jose\n") == {"city": ["New York", "San Jose"]}
     assert parse('x,y\n1,  "a,  ""b"""\n2,  ""\n')["y"] == ['a,  "b"', None]
     assert parse('x  y\n1  "a  b"\n' + "22 c\n" * 300 + " 3   d")["y"] == ["a  b", *"c" * 300, "d"]

@@ -83,7 +83,7 @@ def _are_aligned(lines: list[str]) -> bool:
     def agreement(rows: Iterable[list[str]]) -> int:
         return max(Counter(map(len, rows)).values())
 
-    is_padded = any(re.search("^ |  |\t", line) for line in lines)
+    is_padded = any(re.search("^ |  |\t| $", line) for line in lines)
     return is_padded and agreement(map(str.split, lines)) >= agreement(line.split(" ") for line in lines)
 
 
