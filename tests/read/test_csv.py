@@ -270,6 +270,7 @@ def test_cells_become_values(column, cells, options, values):
         ([*MANY, *["unknown"] * 100], "'unknown'.*data.csv.missing"),
         ([*MANY, "07"], "'07' in data row 61"),
         (["0", "1", "1", "x"], "'x' in data row 4"),
+        (["5%", "6.5%"], "'5%'.*data.csv.text"),
         (["5.5 kg", "6 kg"], "'5.5 kg'"),
         (["1,234"], "data.csv.decimal"),
         (["1.5", "2.5", "3,5"], "'3,5' in data row 3"),

@@ -19,6 +19,7 @@ from dimbal.job.stages.reading import dataset_of, positive_index
 from dimbal.models.boosted import Boosted
 from dimbal.read.copies import find_copies
 from dimbal.read.dataset import Dataset, without_copies
+from dimbal.read.labels import check_class_sizes
 from dimbal.read.leaks import leaking_features
 from dimbal.read.sentinels import Sentinel, find_sentinels, note_sentinels
 from dimbal.read.transaction_columns import EventTime, TransactionColumns, find_transaction_columns
@@ -30,7 +31,6 @@ _READING = "name", "seed", "data", "cluster", "output"
 _CANDIDATES = "samplers", "models"
 _NEED_TIME = "data.time", "history", "split.test", "split.gap", "split.train", "split.end"
 _LEAST_KEPT = 0.8  # of each class, when rows without a time are left out
-_FEWEST_ROWS = 3  # one to test on, and one for each of two folds
 _ROWS_FOR_SMOTE = 6  # a row and its five neighbours
 _MOST_ROWS_TO_BALANCE = 100_000  # Above this, SMOTE adds fewer rows.
 _SMOTE_RATIO = 0.1
@@ -71,7 +71,7 @@ async def choose_job(given: Settings, scratch: Location) -> Starter:
     keys = _data_keys(starter)
     if not job.data.duplicates and await find_copies(dataset, dataset.table()):
         keys["data.duplicates"], starter = "drop", replace(starter, dataset=await without_copies(dataset))
-    _check_positives(starter.dataset, positive)
+    check_class_sizes(starter.dataset.classes, positive, job.data.target, dataset.respelt)
     with events.muted():  # The notes would be about splits that were only tried.
         timed = await _by_time(starter, keys, columns.time, scratch) if columns.time else None
         return timed or await _by_group(starter, keys) or _plain(starter, keys)
@@ -84,14 +84,6 @@ def _data_keys(starter: Starter) -> dict[str, Any]:
         "data.id": [*data.id, *(name for name in dataset.roles.row_ids if (name,) not in columns.keys)],
         "data.drop": [*data.drop, *(name for name in leaks if name not in (data.features or ()))],
     } | ({"data.amount": columns.amount} if columns.amount else {})
-
-
-def _check_positives(dataset: Dataset, positive: int) -> None:
-    if (count := dataset.classes.counts[:, positive].sum()) < _FEWEST_ROWS:
-        raise DataError(
-            f"Class {dataset.classes.labels[positive]!r} has too few rows to train, validate and test on: "
-            f"{count}, where {_FEWEST_ROWS} are needed. Add rows, or filter it out."
-        )
 
 
 async def _by_time(starter: Starter, keys: Settings, time: EventTime, scratch: Location) -> Starter | None:

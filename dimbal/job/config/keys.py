@@ -70,7 +70,7 @@ def as_entries(value: Any) -> list[Any]:
 
 def _check_test_size(size: Any) -> Any:
     if not ((type(size) is int and size >= 1) or (isinstance(size, float) and 0 < size < 1)):
-        raise ValueError("expected a share such as 0.3, or a number of rows such as 5000")
+        raise ValueError("expected a share such as 0.3, or a number of rows such as 5000, without quotes")
     return size
 
 

@@ -88,7 +88,7 @@ def test_init_fits_the_job_to_a_rare_class(counts):
 
 def test_init_refuses_a_class_that_no_job_can_use():
     rows_with(40, 2).to_csv("rows.csv", index=False)
-    assert "Class 1 has too few rows" in dimbal("init", "rows.csv", "--target", "y", exit_code=3).stderr
+    assert "but a class needs 3" in dimbal("init", "rows.csv", "--target", "y", exit_code=3).stderr
 
 
 def test_names_and_labels_stay_text():
