@@ -15,13 +15,19 @@ from benchmarks.data import ROWS_PER_FILE, correlated
 from benchmarks.timing import DIMBAL, SCRATCH, command
 
 FOLDER = (SCRATCH / "tables").absolute()
-JOB = ["--target=y", "--sampler=none", "--sampler=smote", "--set=data.id=id", "--set=split.column=is_test"]
+# Split by time, because a table moves the rows that it rewrites.
+JOB = ["--target=y", "--sampler=none", "--sampler=smote", "--set=data.id=id", "--set=data.time=time"]
 
 
 def batch(number, has_fee):
     X, y = correlated(ROWS_PER_FILE, ROWS_PER_FILE // 200, seed=number)
     ids = number * ROWS_PER_FILE + np.arange(ROWS_PER_FILE)
-    columns = {"id": ids, "batch": ids // ROWS_PER_FILE, "is_test": ids % 10 < 3, "y": y.astype(np.int64)}
+    columns = {
+        "id": ids,
+        "batch": ids // ROWS_PER_FILE,
+        "time": ids.astype("M8[s]").astype("M8[us]"),
+        "y": y.astype(np.int64),
+    }
     columns |= {f"x{i}": column for i, column in enumerate(X.T)}
     return pa.table(columns | ({"fee": np.round(X[:, 0] ** 2, 2)} if has_fee else {}))
 
@@ -52,7 +58,14 @@ def write_tables(n_batches):
 
 def job(path):
     shutil.rmtree(FOLDER / "run", ignore_errors=True)
-    options = [*JOB, "--set=data.drop=batch", "--set=cv.folds=3", "--output", FOLDER / "run"]
+    options = [
+        *JOB,
+        "--set=data.drop=batch",
+        "--set=cv.folds=3",
+        "--set=split.method=time",
+        "--output",
+        FOLDER / "run",
+    ]
     seconds = command(*DIMBAL, "submit", "--data", path, *options).seconds
     return seconds, pd.read_parquet(FOLDER / "run/predictions", columns=["id", "score"]).sort_values("id")
 
