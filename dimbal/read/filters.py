@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
@@ -20,6 +21,7 @@ COMPARISONS = {  # each as a Python function, and as the name of Arrow's
     ">=": (operator.ge, "greater_equal"),
 }
 MEMBERSHIPS = ("in", "not in")
+_ISO_DATE, _THREE_PARTS = re.compile(r"\d{4}-\d\d-\d\d"), re.compile(r"\w+\W+\w+\W+\d")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,16 @@ class Filter:
         if self.op in MEMBERSHIPS:
             return (value in self.values) == (self.op == "in")
         return COMPARISONS[self.op][0](value, self.values[0])
+
+    def can_judge(self, value: Any) -> bool:
+        """False for text that may spell a time in another way, as 01/13/27 does. It must be read first."""
+        if not (isinstance(value, str) and _THREE_PARTS.match(value)):
+            return True
+        times = [text for text in map(str, self.values) if _ISO_DATE.match(text)]
+        return all(re.sub(r"\d", "0", text) == re.sub(r"\d", "0", value) for text in times)
+
+    def may_hold_for(self, value: Any) -> bool:
+        return not self.can_judge(value) or self.holds_for(value)
 
     def may_hold_between(self, lowest: Any, highest: Any) -> bool:
         if self.op in ("==", "in"):

@@ -71,6 +71,11 @@ class Listing:
         """False if a file could change and leave the fingerprint as it is."""
         return bool(self.snapshot) or all(file.stamp and file.stamp.version for file in self.files)
 
+    def has_applied(self, condition: Filter) -> bool:
+        """Whether the files were chosen by this filter, so that all their rows pass it."""
+        places = [place for place, name in enumerate(self.keys) if name == condition.column]
+        return any(all(condition.can_judge(file.keys[place]) for file in self.files) for place in places)
+
     def narrowed(self, hints: Sequence[Filter]) -> Listing:
         """Without the files in which a table's log shows that no row passes."""
         return replace(self, files=_files_of(self.snapshot, hints)) if self.snapshot else self
@@ -112,7 +117,7 @@ def list_files(locations: Sequence[Location], filters: Sequence[Filter]) -> List
     for position, (name, kind) in enumerate(keys.items()):
         for condition in (each.typed(kind) for each in filters if each.column == name):
             values = [file.keys[position] for file in files if file.keys[position] is not None]
-            files = [file for file in files if condition.holds_for(file.keys[position])]
+            files = [file for file in files if condition.may_hold_for(file.keys[position])]
             if not files:
                 span = f" Its partitions run from {min(values)} to {max(values)}." if values else ""
                 raise DataError(f"No row passes the filter {condition}.{span} Change data.filters.")

@@ -137,13 +137,14 @@ async def open_source(
     preview = Preview(pieces, Request(schema, keys), csv, is_csv)
     for choose in _CONVERSIONS:
         preview = preview.with_conversions(await choose(preview, uses))
+    as_listed = keys.keys() - preview.request.conversions.names
+    wanted = [each for each in wanted if not (each.column in as_listed and listing.has_applied(each))]
     # Dates such as 01/13/09 are in another order as text.
     ordered = [(each.column,) for each in wanted if each.op in ("<", "<=", ">", ">=")]
-    for names in dict.fromkeys([*map(tuple, uses.times), *(one for one in ordered if one[0] not in keys)]):
+    for names in dict.fromkeys([*map(tuple, uses.times), *ordered]):
         preview = await with_time(preview, names, csv)
     schema, conversions = preview.schema, preview.request.conversions
-    pruned = keys.keys() - conversions.names  # The listing has applied the filters on these.
-    conditions = [bind(condition, schema) for condition in wanted if condition.column not in pruned]
+    conditions = [bind(condition, schema) for condition in wanted]
     tested = _select(schema, [each.column for each in conditions])
     stored = Request(columns.schema, keys, conditions, tested, conversions=conversions)
     if hints := bind_hints([hint for hint in hints if hint.column not in conversions.names], columns.schema):

@@ -119,3 +119,10 @@ def test_the_fingerprint_needs_no_heavy_import(tmp_path):
         "print(sys.modules.keys() & {'numpy', 'pandas', 'pyarrow', 'dask'})"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "set()\n"
+
+
+def test_a_filter_compares_partitions_as_dates_however_they_are_spelt(tmp_path):
+    for number, day in enumerate(["12-30-2026", "01-13-2027", "02-01-2027"]):
+        write(tmp_path / f"day={day}/part.parquet", {"x": [number]})
+    assert read(tmp_path, [["day", ">=", "2027-01-13"]])["x"].to_pylist() == [1, 2]
+    assert read(tmp_path, [["day", "==", "01-13-2027"]])["x"].to_pylist() == [1]

@@ -55,7 +55,7 @@ class Snapshot:
 
         def may_pass(i: int) -> bool:
             if name in partitions[i]:
-                return condition.holds_for(values[i])
+                return condition.may_hold_for(values[i])
             return None in (lowest[i], highest[i]) or condition.may_hold_between(lowest[i], highest[i])
 
         return list(filter(may_pass, among))

@@ -172,3 +172,11 @@ def test_mistakes_are_named(changed, tmp_path):
     DeltaTable(tmp_path).vacuum(0, dry_run=False, enforce_retention_duration=False)
     with pytest.raises(DataError, match="cleaned away"):
         ids(files(tmp_path, version=0))
+
+
+@pytest.mark.parametrize(("spelling", "n_files"), [("%Y-%m-%d", 1), ("%d/%m/%Y", 2)])
+def test_text_partitions_are_compared_as_dates(tmp_path, spelling, n_files):
+    days = [f"{day:{spelling}}" for day in (dt.date(2026, 12, 30), dt.date(2027, 1, 13))]
+    write_deltalake(tmp_path, pa.table({"id": [0, 1], "day": days}), partition_by=["day"])
+    data = files(tmp_path, filters=[["day", ">", "2027-01-01"]])
+    assert (ids(data), len(data.listing().files)) == ([1], n_files)
