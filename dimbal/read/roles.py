@@ -155,8 +155,8 @@ def _check_count(roles: Roles) -> None:
     if not count:
         reasons = ", ".join(f"{name} ({why})" for name, why in list(roles.left_out.items())[:10])
         raise DataError(
-            f"No column can serve as a feature. Left out: {reasons}. Add columns of numbers or categories, or "
-            "list some in data.features."
+            f"No column can serve as a feature. Left out: {reasons}. Add columns of numbers or categories, "
+            "or list some in data.features."
         )
     if count > MAX_FEATURES:
         raise DataError(

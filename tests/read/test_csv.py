@@ -212,6 +212,7 @@ def test_awkward_text_stays_as_written(parse):
         ("oops,1.5\n2,2.5\n3,3.5\n", "data.csv.header"),
         ("a,b\n1,2,5\n2,3,5\n3,4,5\n", "Line 1 .* does not fit"),
         ("time y\n2027-01-01 10:00 0\n2027-01-02 10:00 1\n", "Line 1 .* does not fit"),
+        ('"id" "time"\n"a" 2027-01-01 10:00:00\n"b" 2027-01-02 10:00:00\n', "Line 1 .* does not fit"),
         ("a,b\n1,x\0\n", "has a NUL byte"),
         ("a;b\n1.234;x\n", "'1.234'.*data.csv.decimal"),
         ("a,b\n", "no rows"),

@@ -5,6 +5,7 @@ row above a line that is too long, and takes a first row for the header if it ha
 """
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,8 @@ from dimbal.read.options import CsvOptions
 from dimbal.table.spelling import MISSING_TEXTS
 
 UNNAMED = "Unnamed: "  # pandas's name for a column without one
+
+_CLOCK = re.compile(r"\d\d:\d\d")
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,10 @@ def _has_row_names(file: str, head: Sequence[str], rows: list[_Row], dialect: Di
     body, width = [first, *others], len(first.cells)
     if not len(header.cells) == header.filled == width - 1 or all(row.used_width < width for row in body):
         return False
-    # Without quotes, the extra cell may be half of a time, or of a number with a decimal comma.
+    # Otherwise the extra cell may be half of a text, or of a number with a decimal comma.
     is_whole = dialect.separator == "\t" or head[first.start].startswith(dialect.quote)
+    if dialect.separator == " " and any(_CLOCK.match(cell) for row in body for cell in row.cells):
+        return False  # R puts no quotes around a date and its time.
     is_title = width <= 3 and _is_header(file, first, others)
     return is_whole and not is_title and len({row.cells[0] for row in body}) == len(body)
 
