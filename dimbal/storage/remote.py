@@ -91,6 +91,8 @@ class Remote:
         return AbstractBufferedFile(self.fs, self.path, **buffering)
 
     def read_ranges(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        if not (self.is_web or self.is_object_store):  # These seek, and gain nothing from `cat_ranges`.
+            return [self._read_range(*one) for one in ranges]
         names, starts, stops = ([one[i] for one in ranges] for i in range(3))
         parts = self.fs.cat_ranges([f"{self.path}/{name}" for name in names], starts, stops)
         for part in parts:
@@ -181,6 +183,11 @@ class Remote:
         """fsspec's walk leaves out, without a word, any folder that it fails to list."""
         for path, info in self._entries(folder):
             yield from self._walk(path) if info["type"] == "directory" else [(path, info)]
+
+    def _read_range(self, name: str, start: int, stop: int) -> bytes:
+        with self.fs.open(f"{self.path}/{name}") as file:
+            file.seek(start)
+            return file.read(stop - start)
 
     def _objects(self) -> dict[str, dict[str, Any]]:
         try:

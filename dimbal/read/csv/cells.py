@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -71,7 +72,9 @@ def normalized(texts: pa.Array) -> pa.Array:
     """The texts with plain spaces and composed accents. macOS saves an accent apart from its letter."""
     if not pc.string_is_ascii(texts).false_count:
         return texts
-    return pc.replace_substring(pc.utf8_normalize(texts, "NFC"), "\N{NO-BREAK SPACE}", " ")
+    distinct = pc.unique(texts).drop_null()
+    composed = pa.array([unicodedata.normalize("NFC", text) for text in distinct.to_pylist()], texts.type)
+    return pc.replace_substring(composed, "\N{NO-BREAK SPACE}", " ").take(pc.index_in(texts, distinct))
 
 
 class Cell(NamedTuple):
