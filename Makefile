@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv/oldest
 BUILD_DOCS := rm -rf site docs/reference && $(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs . site
 
-.PHONY: demo test lint docs bench bench-width bench-scale
+.PHONY: demo test test-oldest lint docs bench bench-width bench-scale
 
 demo: .venv/base data/transactions/_SUCCESS
 	$(BIN)/dimbal submit jobs/demo.toml --output 'runs/demo/{fingerprint}'
@@ -11,6 +12,9 @@ demo: .venv/base data/transactions/_SUCCESS
 
 test: .venv/test
 	$(BIN)/pytest -n 3 --dist loadfile
+
+test-oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/pytest -n 3 --dist loadfile
 
 lint: .venv/test
 	$(BIN)/ruff check
@@ -60,4 +64,12 @@ $(BIN)/pip:
 
 .venv/test .venv/bench .venv/docs: .venv/%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
+	touch $@
+
+# Each `name>=version` in pyproject.toml is pinned. pip would take very long to find tools that fit the pins, so uv does that.
+$(OLDEST)/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(OLDEST)
+	sed -E 's/\[[a-z,]+\]>=/>=/g' $< | grep -oE '[a-z0-9-]+>=[0-9.]+' | sed 's/>=/==/' > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/floors.txt uv torch
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) --constraint $(OLDEST)/floors.txt --editable '.[test]'
 	touch $@
