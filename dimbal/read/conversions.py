@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+import pandas as pd
 import pyarrow as pa
 
 T = TypeVar("T")
@@ -67,3 +68,12 @@ class Conversions:
                 needed.update(field.name for field in step.inputs)
                 steps.append(step)
         return steps[::-1]
+
+
+def as_cells(column: pd.Series) -> pa.ChunkedArray:
+    """A column in memory, as a conversion takes it."""
+    try:
+        cells = pa.table([pa.array(column, from_pandas=True)], ["cells"])[0]
+    except (pa.ArrowException, OverflowError):  # Objects of several types
+        cells = pa.chunked_array([pa.array(column.astype("string").array, pa.string())])
+    return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells

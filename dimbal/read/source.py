@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -17,13 +16,14 @@ from dimbal.engine import Lazy, call, capacity
 from dimbal.errors import DataError, did_you_mean
 from dimbal.read.binary_text import binary_as_text
 from dimbal.read.conditions import bind, bind_hints
+from dimbal.read.conversions import Conversions
 from dimbal.read.file_format import are_csv
 from dimbal.read.files import in_batches
 from dimbal.read.filters import Filter
 from dimbal.read.footers import read_row_groups
 from dimbal.read.frames import frames_of
 from dimbal.read.listing import Listing
-from dimbal.read.missing import Placeholders, placeholders_as_missing
+from dimbal.read.missing import placeholders_as_missing
 from dimbal.read.options import CsvOptions
 from dimbal.read.pieces import Piece, Request, count_passing, groups_that_may_pass
 from dimbal.read.preview import Preview
@@ -57,7 +57,6 @@ class Source:
     csv: CsvOptions
     decimal_commas: bool
     money: Mapping[str, Money]  # how the columns that have a currency write their amounts
-    missing: Mapping[str, Sequence[Any]]  # the values that are read as missing, by column
     scratch: Location  # a folder for this source alone, which every worker sees
     _pieces: Sequence[Piece]
     _all_columns: Request
@@ -69,6 +68,10 @@ class Source:
     def schema(self) -> pa.Schema:
         stored = self._all_columns.schema
         return pa.schema({one.name: one.type for one in (*stored, *self.added)}) if self.added else stored
+
+    @property
+    def conversions(self) -> Conversions:
+        return self._all_columns.conversions
 
     def with_columns(self, schema: pa.Schema, frames: FramesOf | None) -> Source:
         """The files' columns and these, in place of any that have their names or were added before."""
@@ -165,7 +168,6 @@ async def open_source(
         scratch=scratch,
         decimal_commas=columns.decimal_commas,
         money=money,
-        missing={name: one.values for name, one in conversions.of_kind(Placeholders).items()},
         _pieces=await with_small_groups(pieces, stored, shares, scratch / "regrouped"),
         _all_columns=replace(stored, schema=schema, threaded=shares and has_idle_threads),
         _shares_groups=shares,

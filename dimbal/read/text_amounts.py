@@ -38,9 +38,9 @@ async def text_as_amounts(preview: Preview, uses: Uses) -> list[Conversion]:
         return []
     texts = [column for column in preview.schema if column.type in (pa.string(), pa.large_string())]
     columns = [one for one in texts if uses.may_hold_amounts(one.name) and one.name not in preview.csv.text]
-    sample, conversions = await preview.sample([column.name for column in columns]), []
+    sample, conversions = await preview.texts([column.name for column in columns]), []
     for column in columns:
-        name, cells = column.name, pc.utf8_trim_whitespace(sample[column.name].drop_null().combine_chunks())
+        name, cells = column.name, pc.utf8_trim_whitespace(sample[column.name])
         if name in uses.money or split_amounts(pc.unique(cells))[1]:
             gaps = (*preview.csv.missing, *Placeholders(uses.missing.of(name)).texts)
             counts = count_cells(cells, "", 0, preview.csv.model_copy(update={"missing": gaps}))

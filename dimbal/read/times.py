@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dimbal.engine import call, compute, tree_reduce
 from dimbal.errors import DataError
-from dimbal.read.conversions import Conversion
+from dimbal.read.conversions import Conversion, as_cells
 from dimbal.read.csv.cells import DATES, CellCounts, count_cells
 from dimbal.read.csv.inference import ColumnType, infer_types
 from dimbal.read.csv.values import as_values
@@ -41,19 +41,11 @@ def frame_with_time(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """As `with_time`, for rows in memory."""
     if not {*names} <= {*frame.columns} or not (names[1:] or pd.api.types.is_string_dtype(frame[names[0]])):
         return frame
-    first, *others = (_as_arrow(frame[name]) for name in names)
+    first, *others = (as_cells(frame[name]) for name in names)
     if first.type in _TEXT_TYPES and _are_dates(counts := _counted(first, CsvOptions())):
         first = _as_times(names[0], counts, CsvOptions(), first)
     times = joined_time(names, first, *others) if others else first
     return frame.assign(**{time_name(names): pd.arrays.ArrowExtensionArray(times)})
-
-
-def _as_arrow(column: pd.Series) -> pa.ChunkedArray:
-    try:
-        values = pa.table([pa.array(column)], ["values"])[0]
-    except pa.ArrowException:  # Objects of several types
-        values = pa.chunked_array([pa.array(column.astype("string").array, pa.string())])
-    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
 
 
 async def _text_as_times(preview: Preview, column: pa.Field, options: CsvOptions) -> list[Conversion]:

@@ -113,17 +113,19 @@ def save_model(
     threshold: Threshold | None,
     profile: Profile,
     history: ModelHistory | None = None,
+    values: Mapping[str, Any] | None = None,
     **facts: Any,
 ) -> None:
     version = MODELS[scorer.kind].format_version
     if history or scorer.preparation.encoded:
         version = EXTENDED_FORMAT_VERSION
-    if "missing" in facts or (history and history.recipe.time_parts):
+    if values or (history and history.recipe.time_parts):
         version = LATEST_FORMAT_VERSION
     index = {
         "format_version": version,
         "dimbal": __version__,
         **facts,
+        **(values or {}),
         **({"history": history.model_dump(mode="json")} if history else {}),
         "calibration": calibration.to_json(),
         "cut": threshold and asdict(threshold),

@@ -49,3 +49,13 @@ def test_binary_is_text_if_it_is_utf8(tmp_path):
 def test_bytes_that_are_not_utf8_beyond_the_sample_are_refused(tmp_path):
     with pytest.raises(DataError, match=r"'city' is read as text, but .* not UTF-8"):
         read(write(tmp_path / "a.parquet", {"city": [b"Bonn"] * 5000 + [b"K\xf6ln"]}))
+
+
+def test_a_column_whose_first_rows_are_empty_is_converted_too(tmp_path):
+    columns = {
+        "city": [None] * 5000 + [b"Bonn"],
+        "blob": [b""] * 5000 + [b"\xff"],
+        "fee": [""] * 5000 + ["$2"],
+    }
+    table = read(write(tmp_path / "a.parquet", columns))
+    assert table[-1:].to_pylist() == [{"city": "Bonn", "blob": b"\xff", "fee": 2}]

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from dimbal.errors import JobError
+from dimbal.errors import DataError, JobError
 from dimbal.job.config.loading import load_job
 from dimbal.job.stages.reading import source_of
 from dimbal.storage import Location
@@ -49,6 +49,9 @@ def test_a_word_among_a_csv_column_of_numbers_is_missing(tmp_path):
     )
     table = read(tmp_path / "a.csv", ["unknown", -999], categorical="y")
     assert table.to_pydict() == {"x": [None, 1, None, 2.5], "y": ["unknown", "1", "1", "1"]}
+    pd.DataFrame({"x": ["unknown", "oops", *range(30)], "y": 1}).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(DataError, match="such as 'oops'"):
+        read(tmp_path / "a.csv", ["unknown"])
 
 
 @pytest.fixture

@@ -92,8 +92,9 @@ def test_a_job_learns_what_it_would_from_clean_rows(folder):
 @pytest.mark.parametrize("kind", ["parquet", "csv"])
 def test_files_and_their_history_are_read_as_in_training(folder, expected, kind, tmp_path):
     history = "--history", folder / f"messy.{kind}"
-    scores = predicted(folder / "messy", folder / f"today.{kind}", tmp_path / "out", *history)
-    np.testing.assert_allclose(scores["score"], expected, rtol=1e-9)
+    log = dimbal("predict", folder / "messy", folder / f"today.{kind}", tmp_path / "out", *history).stderr
+    assert "unknown" not in log
+    np.testing.assert_allclose(pd.read_parquet(tmp_path / "out")["score"], expected, rtol=1e-9)
 
 
 def test_alerts_and_monitor_use_the_amounts(folder, expected, tmp_path):
@@ -106,7 +107,9 @@ def test_alerts_and_monitor_use_the_amounts(folder, expected, tmp_path):
     assert (messy["drift"], messy["periods"]) == (clean["drift"], clean["periods"])
 
 
-@pytest.mark.parametrize("rows", [MESSY, TEXT, CLEAN, MESSY.astype({"channel": "category"})])
+@pytest.mark.parametrize(
+    "rows", [MESSY, TEXT, MESSY.astype({"channel": "category", "y": pd.ArrowDtype(pa.binary())})]
+)
 def test_rows_in_memory_are_read_as_in_training(folder, expected, rows):
     model = load(folder / "messy")
     today = model.add_history(rows[IS_TODAY], history=rows)

@@ -44,6 +44,8 @@ async def save_best(folder: Location, job: Job, experiment: Experiment, best: Ou
             events.note(f"In scoring too, the model's history counts only rows with {kinds}.")
     if best.threshold and best.validation_points:
         (folder / VALIDATION_POINTS).write_bytes(best.validation_points.to_bytes())
+    used = {*dataset.layout.numeric, *dataset.layout.levels, *(history.columns if history else ())}
+    used |= {declared.amount, declared.weight}
     save_model(
         folder,
         best.refit.scorer,
@@ -52,13 +54,13 @@ async def save_best(folder: Location, job: Job, experiment: Experiment, best: Ou
         best.threshold,
         profile,
         history,
+        ModelValues.to_json(source, used),
         candidate=best.candidate.name,
         target=declared.target,
         classes=dataset.classes.labels,
         ids=declared.id,
         csv=dataset.source.csv.for_scoring(),
         decimal_commas=dataset.source.decimal_commas,
-        **ModelValues.to_json(source),
         trained_until=(await time_span(experiment.final.train)).high[0] if declared.time else None,
         **facts,
     )

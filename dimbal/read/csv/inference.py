@@ -58,10 +58,11 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
     if name in options.text:
         return ColumnType(pa.string())
     levels = uses.levels.get(name, ())
+    listed = {str(value).strip() for value in uses.missing.of(name)}
     if not all(map(PLAIN_VALUE.fullmatch, levels)):
-        return _as_levels(name, cells, levels)
+        return _as_levels(name, cells, levels, listed)
     if cells.count(NUMBERS):  # Elsewhere, data.missing needs no help from the type.
-        cells = _with_gaps(cells, {str(value).strip() for value in uses.missing.of(name)})
+        cells = _with_gaps(cells, listed)
     if cells.counts["boolean"] and not _other_shapes(cells, ("boolean",)):
         return ColumnType(pa.bool_(), cells.gaps)
     needs_numbers = name in uses.numbers or len(levels) > 0
@@ -86,17 +87,25 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
 
 def _with_gaps(cells: CellCounts, missing: set[str]) -> CellCounts:
     """Counts in which a shape that is no number, and has only these spellings, is missing."""
-    shapes = [shape for shape in _other_shapes(cells, NUMBERS) if cells.spellings[shape] <= missing]
+    strays = {shape: cells.spellings[shape] - missing for shape in _other_shapes(cells, NUMBERS)}
+    shapes = [shape for shape in strays if not strays[shape]]
+    # An error must name a cell that is not listed yet.
+    firsts = {
+        shape: Cell("", 0, min(strays[shape])) if strays.get(shape) and cell.text in missing else cell
+        for shape, cell in cells.firsts.items()
+    }
     gaps = cells.spellings.get("missing", set()).union(*(cells.spellings[shape] for shape in shapes))
     counts = Counter({shape: count for shape, count in cells.counts.items() if shape not in shapes})
-    return replace(cells, counts=counts, spellings=cells.spellings | {"missing": gaps})
+    return replace(cells, counts=counts, firsts=firsts, spellings=cells.spellings | {"missing": gaps})
 
 
-def _as_levels(name: str, cells: CellCounts, levels: Collection[str]) -> ColumnType:
+def _as_levels(name: str, cells: CellCounts, levels: Collection[str], listed: set[str]) -> ColumnType:
     """A category of a saved model is text, even if these cells look like numbers."""
     spelt = pa.array(list(levels), pa.string())
     normalize = normalized(spelt).equals(spelt)  # Levels from Parquet were never normalized.
-    seen = pd.Series(sorted(cell for shape in +cells.counts for cell in cells.spellings[shape]), name=name)
+    seen = pd.Series(
+        sorted(cell for shape in +cells.counts for cell in cells.spellings[shape] - listed), name=name
+    )
     if len(unknown := seen[LevelFinder(levels_of(list(levels))).codes(seen) == UNKNOWN]):
         events.note(
             f"In column {name!r}, values such as {unknown.iloc[0]!r} are scored as an unknown category."
