@@ -33,7 +33,7 @@ _SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|key|index|idx|ref|code|hash)
 _TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|date|datetime|dt|epoch|unix|at)( .*)?")
 _PART_NAME = re.compile(r"(.* )?(year|month|day|hour|minute|second|date|time)")
 
-CLOCK_TEXT = r"(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AaPp][Mm])?"
+CLOCK_TEXT = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
 _DATE_TEXT = "|".join([r"\d{4}-\d\d-\d\d.*", *(SHAPES[shape] for shape in DATES if shape in SHAPES)])
 _FRACTION_TEXT = r"\s*[-+]?[\d,]*[.,]\d+([eE][-+]?\d+)?\s*"
 _NUMBER_TEXT = rf"{_FRACTION_TEXT}|\s*[-+]?\d+\s*"

@@ -1,8 +1,8 @@
 """One time from several columns: a date, or a year, a month and a day; then a clock, or an hour and so on."""
 
 import calendar
-import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -81,7 +81,7 @@ def _days(names: Sequence[str], *parts: np.ndarray) -> np.ndarray:
     for row in np.flatnonzero((days >= starts[months - first + 1]) | (day < 1) | (month < 1) | (month > 12)):
         raise DataError(
             f"{year[row]}-{month[row]:02}-{day[row]:02}, in {', '.join(map(repr, names))}, is not a real "
-            "date. Mend its row, or leave it out with a filter on those columns."
+            "date. Mend its row."
         )
     return np.where(missing, np.nan, days)
 
@@ -98,24 +98,25 @@ def _time_of_day(column: Column, unit: str) -> np.ndarray:
     if pa.types.is_timestamp(values.type):  # Spreadsheets and databases put a clock time on some fixed date.
         return _time_of_day((name, values.cast(pa.time64("us"), safe=False)), unit)
     if _is_text(values) and pc.match_substring(values, ":").true_count:
-        return _of_distinct(values, lambda text: _clock(name, text))
+        return _of_distinct(values, lambda texts: _clock_times(name, texts))
     return _numbers(column, unit) * _MICROSECONDS[unit]
 
 
-def _clock(name: str, text: str) -> float:
-    if match := re.fullmatch(CLOCK_TEXT, text):
-        hour, minute, second = (float((part or "0").replace(",", ".")) for part in match.groups()[:3])
-        if half := match[4]:
-            hour = hour % 12 + 12 * (half.lower() == "pm") if hour <= 12 else np.inf
-        if (hour < 24 and minute < 60 and second < 61) or (hour, minute, second) == (24, 0, 0):
-            return ((hour * 60 + minute) * 60 + second) * 1e6
-    raise _not_a(name, text, "clock time")
+def _clock_times(name: str, texts: pa.Array) -> np.ndarray:
+    *fields, half = pc.extract_regex(texts, f"^{CLOCK_TEXT}$").flatten()
+    hour, minute, second = (_floats(pc.utf8_lpad(field, 1, "0")) for field in fields)
+    is_am, is_pm = (np.asarray(pc.equal(pc.utf8_lower(half), one).fill_null(False)) for one in ("am", "pm"))
+    seconds = (np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour) * 60 + minute) * 60 + second
+    is_real = (minute < 60) & (second < 61) & (seconds <= 86_400) & ((hour <= 12) | ~(is_am | is_pm))
+    for text in texts.filter(~is_real).drop_null():
+        raise _not_a(name, text.as_py(), "clock time")
+    return seconds * 1e6
 
 
 def _numbers(column: Column, unit: str) -> np.ndarray:
     name, values = column
     if _is_text(values):
-        numbers = _of_distinct(values, lambda text: _number(name, text, unit))
+        numbers = _of_distinct(values, lambda texts: [_number(name, one, unit) for one in texts.to_pylist()])
     elif pa.types.is_temporal(values.type) or pa.types.is_nested(values.type):
         raise DataError(f"Column {name!r} holds {values.type}, where the {unit} is expected. {_ORDER}.")
     else:
@@ -129,7 +130,9 @@ def _numbers(column: Column, unit: str) -> np.ndarray:
     return numbers
 
 
-def _number(name: str, text: str, unit: str) -> float:
+def _number(name: str, text: str | None, unit: str) -> float:
+    if text is None:
+        return np.nan
     try:
         return _MONTHS[text.lower()] if unit == "month" and text.lower() in _MONTHS else float(text)
     except ValueError:
@@ -138,16 +141,16 @@ def _number(name: str, text: str, unit: str) -> float:
 
 def _not_a(name: str, text: str, unit: str) -> DataError:
     return DataError(
-        f"Column {name!r} has {text[:60]!r}, which is no {unit}. Mend its row, or leave it out with a filter "
-        f"on that column. {_ORDER}."
+        f"Column {name!r} has {text[:60]!r}, which is not a real {unit}. Mend its row, or leave it out with "
+        f"a filter on that column. {_ORDER}."
     )
 
 
-def _of_distinct(texts: pa.Array, value_of: Callable[[str], float]) -> np.ndarray:
+def _of_distinct(texts: pa.Array, values_of: Callable[[pa.Array], Any]) -> np.ndarray:
     encoded = texts.dictionary_encode()
-    distinct = pc.utf8_trim_whitespace(encoded.dictionary).to_pylist()
-    values = [np.nan if not text or text in MISSING_TEXTS else value_of(text) for text in distinct]
-    return _floats(pa.array(values, pa.float64()).take(encoded.indices))
+    distinct = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()))
+    distinct = pc.if_else(pc.is_in(distinct, pa.array(["", *MISSING_TEXTS])), None, distinct)
+    return _floats(pa.array(values_of(distinct), pa.float64()).take(encoded.indices))
 
 
 def _is_text(values: pa.Array) -> bool:

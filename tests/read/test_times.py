@@ -9,6 +9,7 @@ import pytest
 
 import dimbal
 from dimbal.errors import DataError
+from dimbal.job.config.settings import parse_setting
 from dimbal.read.time_parts import joined_time
 from dimbal.read.uses import Uses
 from tests.read.reading import read, source_of, table_of, write
@@ -57,13 +58,15 @@ def test_parts_give_the_times_that_they_came_from():
     ("parts", "message"),
     [
         (DATE | {"Year": 2023}, "2023-02-29, in 'Year', 'Month', 'Day', is not a real date"),
-        (DATE | {"Month": 13}, "'Month' has '13', which is no month"),
-        (DATE | {"Day": 1.5}, "'Day' has '1.5', which is no day"),
-        (DATE | {"Time": "25:00"}, "'Time' has '25:00', which is no clock time"),
-        (DATE | {"Time": 1821}, "'Time' has '1821', which is no hour"),
+        (DATE | {"Month": 13}, "'Month' has '13', which is not a real month"),
+        (DATE | {"Day": 1.5}, "'Day' has '1.5', which is not a real day"),
+        (DATE | {"Time": "25:00"}, "'Time' has '25:00', which is not a real clock time"),
+        (DATE | {"Time": "13:00 AM"}, "'13:00 AM', which is not a real clock time"),
+        (DATE | {"Time": "6:2x"}, "'6:2x', which is not a real clock time"),
+        (DATE | {"Time": 1821}, "'Time' has '1821', which is not a real hour"),
         ({"date": 20241301, "hour": 1}, "2024-13-01, in 'date', is not a real date"),
-        ({"d": 29, "m": 2, "y": 24}, "'d' has '29', which is no year.*lists a date, or a year"),
-        ({"time": "18:21", "date": DAY}, "'time' has '18:21', which is no date"),
+        ({"d": 29, "m": 2, "y": 24}, "'d' has '29', which is not a real year.*lists a date, or a year"),
+        ({"time": "18:21", "date": DAY}, "'time' has '18:21', which is not a real date"),
     ],
 )
 def test_a_time_that_cannot_be_is_named(parts, message):
@@ -116,3 +119,7 @@ def test_add_history_takes_the_parts():
     rows = pd.DataFrame({"date": ["01/13/09", "01/14/09", "01/14/09"], "clock": ["9:00", "8:59", "9:01"]})
     added = dimbal.add_history(rows.assign(k=1), time=["date", "clock"], by="k", windows="1d", stats="count")
     assert list(added) == ["date", "clock", "k", "k_count_1d"] and added["k_count_1d"].tolist() == [1, 2, 2]
+
+
+def test_a_list_of_parts_needs_no_quotes_on_the_command_line():
+    assert parse_setting("data.time=[Year,Month,Day]")[1] == ["Year", "Month", "Day"]

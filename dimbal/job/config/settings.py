@@ -33,7 +33,7 @@ def parse_setting(text: str) -> tuple[str, Any]:
         raise JobError("--set takes KEY=VALUE, as in --set cv.folds=3.")
     number = exact_number if key.startswith("data.filters") else float
     value = _parse_value(written, number)
-    if _TEXT_KEY.fullmatch(key):
+    if _TEXT_KEY.fullmatch(key) and not (key == "data.time" and _BARE_LIST.fullmatch(written)):
         return key, value if isinstance(value, str | list) else written
     if value == written and (bare := _BARE_LIST.fullmatch(written)):  # The shell removed the quotes.
         return key, [_parse_value(item.strip(), number) for item in bare[1].split(",")]

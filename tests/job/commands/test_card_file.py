@@ -12,7 +12,7 @@ from tests.command_line import QUICK, dimbal, predicted
 PARTS = ["Year", "Month", "Day", "Time"]
 
 
-def card_rows(n_rows=9000, n_users=40, days=900, rate=0.03):
+def card_rows(n_rows=5000, n_users=40, days=900, rate=0.04):
     """Every cell as text, sorted by user, card and time; and the times."""
     rng = np.random.default_rng(0)
     user, shop = rng.integers(n_users, size=n_rows), rng.integers(60, size=n_rows)
