@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
 from dimbal.read.sentinels import as_setting, find_sentinels
-from tests.read.reading import dataset_of
+from tests.command_line import QUICK, dimbal
+from tests.read.reading import dataset_of, write
 from tests.tables import finish
 
 N = 2000
@@ -40,3 +43,15 @@ def test_nines_that_lie_far_from_the_other_values_are_named(tmp_path, dtype):
     }
     assert [one.count for one in found] == [3, 100, 1, 5, 5]
     assert str(found[0]).startswith("'three' is 999999 in 3 rows, and otherwise from -3.")
+
+
+def test_init_and_a_run_name_the_value_and_the_suggestion_ends_that(tmp_path):
+    x = with_values(np.random.default_rng(0).normal(size=N), (999999, 3))
+    data, job = write(tmp_path / "a.parquet", {"x": x, "y": np.arange(N) % 10 // 9}), tmp_path / "job.toml"
+    job.write_text(text := dimbal("init", data, "--target", "y").stdout)
+    named = "'x' is 999999 in 3 rows"
+    assert named in text and named in dimbal("submit", job, "--dry-run").stderr
+    log = dimbal("submit", "--data", data, "--target", "y", *QUICK, "--output", tmp_path / "run").stderr
+    assert named in log and 'data.missing = { "x" = [999999] }' in log
+    job.write_text(re.sub("# (missing = )", r"\1", text))
+    assert named not in dimbal("submit", job, "--dry-run").stderr
