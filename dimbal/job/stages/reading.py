@@ -29,7 +29,7 @@ from dimbal.storage import Location
 async def source_of(files: Files, uses: Uses, scratch: Location) -> Source:
     listing, filters = files.listing(), parse_filters(files.filters)
     if listing.snapshot:
-        events.note(f"The data is {listing.snapshot}.")
+        events.note(f"The data is {listing.snapshot.title}.")
     source = await open_source(listing, filters, csv=files.csv, uses=uses, scratch=scratch)
     if isinstance(files.missing, Mapping):
         check_columns([("data.missing", name) for name in files.missing], source.schema)

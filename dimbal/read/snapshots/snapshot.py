@@ -31,8 +31,13 @@ class Snapshot:
     bounds: Mapping[str, tuple[pa.Array, pa.Array]]  # a column's lowest and highest value in each file
 
     def __str__(self) -> str:
+        return f"{self.title} {self.root}"
+
+    @property
+    def title(self) -> str:
+        """Without the table's place, which a report must not show."""
         word = "version" if self.format == "Delta" else "snapshot"
-        return f"{word} {self.version} of the {self.format} table {self.root}"
+        return f"{word} {self.version} of the {self.format} table"
 
     @property
     def identity(self) -> dict[str, Any]:

@@ -56,6 +56,7 @@ def test_a_commit_during_the_run_changes_nothing(plain, write, tmp_path, client)
     pd.testing.assert_series_equal(scores(run), scores(plain), rtol=1e-6)
     assert run.manifest["snapshot"].items() >= {"format": write.__name__, "version": version}.items()
     assert any(f" {version} of the {write.__name__.title()} table" in note for note in run.metrics["notes"])
+    assert str(tmp_path) not in (tmp_path / "run/report.html").read_text()
 
     one_day = [["time", ">=", str(day(22))], ["time", "<", str(day(23))]]
     options = ["--history", path, "--set", f"data.filters={one_day}", "--set", f"data.version={version}"]
