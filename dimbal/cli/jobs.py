@@ -13,7 +13,12 @@ from dimbal.errors import JobError
 
 @command
 @click.argument("job_file", required=False, metavar="[JOB.toml]")
-@click.option("--data", multiple=True, metavar="PATH", help="Parquet or CSV: a file, folder, glob or URL.")
+@click.option(
+    "--data",
+    multiple=True,
+    metavar="PATH",
+    help="Parquet or CSV (a file, folder, glob or URL), or a Delta or Iceberg table.",
+)
 @click.option("--target", metavar="COLUMN", help="The column that holds the labels.")
 @click.option(
     "--sampler", multiple=True, metavar="KIND", help="Repeat to compare. Default: none, smote, nearmiss."
