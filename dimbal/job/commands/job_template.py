@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from dimbal.job.commands.starter import Starter
+from dimbal.models import MODELS
 from dimbal.read.sentinels import as_setting
 from dimbal.storage import redact
 
@@ -129,7 +130,8 @@ def _split(starter: Starter, keys: dict[str, Any]) -> Iterator[str]:
 def _candidates(samplers: list[dict[str, Any]], models: list[dict[str, Any]]) -> Iterator[str]:
     yield "\n# Every sampler is tried with every model."
     yield from _entries("samplers", samplers)
-    yield "\n# The kinds are logistic, sgd, tree, boosted, mlp, embedding, lstm and sklearn."
+    yield ""
+    yield from _comment(f"The kinds are {', '.join(MODELS)}.")
     if not find_spec("xgboost"):
         yield '# `boosted` is often the best. In a clone of dimbal, `pip install ".[boost]"` brings it.'
     yield from _entries("models", models)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from dimbal.models import MODELS
 from dimbal.storage import Location
 from tests.command_line import QUICK, dimbal, predicted
 
@@ -164,6 +165,7 @@ def test_without_xgboost_the_model_is_logistic(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
     text, job = planned(payments())
     assert kinds(job["models"]) == ["logistic"] and 'pip install ".[boost]"' in text
+    assert re.findall(r"\w+", text.partition("The kinds are")[2].partition(".")[0]) == list(MODELS)
 
 
 @pytest.mark.parametrize(
