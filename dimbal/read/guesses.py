@@ -31,7 +31,7 @@ _HASH_NAME = re.compile(r"(.* )?(hash|name|token)")
 _COUNT_NAME = re.compile(r"\b(by|per|count|distinct|unique)\b|^(n|num) ")
 _SERIAL_NAME = re.compile(r"(.* )?(number|num|no|nr|key|index|idx|ref|code|hash)|level 0")
 _TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|date|datetime|dt|epoch|unix|at)( .*)?")
-_PART_NAME = re.compile(r"(.* )?(year|month|day|hour|minute|second|date|time)")
+_PART_NAME = re.compile(r"(.* )?(year|month|day|hour|minute|second|date|time|clock)")
 
 CLOCK_TEXT = r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?"
 _DATE_TEXT = "|".join([r"\d{4}-\d\d-\d\d.*", *(SHAPES[shape] for shape in DATES if shape in SHAPES)])
@@ -67,6 +67,8 @@ def guess(name: str, sample: pd.Series) -> str | None:
         return TIME
     if (numbers % 1).any():
         return None
+    if pd.api.types.is_float_dtype(values) and not has_suspect_name(name) and (abs(numbers) > 1e14).any():
+        return None  # Such large floats have little room for a fraction.
     distinct = values.nunique()
     if is_named_as_id(name, distinct, len(numbers)):
         return ID
@@ -103,7 +105,7 @@ def words_of(name: str) -> str:
 def unit_of(name: str) -> str | None:
     """The part of a time that the name ends in, such as "month" for `tx_month`."""
     match = _PART_NAME.fullmatch(words_of(name))
-    return match[2] if match else None
+    return match[2].replace("clock", "time") if match else None
 
 
 def is_named_as_id(name: str, distinct: int, count: int) -> bool:

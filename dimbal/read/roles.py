@@ -73,12 +73,13 @@ def columns_to_sample(declared: Declared, schema: pa.Schema) -> list[str]:
     if declared.features is not None:
         return [name for name in dict.fromkeys(declared.features) if _kind(schema.field(name).type) == _TEXT]
     named = {name for _, name in declared.mentions()}
-    return [column.name for column in schema if column.name not in named and _needs_guess(column)]
+    return [one.name for i, one in enumerate(schema) if one.name not in named and _needs_guess(one, i == 0)]
 
 
-def _needs_guess(column: pa.Field) -> bool:
+def _needs_guess(column: pa.Field, is_first: bool) -> bool:
+    """Floats are seldom worth a read, but the first column may count the rows as 1.0, 2.0 and so on."""
     if _kind(column.type) == _NUMERIC:
-        return pa.types.is_integer(column.type) or guesses.has_suspect_name(column.name)
+        return is_first or pa.types.is_integer(column.type) or guesses.has_suspect_name(column.name)
     return _kind(column.type) == _TEXT
 
 

@@ -3,7 +3,8 @@ import csv
 import pytest
 
 from dimbal.errors import DataError
-from tests.read.reading import read, write
+from dimbal.read.uses import Money, Uses
+from tests.read.reading import read, source_of, table_of, write
 
 
 def as_csv(folder, cells):
@@ -67,3 +68,9 @@ def test_other_text_stays_text(saved, cells):
 def test_filters_compare_the_amounts(saved):
     file = saved(["$9.50", "$10.50", "-$20.00", "$1,000.00"])
     assert read(file, [["amount", ">", 10]])["amount"].to_pylist() == [10.5, 1000]
+
+
+def test_amounts_without_their_currency_keep_the_models_decimal_mark(tmp_path):
+    (path := tmp_path / "day.csv").write_text("amount,x\n1.234,0.5\n20,0.25\n")
+    uses = Uses(numbers=["amount", "x"], money={"amount": Money("€", ",")})
+    assert table_of(source_of(path, tmp_path / "_scratch", uses=uses))["amount"].to_pylist() == [1234, 20]

@@ -7,7 +7,9 @@ import pytest
 
 from dimbal.errors import DataError, JobError
 from dimbal.read import roles as role_limits
+from dimbal.read.likely_times import likely_times
 from tests.read.reading import dataset_of
+from tests.tables import finish
 
 N = 600
 rng = np.random.default_rng(0)
@@ -115,6 +117,19 @@ def test_the_job_overrules_every_guess(tmp_path):
     found = roles_in(dataset_of(tmp_path, categorical=asked, amount="rising", group="merchant", drop=["x"]))
     assert [found[name] for name in asked] == ["categorical"] * 3
     assert (found["rising"], found["merchant"], found["x"]) == ("numeric", "data.group", "data.drop")
+
+
+@pytest.mark.parametrize(
+    ("values", "role"),
+    [(np.arange(1.0, N + 1), "an id"), (numbers(90) * 1.0, "numeric"), (rng.random(N) * 1e20, "numeric")],
+)
+def test_a_first_column_of_floats_may_count_the_rows(tmp_path, values, role):
+    assert roles_in(dataset_of(tmp_path, {"row": values} | BASE))["row"] == role
+
+
+def test_a_clock_column_joins_its_date(tmp_path):
+    parts = {"date": texts("2027-01-{:02}", numbers(29, 1)), "clock": texts("{}:30", numbers(24))}
+    assert finish(likely_times(dataset_of(tmp_path, BASE | parts)))[1][-1] == ("date", "clock")
 
 
 def test_the_first_rows_do_not_decide_alone(tmp_path):

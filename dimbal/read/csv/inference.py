@@ -77,6 +77,8 @@ def _infer(name: str, cells: CellCounts, marks: set[str], options: CsvOptions, u
         if cells.currencies:
             money = money_of(name, cells, marks, options, uses)
             return ColumnType(pa.float64(), cells.gaps, money.decimal or ".", money=money)
+        if name in uses.money and (known := uses.money[name].decimal):
+            marks = {known}  # A model's amounts may come without their currency.
         return _numbers(cells, _decimal_mark(name, cells, marks, options))
     if _holds(name, cells, DATES, "dates", "its format in data.csv.date_format"):
         return _dates(name, cells, options)
