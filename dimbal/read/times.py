@@ -43,7 +43,11 @@ def frame_with_time(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
         return frame
     first, *others = (as_cells(frame[name]) for name in names)
     if first.type in _TEXT_TYPES and _are_dates(counts := _counted(first, CsvOptions())):
-        first = _as_times(names[0], counts, CsvOptions(), first)
+        try:
+            first = _as_times(names[0], counts, CsvOptions(), first)
+        except DataError as error:  # Its remedies are job keys.
+            cause = str(error).rpartition(". ")[0]
+            raise DataError(f"{cause}. Convert the column with pandas.to_datetime and its format.") from None
     times = joined_time(names, first, *others) if others else first
     return frame.assign(**{time_name(names): pd.arrays.ArrowExtensionArray(times)})
 

@@ -121,5 +121,11 @@ def test_add_history_takes_the_parts():
     assert list(added) == ["date", "clock", "k", "k_count_1d"] and added["k_count_1d"].tolist() == [1, 2, 2]
 
 
+def test_ambiguous_dates_in_memory_have_a_remedy_in_pandas():
+    rows = pd.DataFrame({"t": ["01/02/09 9:00"], "k": 1})
+    with pytest.raises(DataError, match=r"day first or month first\. Convert the column with pandas"):
+        dimbal.add_history(rows.assign(clock="9:00"), time=["t", "clock"], by="k", windows="1d")
+
+
 def test_a_list_of_parts_needs_no_quotes_on_the_command_line():
     assert parse_setting("data.time=[Year,Month,Day]")[1] == ["Year", "Month", "Day"]
