@@ -41,6 +41,7 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.alerts
 	$(BIN)/python -m benchmarks.one_row
 	$(BIN)/python -m benchmarks.interval_cost
+	$(BIN)/python -m benchmarks.tables
 
 bench-width: .venv/bench
 	$(BIN)/python -m benchmarks.width

@@ -77,9 +77,10 @@ def check_class_sizes(classes: Classes, positive: int, target: str, respelt: Map
     remedy = "check data.target and data.filters"
     if len(classes.labels) - len(small) >= 2:
         remedy = f"leave out such classes with {_filter_without(classes, small, target, respelt)}"
+    found = _with_count(classes, positive if positive in small else small[0])
     raise DataError(
-        f"The target {target!r} has {_with_count(classes, positive if positive in small else small[0])}, but "
-        f"a class needs {_FEWEST_ROWS} to train, validate and test on. Bring more rows of it, or {remedy}."
+        f"The target {target!r} has the label {found}, but a class needs {_FEWEST_ROWS} to train, validate "
+        f"and test on. Bring more rows of it, or {remedy}."
     )
 
 

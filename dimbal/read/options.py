@@ -27,7 +27,9 @@ class CsvOptions(BaseModel):
 
     def for_scoring(self) -> dict[str, Any]:
         """The options that are saved with a model, because they say what cells mean in any file."""
-        return self.model_dump(mode="json", include={"missing", "decimal"}, exclude_defaults=True)
+        return self.model_dump(
+            mode="json", include={"missing", "decimal", "date_format"}, exclude_defaults=True
+        )
 
     def over(self, defaults: dict[str, Any]) -> "CsvOptions":
         """These options, with `defaults` for those that are not set."""

@@ -76,6 +76,20 @@ def test_csv_in_any_order(run, saved, tmp_path):
     assert_test_scores(scores.astype({"id": int}), run, rows)
 
 
+def test_the_jobs_date_format_settles_a_day_that_could_be_read_two_ways(saved, tmp_path):
+    form, rows = "%d/%m/%Y %H:%M:%S", between(ROWS, 0, 12)
+    keys = job_keys(saved(rows, "all.csv", date_format=form), [], {"test": "2d"}, csv={"date_format": form})
+    trained(keys, tmp_path / "run")
+    dimbal(
+        "alerts",
+        tmp_path / "run",
+        saved(between(rows, 1, 2), "day.csv", date_format=form),
+        tmp_path / "a.csv",
+        "--top=1",
+    )
+    assert pd.read_csv(tmp_path / "a.csv")["time"].str[:10].tolist() == ["2027-01-02"]
+
+
 def test_many_days_need_the_labels_that_have_arrived(run, lake, saved, tmp_path):
     rows, out = between(ROWS, 20, 24), tmp_path / "out"
     late = rows.assign(fraud=rows["fraud"].where(rows["time"] < day(22)))
