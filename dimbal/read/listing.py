@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from dimbal.errors import DataError, JobError
 from dimbal.read.filters import Filter
 from dimbal.read.partitions import keys_in, typed_values
-from dimbal.read.snapshots.opening import refuse_files_of_tables
+from dimbal.read.snapshots.opening import refuse_files_of_tables, refuse_matches_in_tables
 from dimbal.read.snapshots.paths import natural_order
 from dimbal.storage import Location, Stamp
 
@@ -149,7 +149,10 @@ def _expand(pattern: Location) -> tuple[Location, dict[str, Stamp]]:
     root = pattern
     while _GLOB.search(root.url) and root.parent != root:
         root = root.parent
-    return root, root.matching(pattern.url.removeprefix(root.url).lstrip("/"))
+    seen: list[str] = []
+    stamps = root.matching(pattern.url.removeprefix(root.url).lstrip("/"), seen.append)
+    refuse_matches_in_tables(root, stamps, seen)
+    return root, stamps
 
 
 def _with_keys(files: list[DataFile]) -> tuple[list[DataFile], dict[str, type]]:

@@ -6,7 +6,7 @@ import errno
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -176,25 +176,38 @@ class Location:
             return self._store.stamps()
         return {}
 
-    def matching(self, pattern: str) -> dict[str, Stamp]:
-        """As `stamps`, for what a glob matches. fsspec's glob would skip a folder that it fails to list."""
+    def matching(
+        self, pattern: str, on_seen: Callable[[str], object] = lambda name: None
+    ) -> dict[str, Stamp]:
+        """As `stamps`, for what a glob matches. fsspec's glob would skip a folder that it fails to list.
+
+        `on_seen` gets each name that the search comes across. A folder's name ends in a slash.
+        """
+        return dict(self._matching(pattern, "", on_seen))
+
+    def _matching(
+        self, pattern: str, prefix: str, on_seen: Callable[[str], object]
+    ) -> Iterator[tuple[str, Stamp]]:
         from fsspec.utils import glob_translate
 
         first, _, rest = pattern.partition("/")
-        found: dict[str, Stamp] = {}
         with self.reaching("list"), suppress(FileNotFoundError, NotADirectoryError):
             if "**" in first:
                 wanted = re.compile(f"{glob_translate(pattern)}|{glob_translate(f'{pattern}/**')}")
-                return {name: stamp for name, stamp in self.stamps().items() if wanted.match(name)}
+                for name, found in self.stamps().items():
+                    on_seen(prefix + name)
+                    if name and wanted.match(name):
+                        yield prefix + name, found
+                return
             for name, stamp in list(self._store.children()):
+                path = prefix + name if stamp else f"{prefix}{name}/"
+                on_seen(path)
                 if not fnmatchcase(name, first):
                     continue
                 if stamp is None:
-                    below = (self / name).matching(rest) if rest else (self / name).stamps()
-                    found |= {f"{name}/{inner}": one for inner, one in below.items() if inner}
+                    yield from (self / name)._matching(rest or "**", path, on_seen)
                 elif not rest:
-                    found[name] = stamp
-        return found
+                    yield path, stamp
 
     def move_to(self, target: Location) -> None:
         with target.reaching("write"):

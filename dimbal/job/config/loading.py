@@ -16,7 +16,7 @@ from dimbal.job.config.settings import Settings, exact_number, get_key, set_key,
 from dimbal.storage import Location, redact
 
 _DATE = re.compile(r"\{date(?:([+-]\d+)([dw]))?(?::([^{}]+))?\}")
-_DATED_KEYS = ("name", "data.path", "data.filters", "split.end", "output.path")
+_DATED_KEYS = ("name", "data.path", "data.filters", "data.version", "split.end", "output.path")
 _PATH_KEYS = (
     *("data.path", "output.path", "cluster.scheduler_file"),
     *("cluster.tls.ca_file", "cluster.tls.cert", "cluster.tls.key"),

@@ -9,7 +9,6 @@ from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dimbal.errors import DataError
@@ -62,14 +61,9 @@ class PuffinVector:
     data_path: str
 
     def positions(self) -> np.ndarray:
-        from pyiceberg.table.puffin import PuffinFile
-
         with _reading(self.file):
-            puffin = PuffinFile(_contents(self.file))
-            for blob in puffin.footer.blobs:
-                if blob.properties.get("referenced-data-file") == self.data_path:
-                    return _in_frame(puffin.get_blob_payload(blob))
-        return np.empty(0, np.int64)
+            frame = _frames_by_data_file(self.file).get(self.data_path)
+            return _in_frame(frame) if frame is not None else np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -81,12 +75,33 @@ class PositionDeletes:
 
     def positions(self) -> np.ndarray:
         with _reading(self.file):
-            stored = pq.ParquetFile(pa.BufferReader(_contents(self.file)), read_dictionary=["file_path"])
-            listed = stored.read(["file_path", "pos"], use_threads=False)
-        return listed["pos"].filter(pc.is_in(listed["file_path"], pa.array([self.data_path]))).to_numpy()
+            return _positions_by_data_file(self.file).get(self.data_path, np.empty(0, np.int64))
 
 
-@lru_cache(maxsize=2)  # Neighbouring data files often share one file of deletes.
+# Neighbouring data files often share files of deletes. Parsing those for each would take quadratic time.
+@lru_cache(maxsize=16)
+def _frames_by_data_file(file: Location) -> dict[str | None, bytes]:
+    from pyiceberg.table.puffin import PuffinFile
+
+    puffin = PuffinFile(file.read_bytes())
+    return {
+        blob.properties.get("referenced-data-file"): puffin.get_blob_payload(blob)
+        for blob in puffin.footer.blobs
+    }
+
+
+@lru_cache(maxsize=16)
+def _positions_by_data_file(file: Location) -> dict[str, np.ndarray]:
+    stored = pq.ParquetFile(pa.BufferReader(file.read_bytes()), read_dictionary=["file_path"])
+    listed = stored.read(["file_path", "pos"], use_threads=False).unify_dictionaries()
+    grouped = listed.group_by("file_path", use_threads=False).aggregate([("pos", "list")])
+    return {
+        path.as_py(): positions.values.to_numpy()
+        for path, positions in zip(grouped["file_path"], grouped["pos_list"], strict=True)
+    }
+
+
+@lru_cache(maxsize=2)
 def _contents(file: Location) -> bytes:
     return file.read_bytes()
 

@@ -1,12 +1,10 @@
 """A snapshot of an Iceberg table, from its manifests."""
 
 import uuid
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
-from pyiceberg.exceptions import ResolveError, ValidationError
 from pyiceberg.io.pyarrow import schema_to_pyarrow
 from pyiceberg.manifest import DataFile, DataFileContent, FileFormat, ManifestEntry
 from pyiceberg.schema import Schema, index_by_id
@@ -16,9 +14,9 @@ from pyiceberg.table.metadata import TableMetadata
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import UUIDType
 
-from dimbal.errors import DataError, DimbalError, JobError
+from dimbal.errors import DataError, JobError
 from dimbal.read.snapshots.deletes import Deletes, PositionDeletes, PuffinVector
-from dimbal.read.snapshots.iceberg_metadata import TableFiles, read_metadata
+from dimbal.read.snapshots.iceberg_metadata import TableFiles, read_metadata, reading_table
 from dimbal.read.snapshots.paths import located, natural_order
 from dimbal.read.snapshots.rows import PARQUET_ID, FileRows, TableColumns
 from dimbal.read.snapshots.snapshot import Snapshot, TableFile, has_exact_bounds, partition_order
@@ -31,15 +29,8 @@ _DELETES: dict[FileFormat, Callable[[Location, str], Deletes]] = {
 
 
 def read_snapshot(metadata_file: Location, version: int | str | None) -> Snapshot:
-    try:
+    with reading_table(metadata_file):
         return _read_snapshot(metadata_file, version)
-    except DimbalError:
-        raise
-    except (ValidationError, ResolveError, ValueError, EOFError, zlib.error) as error:
-        raise DataError(
-            f"The Iceberg table of {metadata_file} is damaged, or uses what pyiceberg cannot read "
-            f"({' '.join(str(error).split())[:300]}). Restore it, or copy its rows to plain Parquet."
-        ) from None
 
 
 def _read_snapshot(metadata_file: Location, version: int | str | None) -> Snapshot:

@@ -1,18 +1,22 @@
 """Finds an Iceberg table's current metadata file, and reads the files that it names."""
 
+import gzip
 import io
 import re
+import zlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+from pyiceberg.exceptions import ResolveError, ValidationError
 from pyiceberg.io import FileIO, InputFile
 from pyiceberg.serializers import FromInputFile
 from pyiceberg.table.metadata import TableMetadata
 
-from dimbal.errors import DataError, JobError
+from dimbal.errors import DataError, DimbalError, JobError
 from dimbal.read.snapshots.paths import located
-from dimbal.storage import Location
+from dimbal.storage import Location, redact
 
 _NUMBERED = re.compile(r"v?(\d+)[-.][^/]*metadata\.json")
 _MOST_RIVALS = 10
@@ -30,7 +34,8 @@ def in_catalog(table: Location) -> Location:
         with table.reaching("look up", expected=mistakes):
             return located(load_catalog(catalog).load_table(name).metadata_location, table)
     except mistakes as error:
-        raise JobError(f"Cannot find {table}: {str(error).rstrip('.')}. {remedy}") from None
+        cause = redact(str(error)).rstrip(".")  # It may quote the catalog's URI.
+        raise JobError(f"Cannot find {table}: {cause}. {remedy}") from None
 
 
 def in_folder(folder: Location, names: Collection[str]) -> Location:
@@ -40,8 +45,9 @@ def in_folder(folder: Location, names: Collection[str]) -> Location:
     if not ranked:
         raise _unknown_current(folder, "the metadata files are not numbered")
     # A number is used twice after a commit that failed, or if the table was dropped and made again.
+    # If the dropped table had cleaned its first files away, the new one's numbers end before a gap.
     counts = Counter(numbers.values())
-    if rivals := [name for name in ranked[1:] if counts[numbers[name]] > 1]:
+    if rivals := [name for name in ranked[1:] if counts[numbers[name]] > 1 or not counts[numbers[name] + 1]]:
         last = read_metadata(folder / ranked[0])
         earlier = {entry.metadata_file.rpartition("/")[2] for entry in last.metadata_log}
         for name in [name for name in rivals if name not in earlier][:_MOST_RIVALS]:
@@ -52,7 +58,21 @@ def in_folder(folder: Location, names: Collection[str]) -> Location:
 
 
 def read_metadata(file: Location) -> TableMetadata:
-    return FromInputFile.table_metadata(_Input(file))
+    with reading_table(file):
+        return FromInputFile.table_metadata(_Input(file))
+
+
+@contextmanager
+def reading_table(metadata_file: Location) -> Iterator[None]:
+    try:
+        yield
+    except DimbalError:
+        raise
+    except (ValidationError, ResolveError, ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise DataError(
+            f"The Iceberg table of {metadata_file} is damaged, or uses what pyiceberg cannot read "
+            f"({' '.join(str(error).split())[:300]}). Restore it, or copy its rows to plain Parquet."
+        ) from None
 
 
 class TableFiles(FileIO):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from dimbal.read.snapshots.snapshot import Snapshot
 
 _LOGS = {"Delta": r"_delta_log/", "Hudi": r"\.hoodie/", "Iceberg": r"metadata/[^/]*metadata\.json"}
+_LOG_FOLDERS = ("_delta_log", ".hoodie", "metadata")
 
 
 def snapshot_at(locations: Sequence[Location], version: int | str | None) -> Snapshot | None:
     """None unless the input is one table."""
+    if isinstance(version, str) and re.fullmatch("0|[1-9][0-9]*", version):  # a number in quotes
+        version = int(version)
     snapshot = _snapshot(locations[0], version) if len(locations) == 1 else None
     if version is not None and not snapshot:
         raise JobError(f"data.version is {version!r}, but data.path is not one Delta or Iceberg table.")
@@ -27,10 +30,10 @@ def snapshot_at(locations: Sequence[Location], version: int | str | None) -> Sna
 def refuse_files_of_tables(root: Location, names: Iterable[str]) -> None:
     """Look for a table's log among the files, and above a glob or a partition that is inside a table."""
     table = root
-    while ("=" in table.name or table.name == "data") and table.parent != table:
+    while ("=" in table.name or table.name in ("data", *_LOG_FOLDERS)) and table.parent != table:
         table = table.parent
     nearby = [name for name in names if "_delta_log/" in name or ".hoodie/" in name or "metadata/" in name]
-    for log in ("_delta_log", ".hoodie", "metadata"):
+    for log in _LOG_FOLDERS:
         nearby += [f"{log}/{name}" for name in _listed(table / log)]
     for kind, pattern in _LOGS.items():
         if found := next(filter(None, (re.match(f"(.*/|){pattern}", name) for name in nearby)), None):
@@ -42,6 +45,14 @@ def refuse_files_of_tables(root: Location, names: Iterable[str]) -> None:
                 f"{root} holds files of a table in {kind} format, which keeps deleted and replaced rows "
                 f"beside the current ones. {remedy}"
             )
+
+
+def refuse_matches_in_tables(root: Location, names: Collection[str], seen: Iterable[str]) -> None:
+    """A glob can reach into a table and not match its log. `seen` is all that the search came across."""
+    logs = (re.match(f"(.*/)({'|'.join(map(re.escape, _LOG_FOLDERS))})/", name) for name in seen)
+    for table in sorted({found[1] for found in logs if found}):
+        if any(name.startswith(table) for name in names):
+            refuse_files_of_tables(root / table, ())
 
 
 def _snapshot(location: Location, version: int | str | None) -> Snapshot | None:

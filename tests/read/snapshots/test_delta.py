@@ -180,3 +180,17 @@ def test_text_partitions_are_compared_as_dates(tmp_path, spelling, n_files):
     write_deltalake(tmp_path, pa.table({"id": [0, 1], "day": days}), partition_by=["day"])
     data = files(tmp_path, filters=[["day", ">", "2027-01-01"]])
     assert (ids(data), len(data.listing().files)) == ([1], n_files)
+
+
+def test_a_version_may_be_in_quotes(changed):
+    assert files(changed, version="1").listing().snapshot.version == 1
+
+
+@pytest.mark.parametrize("pattern", ["*/*.parquet", "c*/part*", "**/*.parquet"])
+def test_a_glob_may_pass_a_table_but_not_reach_into_it(tmp_path, pattern):
+    write_deltalake(tmp_path / "cards", payments(0, 3))
+    write_deltalake(tmp_path / "cards", payments(3, 6), mode="overwrite")
+    with pytest.raises(DataError, match=f"table's own folder, {tmp_path / 'cards'}, as"):
+        files(tmp_path / pattern).listing()
+    (Location(tmp_path) / "plain" / "rows.pq").write_parquet(payments(0, 2))
+    assert ids(files(tmp_path / "*" / "*.pq")) == [0, 1]

@@ -1,5 +1,6 @@
 """pyiceberg's own scan is the reference. What it cannot write is added to its manifests here."""
 
+import datetime as dt
 import json
 import shutil
 import uuid
@@ -16,6 +17,7 @@ from pyiceberg.types import LongType, StringType
 from pyiceberg.utils.config import Config
 
 from dimbal.errors import DataError, JobError
+from dimbal.job.config.loading import load_job
 from dimbal.storage import Location
 from tests.read.snapshots.tables import catalog_in, files, framed, ids, payments, read, rows, vector
 
@@ -209,3 +211,36 @@ def test_uuids_are_text(tmp_path):
     table = created(tmp_path, pa.table({"id": range(6), "card": stored}))
     assert read(files(table.location()), block_rows=4)["card"].to_pylist() == [*map(str, cards), None]
     assert ids(files(table.location(), filters=[["card", "==", str(cards[1])]])) == [1]
+
+
+def test_a_tag_may_hold_the_date(tmp_path):
+    table = created(tmp_path, payments(0, 2))
+    table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, "daily-2027-01-01").commit()
+    table.append(payments(2, 3))
+    keys = {"data": {"path": table.location(), "target": "shop", "version": "daily-{date-1d}"}}
+    assert ids(load_job(keys, {}, dt.date(2027, 1, 2)).data) == [0, 1]
+    with pytest.raises(DataError, match="table in Iceberg format"):
+        files(tmp_path / "cards/*/data/*.parquet").listing()
+
+
+def test_a_dropped_table_that_cleaned_its_metadata_is_not_taken_for_the_new_one(tmp_path):
+    cleaning = {"delete-after-commit.enabled": "true", "previous-versions-max": "1"}
+    table = created(tmp_path, payments(0, 1), **{f"write.metadata.{key}": v for key, v in cleaning.items()})
+    for first in (1, 2, 3):
+        table.append(payments(first, first + 1))
+    assert ids(files(table.location())) == [0, 1, 2, 3]
+    table.catalog.drop_table("cards.payments")
+    table = table.catalog.create_table("cards.payments", payments(0, 1).schema)
+    table.append(payments(7, 9))
+    with pytest.raises(DataError, match="does not show which version"):
+        files(table.location()).listing()
+    Location(table.metadata_location).write_bytes(b"{")
+    with pytest.raises(DataError, match="is damaged"):
+        files(table.location()).listing()
+
+
+def test_a_password_in_the_uri_of_a_catalog_is_hidden(monkeypatch):
+    monkeypatch.setenv("PYICEBERG_CATALOG__LAKE__URI", "unknown://me:hunter2@localhost/db")
+    monkeypatch.setattr(catalogs, "_ENV_CONFIG", Config())
+    with pytest.raises(JobError, match=r"unknown://\*\*\*@localhost"):
+        files("iceberg://lake/cards.payments").listing()
