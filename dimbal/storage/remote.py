@@ -199,7 +199,12 @@ class Remote:
             raise
         if isinstance(found, list):  # adlfs gives no detail for one file.
             return {self.path: self._info()}
-        return {path: info for path, info in found.items() if info["type"] == "file" and path[-1] != "/"}
+        here = f"{self.path.rstrip('/')}/"  # A store lists by prefix, which a neighbour's name may share.
+        return {
+            path: info
+            for path, info in found.items()
+            if info["type"] == "file" and path[-1] != "/" and f"{path}/".startswith(here)
+        }
 
     def _local_copy(self) -> Disk:
         """A copy of the file's current version. fsspec's caches can serve an old or half-written one."""
