@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 T = TypeVar("T")
+TEXT_TYPES = pa.string(), pa.large_string()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimbal.read import guesses
-from dimbal.read.conversions import Conversion
+from dimbal.read.conversions import TEXT_TYPES, Conversion
 from dimbal.read.preview import Preview
 from dimbal.read.uses import Uses
 
@@ -50,7 +50,7 @@ class Placeholders:
 
     def __call__(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """The cells without these values: the same object if it has none."""
-        if _is_text(cells.type):
+        if cells.type in TEXT_TYPES:
             found = [pc.is_in(pc.utf8_trim_whitespace(cells), pa.array(self.texts, cells.type))]
         elif _is_number(cells.type):
             numbers = cells.cast(pa.float64()) if pa.types.is_decimal(cells.type) else cells
@@ -72,7 +72,9 @@ class Placeholders:
 async def placeholders_as_missing(preview: Preview, uses: Uses) -> list[Conversion]:
     """A column that the job does not name is spared if it looks like an id, an index or a time."""
     missing = uses.missing
-    columns = [c for c in preview.schema if missing.of(c.name) and (_is_text(c.type) or _is_number(c.type))]
+    columns = [
+        c for c in preview.schema if missing.of(c.name) and (c.type in TEXT_TYPES or _is_number(c.type))
+    ]
     unnamed = [column for column in columns if column.name not in missing.by_column]
     sample = await preview.sample(
         [c.name for c in unnamed if not pa.types.is_floating(c.type) or guesses.has_suspect_name(c.name)]
@@ -89,10 +91,6 @@ def _identifies_rows(name: str, sample: pa.ChunkedArray) -> bool:
     """The name is enough for an id, since rows that are sorted by it show few of its values."""
     guess = guesses.guess(name, pd.Series(pd.arrays.ArrowExtensionArray(sample)))
     return guess in (guesses.ID, guesses.INDEX, guesses.TIME) or guesses.is_named_as_id(name, _MANY, _MANY)
-
-
-def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string())
 
 
 def _is_number(kind: pa.DataType) -> bool:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from dimbal import events
 from dimbal.errors import DataError, JobError, choose_from, did_you_mean
 from dimbal.read import guesses
+from dimbal.read.conversions import TEXT_TYPES
 from dimbal.read.declared import Declared
 from dimbal.table.spelling import number_of
 
@@ -169,6 +170,6 @@ def _kind(kind: pa.DataType) -> str:
     is_a = pa.types
     if is_a.is_integer(kind) or is_a.is_floating(kind) or is_a.is_decimal(kind) or is_a.is_boolean(kind):
         return _NUMERIC
-    if is_a.is_string(kind) or is_a.is_large_string(kind):
+    if kind in TEXT_TYPES:
         return _TEXT
     return guesses.TIME if is_a.is_temporal(kind) else _EMPTY if is_a.is_null(kind) else _NESTED

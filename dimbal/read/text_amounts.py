@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dimbal.errors import DataError
 from dimbal.read.amounts import as_amounts, split_amounts
-from dimbal.read.conversions import Conversion
+from dimbal.read.conversions import TEXT_TYPES, Conversion
 from dimbal.read.csv.cells import NUMBERS, count_cells
 from dimbal.read.csv.inference import money_of
 from dimbal.read.missing import Placeholders
@@ -27,8 +27,9 @@ class AmountsIn:
             return as_amounts(cells, self.money, self.gaps)
         except ValueError as error:
             raise DataError(
-                f"Column {self.column!r} is read as amounts, but {error}. Mend the cell, set "
-                "data.csv.decimal or, if it means a missing value, add it to data.missing."
+                f"Column {self.column!r} is read as amounts, but {error}. Mend the cell or convert it to "
+                f"{self.money.currency}, set data.csv.decimal or, if it means a missing value, add it to "
+                "data.missing."
             ) from None
 
 
@@ -36,7 +37,7 @@ async def text_as_amounts(preview: Preview, uses: Uses) -> list[Conversion]:
     """For each column whose sample has a currency and is mostly numbers, or which a model knows so."""
     if preview.is_csv:  # Its types follow from all its cells.
         return []
-    texts = [column for column in preview.schema if column.type in (pa.string(), pa.large_string())]
+    texts = [column for column in preview.schema if column.type in TEXT_TYPES]
     columns = [one for one in texts if uses.may_hold_amounts(one.name) and one.name not in preview.csv.text]
     sample, conversions = await preview.texts([column.name for column in columns]), []
     for column in columns:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimbal.errors import DataError
+from dimbal.read.conversions import TEXT_TYPES
 from dimbal.read.guesses import CLOCK_TEXT, unit_of
 from dimbal.table.clock import MICROSECONDS_A_DAY
 from dimbal.table.spelling import MISSING_TEXTS
@@ -97,7 +98,7 @@ def _time_of_day(column: Column, unit: str) -> np.ndarray:
         return _floats(values.cast(pa.duration("us"), safe=False).cast(pa.int64()))
     if pa.types.is_timestamp(values.type):  # Spreadsheets and databases put a clock time on some fixed date.
         return _time_of_day((name, values.cast(pa.time64("us"), safe=False)), unit)
-    if _is_text(values) and pc.match_substring(values, ":").true_count:
+    if values.type in TEXT_TYPES and pc.match_substring(values, ":").true_count:
         return _of_distinct(values, lambda texts: _clock_times(name, texts))
     return _numbers(column, unit) * _MICROSECONDS[unit]
 
@@ -115,7 +116,7 @@ def _clock_times(name: str, texts: pa.Array) -> np.ndarray:
 
 def _numbers(column: Column, unit: str) -> np.ndarray:
     name, values = column
-    if _is_text(values):
+    if values.type in TEXT_TYPES:
         numbers = _of_distinct(values, lambda texts: [_number(name, one, unit) for one in texts.to_pylist()])
     elif pa.types.is_temporal(values.type) or pa.types.is_nested(values.type):
         raise DataError(f"Column {name!r} holds {values.type}, where the {unit} is expected. {_ORDER}.")
@@ -151,10 +152,6 @@ def _of_distinct(texts: pa.Array, values_of: Callable[[pa.Array], Any]) -> np.nd
     distinct = pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()))
     distinct = pc.if_else(pc.is_in(distinct, pa.array(["", *MISSING_TEXTS])), None, distinct)
     return _floats(pa.array(values_of(distinct), pa.float64()).take(encoded.indices))
-
-
-def _is_text(values: pa.Array) -> bool:
-    return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
 
 
 def _floats(values: pa.Array) -> np.ndarray:

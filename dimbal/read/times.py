@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dimbal.engine import call, compute, tree_reduce
 from dimbal.errors import DataError
-from dimbal.read.conversions import Conversion, as_cells
+from dimbal.read.conversions import TEXT_TYPES, Conversion, as_cells
 from dimbal.read.csv.cells import DATES, CellCounts, count_cells
 from dimbal.read.csv.inference import ColumnType, infer_types
 from dimbal.read.csv.values import as_values
@@ -20,7 +20,6 @@ from dimbal.read.preview import Preview
 from dimbal.read.time_parts import JOINED_TYPE, joined_time
 from dimbal.read.uses import Uses
 
-_TEXT_TYPES = pa.string(), pa.large_string()
 _ORDERS = "day first", "month first"
 
 
@@ -29,7 +28,7 @@ async def with_time(preview: Preview, names: Sequence[str], options: CsvOptions)
     if not {*names} <= {*preview.schema.names}:
         return preview
     first = preview.schema.field(names[0])
-    if first.type in _TEXT_TYPES and first.name not in options.text:
+    if first.type in TEXT_TYPES and first.name not in options.text:
         preview = preview.with_conversions(await _text_as_times(preview, first, options))
     if len(names) == 1:
         return preview
@@ -42,7 +41,7 @@ def frame_with_time(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     if not {*names} <= {*frame.columns} or not (names[1:] or pd.api.types.is_string_dtype(frame[names[0]])):
         return frame
     first, *others = (as_cells(frame[name]) for name in names)
-    if first.type in _TEXT_TYPES and _are_dates(counts := _counted(first, CsvOptions())):
+    if first.type in TEXT_TYPES and _are_dates(counts := _counted(first, CsvOptions())):
         try:
             first = _as_times(names[0], counts, CsvOptions(), first)
         except DataError as error:  # Its remedies are job keys.

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dimbal.errors import DataError
-from dimbal.read.binary_text import TEXT_TYPES, TextIn
-from dimbal.read.conversions import as_cells
+from dimbal.read.binary_text import TEXT_OF_BINARY, TextIn
+from dimbal.read.conversions import TEXT_TYPES, as_cells
 from dimbal.read.missing import Placeholders
 from dimbal.read.source import Source
 from dimbal.read.text_amounts import AmountsIn
@@ -55,11 +55,11 @@ class ModelValues:
 
     def _converted(self, name: str, column: pd.Series) -> pa.ChunkedArray | None:
         cells = given = as_cells(column)
-        if cells.type in TEXT_TYPES:
+        if cells.type in TEXT_OF_BINARY:
             with suppress(*(() if name in self._texts else (DataError,))):  # A key may be true bytes.
                 cells = TextIn(name)(cells)
         blanked = self.missing.get(name, Placeholders(()))
-        if name in self.money and cells.type in TEXT_TYPES.values():
+        if name in self.money and cells.type in TEXT_TYPES:
             cells = AmountsIn(name, self.money[name], (*self._gaps, *blanked.texts))(cells)
         cells = blanked(cells)
         return None if cells is given else cells
