@@ -35,7 +35,7 @@ class Remote:
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         prefix = CACHE_PREFIX.match(url)
         self._url = url[prefix.end() :] if prefix else url
-        self._cache = prefix[1] if prefix else ""
+        self._cache_kind = prefix[1] if prefix else ""
         self._options = options
         self._protocol = self._url.partition("://")[0]
         self.is_web = self._protocol in ("http", "https")
@@ -76,7 +76,7 @@ class Remote:
     def open(self, size: int | None, read_ahead: bool) -> Any:
         from fsspec.spec import AbstractBufferedFile
 
-        if self._cache:
+        if self._cache_kind:
             return self._local_copy().open(size, read_ahead)
         if not (self.is_web or self.is_object_store):
             return self.fs.open(self.path)
@@ -208,7 +208,7 @@ class Remote:
 
     def _local_copy(self) -> Disk:
         """A copy of the file's current version. fsspec's caches can serve an old or half-written one."""
-        folder = self._options.get(self._cache, self._options).get("cache_storage", "TMP")
+        folder = self._options.get(self._cache_kind, self._options).get("cache_storage", "TMP")
         folder = _temporary_folder().name if folder == "TMP" else os.path.expanduser(folder)
         stamp = self.stamp()
         name = hashlib.blake2b(ascii([self._url, *stamp]).encode(), digest_size=16).hexdigest()
