@@ -35,7 +35,8 @@ _SUBSET_TOL, _SUBSET_PASSES = 3e-2, 6
 _COSTLY_CELLS = 64_000_000  # below this, passes are cheap and the tolerance tightens
 _FEWEST_CELLS_A_ROW = 32
 _HESSIAN_ROWS_PER_COEFFICIENT = 150, 2000  # fewest and most
-_PASSES_WITH_SAMPLED_HESSIAN = 12
+_CHEAP_HESSIAN = 32  # coefficients; with so few, a Hessian of every row costs only a few passes
+_PASSES_TO_DOUBLE_THE_HESSIAN = 12
 
 
 class Logistic(Model):
@@ -105,10 +106,13 @@ class _Problem:
         size = len(self.penalty)
         if size > _NEWTON_LIMIT:
             return 0.0
-        if descent.rejected_steps > 2 or descent.evaluations >= _PASSES_WITH_SAMPLED_HESSIAN:
-            return 1.0
         fewest, most = _HESSIAN_ROWS_PER_COEFFICIENT
-        return min(1.0, size * float(np.clip(n_rows / size**2, fewest, most)) / max(n_rows, 1))
+        share = size * float(np.clip(n_rows / size**2, fewest, most)) / max(n_rows, 1)
+        doublings = min(descent.evaluations // _PASSES_TO_DOUBLE_THE_HESSIAN, _NEWTON_LIMIT)
+        # A poor sample slows the descent. So do outliers, and a wide Hessian of every row is costly.
+        if doublings or descent.rejected_steps > 2:
+            share = max(share, _CHEAP_HESSIAN * 2**doublings / size)
+        return min(1.0, share)
 
     async def descend(self, descent: Descent, rows: Table) -> Descent:
         while not descent.done:

@@ -133,6 +133,22 @@ def test_wide_data_reaches_the_optimum(fit_copies):
     np.testing.assert_allclose(fitted.coef, optimum(numbers, labels).coef_, atol=1e-3)
 
 
+def test_far_outliers_in_wide_data_leave_the_loss_at_its_least():
+    random = np.random.default_rng(0)
+    numbers = random.normal(size=(30_000, 70))
+    labels = (numbers[:, 0] + random.logistic(size=len(numbers)) > 4).astype(int)
+    numbers[:, 1:9] /= abs(random.normal(size=(len(numbers), 8)))  # as z-scores from two earlier rows are
+    numbers /= numbers.std(axis=0)
+    fitted = run(Logistic().train(training_on(numbers, labels, block_rows=10_000)), Counting())
+
+    def loss(coef, intercept):
+        margins = (numbers @ coef[0] + intercept) * (1 - 2 * labels)
+        return np.logaddexp(0, margins).sum() + (coef**2).sum() / 2
+
+    peer = optimum(numbers, labels)
+    assert loss(fitted.coef, fitted.intercept) == pytest.approx(loss(peer.coef_, peer.intercept_), rel=1e-5)
+
+
 @pytest.mark.parametrize(("n_rows", "most_rounds"), [(5000, 1), (200_000, 4)])
 def test_fits_share_a_few_rounds(n_rows, most_rounds):
     training, backend = training_on(*clusters(n_rows)[:2], block_rows=20_000), Counting()
