@@ -11,7 +11,8 @@ from tests.cli.processes import alive_in_session, eventually
 @pytest.mark.parametrize("options", [[], ["--workers", 1]], ids=["threads", "processes"])
 def test_a_local_cluster_listens_on_loopback_only(dimbal, disk, options):
     driver = dimbal(*disk.submit(), *options, pause_at=("read", 1)).paused()
-    sockets = [each for process in alive_in_session(driver.pid) for each in process.net_connections()]
+    pids = {process.pid for process in alive_in_session(driver.pid)}
+    sockets = [each for each in psutil.net_connections() if each.pid in pids]
     listening = [each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN]
     assert len(listening) >= 3 and set(listening) == {"127.0.0.1"}
     driver.kill()

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.integrate import trapezoid
 from sklearn.metrics import roc_auc_score
 
 from dimbal.metrics.calibration import calibrate
@@ -55,5 +56,5 @@ def test_few_points_trace_a_large_table(spread):
     _, found = curves_of(table_of(scores[:, None], labels, 50_000), MetricContext(1))
     assert 100 < len(found["threshold"]) <= 152
     assert len(found["calibration"]["rows"]) <= 12
-    area = np.trapezoid(found["recall"], found["false_positive_rate"])
+    area = trapezoid(found["recall"], found["false_positive_rate"])
     assert area == pytest.approx(roc_auc_score(labels, scores), abs=0.001)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.integrate import trapezoid
 
 from dimbal.report.confusion import Confusion
 from dimbal.report.numbers import percent
@@ -65,7 +66,7 @@ def test_its_numbers_are_the_runs(report, finished):
 def test_the_drawn_roc_curve_has_the_reported_area(report, finished):
     points = report.locator("#ranking figure").last.locator("polyline").last.get_attribute("points")
     x, y = np.array([point.split(",") for point in points.split()], float).T
-    area = np.trapezoid(1 - y / y.max(), x / x.max())
+    area = trapezoid(1 - y / y.max(), x / x.max())
     assert area == pytest.approx(finished.comparison().loc[finished.best, "roc_auc"], abs=0.005)
 
 

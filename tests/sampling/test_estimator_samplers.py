@@ -59,6 +59,10 @@ def test_sparse_input_gets_real_rows_for_centres():
     np.testing.assert_array_equal(found.toarray(), X[sampler.sample_indices_])
 
 
+def least_p_value(rows, others):
+    return min(ks_2samp(*columns).pvalue for columns in zip(rows.T, others.T, strict=True))
+
+
 def test_kmeans_smote_has_the_peers_distribution():
     rows, blob = make_blobs(
         [200, 30, 14], centers=[[0, 0], [9, 9], [-9, 9]], cluster_std=[1, 0.7, 1.5], random_state=0
@@ -74,7 +78,7 @@ def test_kmeans_smote_has_the_peers_distribution():
     )
     assert len(ours) == 4000
     assert np.mean(ours[:, 0] > 0) == pytest.approx(np.mean(peer[:, 0] > 0), abs=0.001)
-    assert ks_2samp(ours, peer).pvalue.min() > 0.01
+    assert least_p_value(ours, peer) > 0.01
 
 
 def test_kmeans_smote_says_when_no_cluster_suits():
@@ -95,7 +99,7 @@ def test_svm_smote_has_the_peers_distribution_inwards_and_outwards():
     assert set(origins["row"]) <= set(sampler.svm_estimator_.support_)
     assert (steps[:1000] >= 0).all() and (steps[-1000:] <= 0).all() and steps.min() >= -0.5
     for part in (slice(1000), slice(-1000, None)):  # Where the one kind ends is itself drawn at random.
-        assert ks_2samp(ours[part], peer[part]).pvalue.min() > 0.01
+        assert least_p_value(ours[part], peer[part]) > 0.01
 
 
 @pytest.mark.parametrize(

@@ -59,11 +59,14 @@ def rises_with_x(run):
     return high > low
 
 
-def test_last_modified_tells_a_changed_file_of_the_same_size(server, job, client):
-    server.headers = {"Last-Modified": "Mon, 02 Nov 2026 10:00:00 GMT"}
+@pytest.mark.parametrize("header", ["ETag", "Last-Modified"])
+def test_a_tag_or_a_time_tells_a_changed_file_of_the_same_size(server, job, client, header):
+    if header == "Last-Modified":
+        pytest.importorskip("fsspec", "2025.9")  # Older ones do not pass it on.
+    server.headers = {header: "Mon, 02 Nov 2026 10:00:00 GMT"}
     first = dimbal.run(job, quiet=True)
     assert dimbal.run(job, quiet=True).manifest == first.manifest
-    server.body, server.headers = csv(-1), {"Last-Modified": "Tue, 03 Nov 2026 10:00:00 GMT"}
+    server.body, server.headers = csv(-1), {header: "Tue, 03 Nov 2026 10:00:00 GMT"}
     assert rises_with_x(first) and not rises_with_x(dimbal.run(job, quiet=True))
 
 
