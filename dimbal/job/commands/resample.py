@@ -6,7 +6,7 @@ from dimbal.errors import JobError
 from dimbal.job.commands.batch import run_to_parquet
 from dimbal.job.config.keys import Job
 from dimbal.job.stages.balanced import write_balanced
-from dimbal.job.stages.reading import dataset_of
+from dimbal.job.stages.reading import dataset_and_history
 from dimbal.job.store.output import Draft
 from dimbal.selection.candidates import sampler_choices
 from dimbal.selection.fitting import counts_by_label
@@ -25,7 +25,7 @@ def resample_files(job: Job, output: Location, overwrite: bool) -> dict[str, int
         )
 
     async def work(draft: Draft) -> dict[str, int]:
-        dataset = await dataset_of(job, draft.scratch)
+        dataset, _ = await dataset_and_history(job, draft.scratch)
         counts = sampler.built.expected_counts(dataset.classes.counts.sum(axis=0), dataset.classes.labels)
         bytes_per_row = dataset.bytes_per_row + 8 * len(dataset.source.schema)  # with the input's columns
         _check_memory(max(int(counts.sum()), dataset.source.n_rows), dataset.block_rows, bytes_per_row)

@@ -48,11 +48,21 @@ async def source_and_recipe(job: Job, scratch: Location) -> tuple[Source, Recipe
 
 
 async def dataset_of(job: Job, scratch: Location) -> Dataset:
-    return (await dataset_and_history(job, scratch))[0]
+    """Not announced, for a caller that has yet to settle the columns' roles."""
+    return (await _read(job, scratch))[0]
 
 
 async def dataset_and_history(job: Job, scratch: Location) -> tuple[Dataset, Computed | None]:
     """History features that an earlier attempt left in `scratch` are used again."""
+    dataset, computed = await _read(job, scratch)
+    positive = dataset.classes.labels[positive_index(job.data.positive, dataset)]
+    events.emit(
+        "data", **describe(dataset, computed.history.recipe if computed else None), positive=str(positive)
+    )
+    return dataset, computed
+
+
+async def _read(job: Job, scratch: Location) -> tuple[Dataset, Computed | None]:
     mark, computed = TestMark(job.split.column, job.split.test_values) if job.split.column else None, None
     with events.stage("read"):
         source, recipe = await source_and_recipe(job, scratch)
@@ -68,9 +78,6 @@ async def dataset_and_history(job: Job, scratch: Location) -> tuple[Dataset, Com
         remedy = did_you_mean(name, dataset.roles.numeric)
         raise JobError(f"prepare.scale_columns names {name!r}, which is not a numeric feature. {remedy}")
     positive = dataset.classes.labels[positive_index(job.data.positive, dataset)]
-    events.emit(
-        "data", **describe(dataset, computed.history.recipe if computed else None), positive=str(positive)
-    )
     if job.data.positive is None and is_near_balance(dataset.classes):
         events.note(
             f"The classes are near balance, and the positive class is {positive!r}. Set data.positive to "

@@ -50,8 +50,9 @@ def test_from_init_to_alerts(kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows, times = card_rows()
     data = save(rows, f"cards.{kind}")
-    text = dimbal("init", data, "--target", "Is Fraud?").stdout
-    job = tomllib.loads(text)
+    init = dimbal("init", data, "--target", "Is Fraud?")
+    text, job = init.stdout, tomllib.loads(init.stdout)
+    assert "Year" not in init.stderr  # The log must not list it among the features.
     assert [job["data"][key] for key in ("time", "group", "amount")] == [PARTS, "User", "Amount"]
     assert [table["by"] for table in job["history"]] == ["User", ["User", "Card"], "Merchant Name"]
 
