@@ -157,25 +157,7 @@ class _Recurrent(nn.Module):
         super().__init__()
         self.lstm = nn.LSTM(1, architecture.settings["hidden_size"], architecture.settings["num_layers"])
         self.output = nn.Linear(architecture.settings["hidden_size"], architecture.n_outputs)
-        # The cells share the LSTM's weights. A plain list keeps them out of the saved state.
-        self.cells = [_cell_of(self.lstm, layer) for layer in range(self.lstm.num_layers)]
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         steps = features.T.unsqueeze(2).contiguous()
-        if features.is_cuda:
-            return self.output(self.lstm(steps)[0][-1])
-        # On a CPU, `nn.LSTM` allocates a large workspace for every batch, and takes a fifth longer.
-        for cell in self.cells:
-            state, outputs = None, []
-            for step in steps:
-                state = cell(step, state)
-                outputs.append(state[0])
-            steps = outputs
-        return self.output(steps[-1])
-
-
-def _cell_of(lstm: nn.LSTM, layer: int) -> nn.LSTMCell:
-    cell = nn.LSTMCell(lstm.hidden_size if layer else 1, lstm.hidden_size, device="meta")
-    for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"):
-        setattr(cell, name, getattr(lstm, f"{name}_l{layer}"))
-    return cell
+        return self.output(self.lstm(steps)[0][-1])
