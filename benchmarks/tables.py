@@ -15,7 +15,6 @@ from benchmarks.data import ROWS_PER_FILE, correlated
 from benchmarks.timing import DIMBAL, SCRATCH, command
 
 FOLDER = (SCRATCH / "tables").absolute()
-# Split by time, because a table moves the rows that it rewrites.
 JOB = ["--target=y", "--sampler=none", "--sampler=smote", "--set=data.id=id", "--set=data.time=time"]
 
 
@@ -33,12 +32,16 @@ def batch(number, has_fee):
 
 
 def write_tables(n_batches):
-    """Appends, a column added half way, and then a delete and an update that each rewrite a batch."""
+    """Appends, a column added half way, and then a delete and an update that each rewrite a batch.
+
+    All three hold the rows in one order, since that decides SMOTE's draws.
+    """
     shutil.rmtree(FOLDER, ignore_errors=True)
     FOLDER.mkdir(parents=True)
     catalog = SqlCatalog("lake", uri=f"sqlite:///{FOLDER}/catalog", warehouse=str(FOLDER))
     catalog.create_namespace("iceberg")
     iceberg = catalog.create_table("iceberg.rows", batch(0, False).schema)
+    iceberg.update_spec().add_identity("batch").commit()
     for number in range(n_batches):
         rows = batch(number, number >= n_batches // 2)
         write_deltalake(FOLDER / "delta", rows, mode="append", schema_mode="merge", partition_by=["batch"])
@@ -47,8 +50,10 @@ def write_tables(n_batches):
     DeltaTable(FOLDER / "delta").delete("batch = 0 and x0 > 1")
     iceberg.delete("batch = 0 and x0 > 1")
     DeltaTable(FOLDER / "delta").update({"x1": "0.0"}, predicate="batch = 1 and x0 > 1")
-    changed = batch(1, n_batches < 4).filter(pc.field("x0") > 1)
-    iceberg.overwrite(changed.set_column(5, "x1", pc.multiply(changed["x1"], 0)), "batch = 1 and x0 > 1")
+    rows = batch(1, n_batches < 4)
+    iceberg.overwrite(
+        rows.set_column(5, "x1", pc.if_else(pc.greater(rows["x0"], 1), 0.0, rows["x1"])), "batch = 1"
+    )
     (FOLDER / "parquet").mkdir()
     for number in range(n_batches):  # In the form that reads quickest, with no dictionaries to undo.
         rows = iceberg.scan(f"batch = {number}").to_arrow().sort_by("id")
