@@ -108,7 +108,7 @@ class _Problem:
             return 0.0
         fewest, most = _HESSIAN_ROWS_PER_COEFFICIENT
         share = size * float(np.clip(n_rows / size**2, fewest, most)) / max(n_rows, 1)
-        doublings = min(descent.evaluations // _PASSES_TO_DOUBLE_THE_HESSIAN, _NEWTON_LIMIT)
+        doublings = min(descent.evaluations // _PASSES_TO_DOUBLE_THE_HESSIAN, _NEWTON_LIMIT)  # Stays finite.
         # A poor sample slows the descent. So do outliers, and a wide Hessian of every row is costly.
         if doublings or descent.rejected_steps > 2:
             share = max(share, _CHEAP_HESSIAN * 2**doublings / size)
